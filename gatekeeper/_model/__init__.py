@@ -1,0 +1,1 @@
+"""The events, verdicts and values that every other layer shares."""

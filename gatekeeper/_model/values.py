@@ -1,0 +1,105 @@
+"""JSON values as a tool would see them: parsing, comparing, and reading numbers and times."""
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from math import isfinite
+from typing import Any
+
+MAX_DEPTH = 200
+TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+
+# As seconds this is the year 5138; as milliseconds, 1973.
+_LATEST_EPOCH_SECONDS = 1e11
+
+
+def too_deep(value: object) -> bool:
+    """Whether lists and objects nest past the limit."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers: list[Iterable[object]] = [
+            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list))
+        ]
+        if not containers:
+            return False
+        level = [item for container in containers for item in container]
+    return True
+
+
+def parse_json(text: str) -> Any:
+    """`json.loads` within the nesting limit. Raises `ValueError`."""
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    if text.count("[") + text.count("{") > MAX_DEPTH and too_deep(value):
+        raise ValueError(TOO_DEEP)
+    return value
+
+
+def parse_container(text: str) -> dict[str, Any] | list[Any] | None:
+    """The list or object that `text` is the JSON of, if it is one."""
+    if text.lstrip()[:1] not in ("[", "{"):
+        return None
+    try:
+        container: dict[str, Any] | list[Any] = parse_json(text)
+    except ValueError:
+        return None
+    return container
+
+
+def parse_arguments(sent: object) -> dict[str, Any] | str | None:
+    """Arguments as a `ToolCall` holds them: an object, text when they are broken, or None when not recorded."""
+    if sent is None or type(sent) is dict:
+        return sent
+    if isinstance(sent, Mapping):
+        return dict(sent)
+    if isinstance(sent, str):
+        parsed = parse_container(sent)
+        return parsed if isinstance(parsed, dict) else sent
+    return json.dumps(sent, default=repr)
+
+
+def same_value(left: object, right: object) -> bool:
+    """Equality of JSON values. Unlike `==`, true is not 1, and NaN is itself."""
+    if left is right:
+        return True
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same_value(item, right[key]) for key, item in left.items())
+    if isinstance(left, (list, tuple)) and isinstance(right, (list, tuple)):
+        return len(left) == len(right) and all(map(same_value, left, right))
+    if isinstance(left, bool) or isinstance(right, bool):
+        return False
+    return left == right or (left != left and right != right)
+
+
+def to_number(value: object) -> int | float | None:
+    """The finite number that a host would make of `value`, such as 1000 for "1_000"; None if there is none."""
+    if type(value) is int:
+        return value
+    if isinstance(value, (bool, bytes)):
+        return None
+    try:
+        if isinstance(value, str) and not any(mark in value for mark in ".eE"):
+            return int(value)
+        number = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if isfinite(number) else None
+
+
+def to_seconds(timestamp: str | float | None) -> float | None:
+    """Seconds since the epoch, from ISO 8601 text (UTC unless it says) or an epoch count in s, ms, µs or ns."""
+    if isinstance(timestamp, str):
+        try:
+            moment = datetime.fromisoformat(timestamp)
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        except (ValueError, OverflowError):
+            pass
+    count = to_number(timestamp)
+    if count is None:
+        return None
+    for per_second in (1, 10**3, 10**6, 10**9):
+        if abs(count) < _LATEST_EPOCH_SECONDS * per_second:
+            return count / per_second
+    return None

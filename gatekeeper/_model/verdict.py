@@ -1,0 +1,100 @@
+"""What a policy decided, and why."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+Action: TypeAlias = Literal["allow", "mutate", "ask", "block", "unknown"]
+
+STRICTNESS = {"allow": 0, "mutate": 1, "ask": 2, "block": 3}
+
+_OPTIONAL_KEYS = ("gate", "outcome", "reason", "call")
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    """One link of a verdict's chain. It holds paths, counts and the policy's words, and never captured text."""
+
+    rule: str
+    evidence: tuple[str, ...] = ()
+    threshold: float | None = None
+    actual: float | None = None
+    source: str | None = None
+    contributing: tuple["Provenance", ...] = ()
+    gate: str | None = None
+    outcome: str | None = None
+    """A gate's answer, or a condition's truth."""
+    reason: str | None = None
+    call: int | None = None
+    """The index of the earlier call that this link stands for."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The link as it appears in JSON reports."""
+        return {
+            "rule": self.rule,
+            **{key: value for key in _OPTIONAL_KEYS if (value := getattr(self, key)) is not None},
+            "evidence": list(self.evidence),
+            "threshold": self.threshold,
+            "actual": self.actual,
+            "source": self.source,
+            "contributing": [link.to_dict() for link in self.contributing],
+        }
+
+
+class Verdict:
+    """A policy's decision on one call or result."""
+
+    # Defaults stand on the class so that the commonest verdict, an allow, is cheap to make.
+    action: Action = "allow"
+    gate: str | None = None
+    """The id of the deciding gate."""
+    reason: str = "no gate objects"
+    error: bool = False
+    """A gate or condition crashed."""
+    arguments: Any = None
+    """What to run the tool with, after any rewrite."""
+    changed: tuple[str, ...] = ()
+    """The paths that were rewritten."""
+    observed: "Verdict | None" = None
+    """What the observing gates would have made of it, where that is something else."""
+    stage: Literal["call", "result"] = "call"
+
+    def __init__(self, action: Action, provenance: Provenance, **fields: Any) -> None:
+        vars(self).update(fields, action=action, provenance=provenance)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """The deciding rule, with a link for each gate consulted."""
+        return self._chain()
+
+    def _chain(self) -> Provenance:
+        raise NotImplementedError
+
+    @property
+    def result(self) -> Any:
+        """For a verdict on a result: what the model may see, or None if it is withheld."""
+        shown = self.stage == "result" and self.action in ("allow", "mutate") and isinstance(self.arguments, dict)
+        return self.arguments.get("result") if shown else None
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        """The verdict as it appears in JSON reports. Rewritten values are left out unless asked for."""
+        data: dict[str, Any] = {"action": self.action, "gate": self.gate, "reason": self.reason, "error": self.error}
+        if self.changed:
+            data["changed"] = list(self.changed)
+            if show_values:
+                data |= {"arguments": self.arguments} if self.stage == "call" else {"result": self.result}
+        if self.observed is not None:
+            data["observed"] = self.observed.to_dict(show_values=show_values)
+        data["provenance"] = self.provenance.to_dict()
+        return data
+
+    def __bool__(self) -> bool:
+        # `if session.check(call):` would let everything through.
+        raise TypeError("a verdict is neither true nor false: compare its `action`")
+
+    def __repr__(self) -> str:
+        return f"Verdict(action={self.action!r}, gate={self.gate!r}, reason={self.reason!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        names = ("gate", "reason", "error", "arguments", "changed", "observed", "stage")
+        return Verdict, (self.action, self.provenance), {name: getattr(self, name) for name in names}
