@@ -1,0 +1,1 @@
+"""Captures: finding files, splitting them into records, and handing those to a format's reader."""

@@ -1,0 +1,52 @@
+"""The base class of capture-format plugins."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from gatekeeper._model.events import Event
+
+
+class Reader:
+    """Turns the records of one file into events. The first line of a subclass's docstring describes its format.
+
+    A record is one JSON value: a line, an item of a top-level array, or the whole document. The engine deals with
+    files, compression, damage and limits. A reader that raises loses only the record it was given.
+    """
+
+    format: ClassVar[str]
+    """The name that `--input-format` takes."""
+    priority: ClassVar[int] = 0
+    """Where several formats recognise a file, the highest wins, and then the one that recognises most records."""
+    calls_per_record: ClassVar[int | None] = None
+    """The most calls that one lost record can have held, if there is a limit."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        """The file's name as given."""
+        self._episodes = 0
+
+    @classmethod
+    def recognises(cls, record: Any) -> bool:
+        """Whether this record, one of a file's first, shows that the file is in this format."""
+        raise NotImplementedError
+
+    def read(self, record: Any) -> Iterable[Event]:
+        """The events of the next record, each with its `session`. Raise `RecordError` if it cannot be read."""
+        raise NotImplementedError
+
+    def finish(self) -> Iterable[Event]:
+        """Events that had to wait for the end of the file."""
+        return ()
+
+    def read_line(self, line: bytes) -> Event | None:
+        """An optional short cut: the one event of a raw line, or None to have it decoded and given to `read`."""
+        return None
+
+    def owner_of(self, damaged: str) -> str | None:
+        """The one session that a lost record with this text can have belonged to; None if it may be any in the file."""
+        return None
+
+    def new_session(self) -> str:
+        """A name for the file's next episode, where the format records none."""
+        self._episodes += 1
+        return f"{self.name}:{self._episodes}"

@@ -1,0 +1,1 @@
+"""CEL conditions: `when`, and the expressions that gates declare."""

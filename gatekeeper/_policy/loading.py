@@ -1,0 +1,150 @@
+"""Reading a policy file and the files that it extends."""
+
+import os.path
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import partial
+from pathlib import PurePath
+from typing import Annotated, Any, Literal
+
+from gatekeeper._model.errors import PolicyError
+from gatekeeper._model.files import read_text
+from gatekeeper._model.settings import SettingError, validate_settings
+from gatekeeper._model.toml import KeyPath, TomlDocument
+from gatekeeper._model.values import to_seconds
+from gatekeeper._policy.assembly import WrittenGate, assemble
+from gatekeeper._policy.catalogue import TABLES, find_gate
+from gatekeeper._policy.compiled import CompiledPolicy
+from gatekeeper._policy.spec import GateSpec, PolicySpec
+
+_MOST_LEVELS = 50
+_INHERITED = ("after_mutate", "now")
+
+
+@dataclass(kw_only=True)
+class PolicyFile:
+    """The top-level keys."""
+
+    name: Annotated[str | None, "what reports call the policy (default: the file's name)"] = None
+    after_mutate: Annotated[Literal["stop", "recheck"], "whether a rewritten call is judged again"] = "stop"
+    mode: Annotated[Literal["enforce", "observe"], "observe only reports what would have happened"] = "enforce"
+    now: Annotated[str | None, "a fixed time for conditions, in place of each call's own"] = None
+    extends: Annotated[str | list[str] | None, "policy files whose gates come first"] = None
+    gate: Annotated[list[dict[str, Any]], "gates on calls, in order"] = field(default_factory=list)
+    result_gate: Annotated[list[dict[str, Any]], "gates on results, in order"] = field(default_factory=list)
+
+
+def load_policy(path: str, read: Callable[[str], str] | None = None) -> CompiledPolicy:
+    """Raises `PolicyError`. `read` gives the text of a file, by default from the disk."""
+    loader = _Loader(read or partial(read_text, error=PolicyError))
+    top = loader.include(path, loader.read(path), ())
+    settings = loader.inherited | {key: top[key] for key in ("name", "mode") if key in top}
+    return assemble(PolicySpec(**settings, file=path, files=loader.files), loader.gates)
+
+
+def validate_top_level(table: dict[str, Any]) -> None:
+    """Raises `SettingError`. The gates are checked one by one, later."""
+    for key in TABLES.values():
+        if isinstance(table.get(key), dict):
+            raise SettingError(key, f"[{key}] makes a single table", f"write [[{key}]], with double brackets")
+    shallow: dict[str, Any] = {
+        key: [{} if isinstance(gate, dict) else gate for gate in table[key]] for key in _gate_lists(table)
+    }
+    validate_settings(PolicyFile, table | shallow)
+    if table.get("now") is not None and to_seconds(table["now"]) is None:
+        raise SettingError("now", f"'{table['now']}' is not a time", 'write it like "2024-05-15T15:00:00-05:00"')
+
+
+def _gate_lists(table: dict[str, Any]) -> list[str]:
+    return [key for key in TABLES.values() if isinstance(table.get(key), list)]
+
+
+class _Loader:
+    def __init__(self, read: Callable[[str], str]) -> None:
+        self._read = read
+        self._included: set[str] = set()
+        self.files: list[str] = []
+        self.gates: list[WrittenGate] = []
+        self.inherited: dict[str, Any] = {}
+
+    def read(self, path: str) -> str:
+        self.files.append(path)
+        return self._read(path)
+
+    def include(self, path: str, text: str, within: tuple[str, ...], enforce: bool = False) -> dict[str, Any]:
+        """Add one file's gates after those of the files it extends, and return its top-level table."""
+        document = TomlDocument.parse(path, text, PolicyError)
+        table = document.data
+        if isinstance(table.get("now"), date):
+            table["now"] = table["now"].isoformat()
+        try:
+            validate_top_level(table)
+        except SettingError as failure:
+            raise _blame(document, (), failure) from None
+        first_gate, identity = len(self.gates), os.path.realpath(path)
+        self._included.add(identity)
+        self._include_bases(document, (*within, identity), enforce or table.get("mode") == "enforce")
+        self.inherited |= {key: table[key] for key in _INHERITED if key in table}
+        replaceable = {gate.spec.settings.get("id"): at for at, gate in enumerate(self.gates) if _has_id(gate)}
+        own = []
+        for stage, key in TABLES.items():
+            for position, settings in enumerate(table.get(key, ())):
+                gate = self._gate(document, (key, position), stage, settings)
+                place = replaceable.pop(gate.spec.settings["id"], None) if _has_id(gate) else None
+                own.append(len(self.gates) if place is None else place)
+                self.gates[own[-1] : own[-1] + 1] = [gate]
+        if within and table.get("mode") == "observe" and not enforce:
+            # A base that only observes must not switch off the gates of the policy that extends it.
+            for place in {*own, *range(first_gate, len(self.gates))}:
+                self.gates[place].spec.settings["mode"] = "observe"
+        return table
+
+    def _include_bases(self, document: TomlDocument, within: tuple[str, ...], enforce: bool) -> None:
+        names = document.data.get("extends") or []
+        for position, name in enumerate([names] if isinstance(names, str) else names):
+            path, setting = _beside(document.name, name), ("extends", position)
+            identity = os.path.realpath(path)
+            try:
+                if identity in within or len(within) == _MOST_LEVELS:
+                    raise SettingError(setting, f"'{name}' leads back to this file, or more than {_MOST_LEVELS} deep")
+                text = None if identity in self._included else self._read_named(path, name, setting)
+            except SettingError as failure:
+                raise _blame(document, (), failure) from None
+            if text is not None:
+                self.include(path, text, within, enforce)
+
+    def _read_named(self, path: str, name: str, setting: KeyPath) -> str:
+        try:
+            return self.read(path)
+        except PolicyError as failure:
+            hint = failure.hint or "paths are relative to the policy file"
+            raise SettingError(setting, f"cannot read '{name}': {failure.problem}", hint) from None
+
+    def _gate(self, document: TomlDocument, path: KeyPath, stage: str, table: dict[str, Any]) -> WrittenGate:
+        def read_beside(name: str) -> str:
+            setting = tuple(key for key, value in table.items() if value == name)[:1]
+            return self._read_named(_beside(document.name, name), name, setting)
+
+        blame = partial(_blame, document, path)
+        try:
+            found = find_gate(table.get("type"), stage)
+        except SettingError as failure:
+            raise blame(failure) from None
+        source = f"{PurePath(document.name).name}:{document.line(path)}"
+        gate = WrittenGate(GateSpec(found.provides, {}, found.version, source), blame)
+        with gate.blamed():
+            settings = found.provides.inline_files({key: table[key] for key in table if key != "type"}, read_beside)
+        return replace(gate, spec=replace(gate.spec, settings=settings))
+
+
+def _has_id(gate: WrittenGate) -> bool:
+    return isinstance(gate.spec.settings.get("id"), str)
+
+
+def _beside(file: str, name: str) -> str:
+    return str(PurePath(file).parent / name)
+
+
+def _blame(document: TomlDocument, path: KeyPath, failure: SettingError) -> PolicyError:
+    return PolicyError(failure.problem, document.name, document.line((*path, *failure.path)), failure.hint)

@@ -1,0 +1,67 @@
+"""Patterns that policy authors write: globs for tool names, and regular expressions that run in linear time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import translate
+
+from gatekeeper._model.settings import SettingError
+
+
+class ToolPatterns:
+    """Tool-name globs, in any letter case. Test a name with `in`."""
+
+    def __init__(self, patterns: str | Sequence[str]) -> None:
+        self.written: tuple[str, ...] = (patterns,) if isinstance(patterns, str) else tuple(patterns)
+        self._names = {pattern.casefold() for pattern in self.written}
+        globs = [translate(name) for name in sorted(self._names) if any(mark in name for mark in "*?[")]
+        self._globs = re.compile("|".join(globs)) if globs else None
+
+    def __contains__(self, tool: str) -> bool:
+        name = tool.casefold()
+        return name in self._names or (self._globs is not None and self._globs.match(name) is not None)
+
+
+class Pattern:
+    """An RE2 expression. A mistake in it raises `SettingError` for `setting`."""
+
+    def __init__(self, expression: str, setting: str = "pattern", *, ignore_case: bool = False) -> None:
+        import re2
+
+        options = re2.Options()
+        options.log_errors = False
+        options.case_sensitive = not ignore_case
+        try:
+            self._compiled = re2.compile(_encode(expression), options)
+        except re2.error as failure:
+            cause = failure.args[0].decode(errors="replace")
+            hint = "patterns use RE2 syntax, which has no look-around and no back-references"
+            raise SettingError(setting, f"'{expression}' is not a valid pattern: {cause}", hint) from None
+
+    def find(self, text: str) -> tuple[int, int] | None:
+        """The start and end of the first match, in characters."""
+        encoded = _encode(text)
+        match = self._compiled.search(encoded)
+        if match is None:
+            return None
+        start, end = match.span()
+        return _characters(encoded[:start]), _characters(encoded[:end])
+
+    def find_all(self, text: str, group: int = 0) -> Iterator[tuple[int, int]]:
+        """The start and end of `group` in each match where it is not empty, in characters."""
+        encoded = _encode(text)
+        byte = character = 0
+        for match in self._compiled.finditer(encoded):
+            start, end = match.span(group)
+            if start < end:
+                first = character + _characters(encoded[byte:start])
+                byte, character = end, first + _characters(encoded[start:end])
+                yield first, character
+
+
+def _encode(text: str) -> bytes:
+    # re2 raises on a lone surrogate unless it is given bytes.
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _characters(encoded: bytes) -> int:
+    return len(encoded.decode("utf-8", "surrogatepass"))

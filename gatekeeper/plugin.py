@@ -1,0 +1,35 @@
+"""Everything that a gate or a capture format needs. The built-in ones use nothing else."""
+
+from gatekeeper._capture.reader import Reader
+from gatekeeper._model.errors import RecordError, suggest
+from gatekeeper._model.events import (
+    NOT_RECORDED,
+    Approval,
+    Event,
+    Gap,
+    Message,
+    SessionEnd,
+    SessionInfo,
+    ToolCall,
+    ToolResult,
+    Turn,
+    Unsupported,
+)
+from gatekeeper._model.native import native_events
+from gatekeeper._model.settings import SettingError
+from gatekeeper._model.values import parse_arguments, parse_container, parse_json, to_number, to_seconds
+from gatekeeper._model.verdict import Provenance
+from gatekeeper._policy.answer import Answer, MissingEvidence
+from gatekeeper._policy.gate import ArgumentGate, Context, Gate
+from gatekeeper._policy.history import Outcome, PastCall, State
+from gatekeeper._policy.paths import ArgumentPaths, Place, arguments_of
+from gatekeeper._policy.patterns import Pattern, ToolPatterns
+from gatekeeper._policy.rewrites import rewritten
+
+__all__ = [
+    "NOT_RECORDED", "Answer", "Approval", "ArgumentGate", "ArgumentPaths", "Context", "Event", "Gap", "Gate", "Message",
+    "MissingEvidence", "Outcome", "PastCall", "Pattern", "Place", "Provenance", "Reader", "RecordError", "SessionEnd",
+    "SessionInfo", "SettingError", "State", "ToolCall", "ToolPatterns", "ToolResult", "Turn", "Unsupported",
+    "arguments_of", "native_events", "parse_arguments", "parse_container", "parse_json", "rewritten", "suggest",
+    "to_number", "to_seconds",
+]  # fmt: skip

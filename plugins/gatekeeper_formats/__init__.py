@@ -1,0 +1,1 @@
+"""The built-in capture readers, one module for each format."""

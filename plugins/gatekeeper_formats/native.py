@@ -1,0 +1,41 @@
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from gatekeeper.plugin import Event, Reader, native_events
+
+# A key that only the native record of that type has.
+_TELLING_KEYS = {
+    "result": ("result", "error", "status"),
+    "approval": ("approved",),
+    "message": ("text",),
+    "turn": ("finish_reason", "usage"),
+    "session": ("labels", "truncated"),
+    "end": ("session",),
+    "capture": ("version",),
+}
+# Before any nested value, so that it cannot be an argument of that name.
+_OWN_SESSION = re.compile(r'\s*\{[^{\[]*?"session"\s*:\s*("(?:[^"\\]|\\.)+"|[0-9]+)\s*[,}]')
+
+
+class Native(Reader):
+    """Gatekeeper's own JSON Lines, as `convert` and live recordings write it."""
+
+    format = "native"
+    calls_per_record = 1
+
+    @classmethod
+    def recognises(cls, record: Any) -> bool:
+        kind = record.get("type") or "call"
+        if kind == "call":
+            return isinstance(record.get("tool"), str)
+        return any(key in record for key in _TELLING_KEYS.get(kind, ()))
+
+    def read(self, record: Any) -> Iterable[Event]:
+        return native_events(record, self.name)
+
+    def owner_of(self, damaged: str) -> str | None:
+        # Two mentions may be two records run together.
+        own = _OWN_SESSION.match(damaged) if damaged.count('"session"') == 1 else None
+        return str(json.loads(own[1])) if own else None

@@ -1,0 +1,39 @@
+"""What the gates that compare numbers share."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from gatekeeper.plugin import Answer, ArgumentGate, Place, SettingError
+
+
+def unusable(place: Place) -> Answer:
+    """Blocks whatever the gate's action: nobody can say what the tool would make of the value."""
+    return Answer("block", "unusable", f"{place.label} is not a usable number", (place.label,))
+
+
+@dataclass(kw_only=True)
+class RangeGate(ArgumentGate):
+    """A gate with a range that numbers should be in."""
+
+    direct = True
+
+    min: Annotated[float | None, "the smallest number allowed"] = None
+    max: Annotated[float | None, "the largest number allowed"] = None
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.min is None and self.max is None:
+            raise SettingError((), "the gate has no limit", "give 'min', 'max' or both")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise SettingError("min", f"'min' ({self.min}) is above 'max' ({self.max})", "no number could pass")
+        self._bound = ("min", self.min) if self.max is None else ("max", self.max)
+
+    def compare(self, place: Place, number: float) -> Answer:
+        """An objection that names the limit crossed, or an allow with the numbers compared."""
+        label = place.label
+        if self.max is not None and number > self.max:
+            return Answer("object", "max", f"{label} is above {self.max}", (label,), self.max, number)
+        if self.min is not None and number < self.min:
+            return Answer("object", "min", f"{label} is below {self.min}", (label,), self.min, number)
+        rule, limit = self._bound
+        return Answer("allow", rule, "", (label,), limit, number)

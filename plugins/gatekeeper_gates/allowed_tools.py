@@ -1,0 +1,25 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from gatekeeper.plugin import Answer, Context, Gate, ToolCall, ToolPatterns
+
+
+@dataclass(kw_only=True)
+class AllowedTools(Gate):
+    """Objects to a call of any tool that is not listed."""
+
+    type = "allowed_tools"
+    direct = True
+
+    allow: Annotated[str | list[str], "globs for the tools that may be called; an empty list allows none"]
+
+    def prepare(self) -> None:
+        self._allowed = ToolPatterns(self.allow)
+
+    @property
+    def reads(self) -> Sequence[str]:
+        return ()
+
+    def check(self, call: ToolCall, context: Context) -> Answer | None:
+        return None if call.tool in self._allowed else Answer("object", "allow", "the tool is not on the allow list")

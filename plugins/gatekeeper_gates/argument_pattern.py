@@ -1,0 +1,27 @@
+from dataclasses import dataclass
+from typing import Annotated
+
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Pattern, ToolCall
+
+
+@dataclass(kw_only=True)
+class ArgumentPattern(ArgumentGate):
+    """Objects when a pattern is found in an argument, by default in any text value."""
+
+    type = "argument_pattern"
+    direct = True
+    arg_is_optional = True
+
+    pattern: Annotated[str, "an RE2 regular expression, searched for anywhere in the text"]
+    ignore_case: Annotated[bool, "match in any letter case"] = False
+
+    def prepare(self) -> None:
+        super().prepare()
+        self._pattern = Pattern(self.pattern, ignore_case=self.ignore_case)
+
+    def check(self, call: ToolCall, context: Context) -> Answer | None:
+        for place, text in self.paths.texts(call):
+            if span := self._pattern.find(text):
+                evidence = (place.label, f"offset {span[0]}", f"length {span[1] - span[0]}")
+                return Answer("object", "pattern", f"{place.label} matches {self.pattern}", evidence)
+        return None
