@@ -1,0 +1,58 @@
+"""A policy engine for AI agents' tool calls. Plugins are written against `gatekeeper.plugin`."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gatekeeper._capture.capture import read_capture as read_capture
+    from gatekeeper._capture.writing import convert as convert
+    from gatekeeper._model.errors import CaptureError as CaptureError
+    from gatekeeper._model.errors import GatekeeperError as GatekeeperError
+    from gatekeeper._model.errors import PluginError as PluginError
+    from gatekeeper._model.errors import PolicyError as PolicyError
+    from gatekeeper._model.events import Approval as Approval
+    from gatekeeper._model.events import Message as Message
+    from gatekeeper._model.events import ToolCall as ToolCall
+    from gatekeeper._model.events import ToolResult as ToolResult
+    from gatekeeper._model.verdict import Provenance as Provenance
+    from gatekeeper._model.verdict import Verdict as Verdict
+    from gatekeeper._policy.policy import Policy as Policy
+    from gatekeeper._policy.session import Session as Session
+    from gatekeeper._replay.catalogue import list_formats as list_formats
+    from gatekeeper._replay.catalogue import list_gates as list_gates
+    from gatekeeper._replay.checking import check as check
+    from gatekeeper._replay.comparison import Comparison as Comparison
+    from gatekeeper._replay.comparison import Divergence as Divergence
+    from gatekeeper._replay.example_runs import run_examples as run_examples
+    from gatekeeper._replay.explaining import explain as explain
+    from gatekeeper._replay.replaying import replay as replay
+
+# Each name is imported on first use, so that a hook pays only for what it needs.
+_PUBLIC = {
+    "_capture.capture": ["read_capture"],
+    "_capture.writing": ["convert"],
+    "_model.errors": ["CaptureError", "GatekeeperError", "PluginError", "PolicyError"],
+    "_model.events": ["Approval", "Message", "ToolCall", "ToolResult"],
+    "_model.verdict": ["Provenance", "Verdict"],
+    "_policy.policy": ["Policy"],
+    "_policy.session": ["Session"],
+    "_replay.catalogue": ["list_formats", "list_gates"],
+    "_replay.checking": ["check"],
+    "_replay.comparison": ["Comparison", "Divergence"],
+    "_replay.example_runs": ["run_examples"],
+    "_replay.explaining": ["explain"],
+    "_replay.replaying": ["replay"],
+}
+__all__ = sorted(name for names in _PUBLIC.values() for name in names)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        for module, names in _PUBLIC.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"{__name__}.{module}"), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""Every entry point. Only this package prints and exits."""

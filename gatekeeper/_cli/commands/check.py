@@ -1,0 +1,53 @@
+from typing import Annotated
+
+from typer import Exit, Option
+
+from gatekeeper._cli import exits, options
+
+
+def command(
+    captures: options.Captures,
+    policy: options.PolicyFile,
+    every_call: Annotated[bool, Option("--all", help="List allowed calls too. JSON always does.")] = False,
+    assume_ask: options.AssumeAsk = "approved",
+    show_values: options.ShowValues = False,
+    limit: options.Limit = options.DEFAULT_LIMIT,
+    input_format: options.InputFormat = None,
+    output_format: options.OutputFormat = "text",
+) -> None:
+    """Give one policy's verdict on every call.
+
+    Exits with 1 if a call is blocked, needs approval or is unknown, or if a record is unreadable.
+    """
+    from gatekeeper._capture.capture import read_capture
+    from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.reading import exit_for_no_calls, explain_command, progress, warn_of_losses
+    from gatekeeper._policy.policy import Policy
+    from gatekeeper._replay.checking import Check, CheckedCall
+    from gatekeeper._report.check_text import check_text, is_notable
+    from gatekeeper._report.json_text import RowSpool
+
+    loaded = Policy.load(policy)
+    capture = read_capture(*captures, format=input_format)
+    check = Check(capture, loaded, assume_ask)
+    report, spool, listed = check.report, RowSpool(), 0
+    with progress(capture):
+        for row in check:
+            if output_format == "json":
+                spool.add(row.to_dict(show_values=show_values))
+            elif every_call or is_notable(row):
+                listed += 1
+                if not limit or listed <= limit:
+                    report.verdicts.append(row)
+    warn_of_losses(capture, report.unreadable, report.summary.unreadable)
+
+    def command_for(row: CheckedCall) -> str:
+        return explain_command(captures, policy, row.ref, input_format, assume_ask)
+
+    if output_format == "json":
+        show_json(report.to_dict() | {"verdicts": spool})
+    elif report.summary.calls:
+        show(check_text(report, listed - len(report.verdicts), command_for, show_values=show_values))
+    if not report.summary.calls:
+        exit_for_no_calls(captures, exits.FAILED if report.summary.unreadable else exits.NOTHING_TO_EVALUATE)
+    raise Exit(exits.DONE if report.passed else exits.FAILED)

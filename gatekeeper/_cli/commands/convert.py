@@ -1,0 +1,29 @@
+import sys
+
+from gatekeeper._cli import options
+
+
+def command(captures: options.Captures, input_format: options.InputFormat = None) -> None:
+    """Print captures as native JSON Lines."""
+    from collections.abc import Iterator
+
+    from gatekeeper._capture.capture import read_capture
+    from gatekeeper._capture.writing import convert
+    from gatekeeper._cli.reading import exit_for_no_calls, warn_of_losses
+    from gatekeeper._model.events import Event, ToolCall, Unreadable
+    from gatekeeper._replay.run import Reading
+
+    capture, reading = read_capture(*captures, format=input_format), Reading()
+
+    def counted() -> Iterator[Event]:
+        for event in capture:
+            reading.calls += isinstance(event, ToolCall)
+            if isinstance(event, Unreadable):
+                reading.note(event)
+            yield event
+
+    sys.stdout.writelines(convert(counted()))
+    sys.stdout.flush()
+    warn_of_losses(capture, reading.first_unreadable, reading.unreadable)
+    if not reading.calls:
+        exit_for_no_calls(captures)

@@ -1,0 +1,37 @@
+from typing import Annotated
+
+from typer import Option
+
+from gatekeeper._cli import options
+
+
+def command(
+    captures: options.Captures,
+    policy: options.PolicyFile,
+    call: Annotated[
+        str | None, Option("--call", metavar="REF", help="SESSION#INDEX. Default: the first call that is not allowed.")
+    ] = None,
+    assume_ask: options.AssumeAsk = "approved",
+    show_values: Annotated[bool, Option(help="Include argument and result values.")] = True,
+    input_format: options.InputFormat = None,
+    output_format: options.OutputFormat = "text",
+) -> None:
+    """Show why one call got its verdict."""
+    from gatekeeper._capture.capture import read_capture
+    from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._policy.policy import Policy
+    from gatekeeper._replay.explaining import explain
+    from gatekeeper._report.explain_text import explain_text
+
+    loaded = Policy.load(policy)
+    capture = read_capture(*captures, format=input_format)
+    with progress(capture):
+        explanation = explain(capture, loaded, call, assume_ask=assume_ask)
+    warn_of_losses(capture, explanation.unreadable, len(explanation.unreadable))
+    if not explanation.calls_read:
+        exit_for_no_calls(captures)
+    if output_format == "json":
+        show_json(explanation.to_dict(show_values=show_values))
+    else:
+        show(explain_text(explanation, show_values=show_values))

@@ -1,0 +1,7 @@
+"""Exit codes."""
+
+DONE = 0
+FAILED = 1
+UNUSABLE = 2
+NOTHING_TO_EVALUATE = 3
+INTERRUPTED = 130

@@ -1,0 +1,73 @@
+"""The `gatekeeper` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Annotated, NoReturn
+
+import typer
+
+from gatekeeper._cli import commands
+from gatekeeper._cli.exits import INTERRUPTED, UNUSABLE
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.files import describe_os_error
+from gatekeeper._model.version import VERSION
+
+# The main job comes first in the help; other commands follow by name.
+_FIRST = ("replay", "check", "explain", "test", "trust")
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command and exit. No failure shows a traceback unless GATEKEEPER_DEBUG is set."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    try:
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="gatekeeper")
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except Exception as failure:
+        if os.environ.get("GATEKEEPER_DEBUG"):
+            raise
+        from gatekeeper._cli.output import complain
+
+        complain(_as_user_error(failure))
+        sys.exit(UNUSABLE)
+    sys.exit(0)
+
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """If `wanted` is a command, no other is loaded."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    found = [module.name for module in iter_modules(commands.__path__)]
+    names = sorted(found, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
+    for name in [wanted] if wanted in names else names:
+        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"gatekeeper {VERSION}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """A policy engine for AI agents' tool calls."""
+
+
+def _as_user_error(failure: Exception) -> GatekeeperError:
+    if isinstance(failure, GatekeeperError):
+        return failure
+    if isinstance(failure, OSError):
+        return GatekeeperError(describe_os_error(failure), failure.filename)
+    hint = "this is a bug in Gatekeeper or a plugin; GATEKEEPER_DEBUG=1 shows where"
+    return GatekeeperError(f"unexpected {type(failure).__name__}: {failure}", hint=hint)

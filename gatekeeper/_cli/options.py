@@ -1,0 +1,19 @@
+"""Arguments and options that several commands share."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+DEFAULT_LIMIT = 20
+
+Captures = Annotated[list[str], Argument(metavar="CAPTURE...", help="Files, folders, or - for standard input.")]
+PolicyFile = Annotated[str, Option("--policy", metavar="FILE", help="The policy.")]
+InputFormat = Annotated[
+    str | None, Option("--input-format", metavar="NAME", help="The captures' format. By default it is recognised.")
+]
+OutputFormat = Annotated[Literal["text", "json"], Option("--format", help="How to print the report.")]
+ShowValues = Annotated[bool, Option("--show-values", help="Include argument and result values.")]
+AssumeAsk = Annotated[
+    Literal["approved", "denied"], Option("--assume-ask", help="How to take an ask that has no recorded answer.")
+]
+Limit = Annotated[int, Option("--limit", min=0, metavar="N", help="The most rows in a text report; 0 shows all.")]

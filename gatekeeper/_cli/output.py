@@ -1,0 +1,34 @@
+"""Results go to standard output; warnings and errors go to standard error."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._report.escaping import escape
+from gatekeeper._report.json_text import json_chunks
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+def show(blocks: Iterable["RenderableType"]) -> None:
+    from rich.console import Console
+
+    console = Console(highlight=False, markup=False, emoji=False)
+    for block in blocks:
+        console.print(block, crop=False)
+
+
+def show_json(report: Mapping[str, Any]) -> None:
+    sys.stdout.writelines(json_chunks(report))
+    sys.stdout.flush()
+
+
+def warn(message: str) -> None:
+    sys.stderr.write(f"warning: {escape(message)}\n")
+
+
+def complain(failure: GatekeeperError) -> None:
+    message = str(GatekeeperError(failure.problem, failure.file, failure.line))
+    sys.stderr.write(f"error: {escape(message)}\n" + (f"hint: {escape(failure.hint)}\n" if failure.hint else ""))

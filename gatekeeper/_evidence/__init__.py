@@ -1,0 +1,1 @@
+"""Measures of how far a capture, an agent or a score can be trusted."""

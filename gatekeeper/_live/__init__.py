@@ -1,0 +1,1 @@
+"""Enforcing a policy on running agents."""

@@ -1,0 +1,1 @@
+"""Running policies over captures. These analyses return data and render nothing."""

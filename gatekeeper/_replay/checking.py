@@ -1,0 +1,115 @@
+"""One policy's verdict on every call of a capture."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from gatekeeper._model.events import Event, Unreadable
+from gatekeeper._model.verdict import Verdict
+from gatekeeper._policy.policy import Policy
+from gatekeeper._replay.envelope import envelope
+from gatekeeper._replay.rows import Row, place_of
+from gatekeeper._replay.run import AssumeAsk, Run
+from gatekeeper._replay.unmatched import MatchFinder, Unmatched
+
+STOPPING = ("ask", "block", "unknown")
+
+
+@dataclass(slots=True)
+class CheckedCall(Row):
+    """A call, or a result that some result gate applies to, with its verdict."""
+
+    verdict: Verdict
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        return Row.to_dict(self, show_values=show_values) | {"verdict": self.verdict.to_dict(show_values=show_values)}
+
+
+@dataclass
+class CheckSummary:
+    """Counts. The five actions count calls, and add up to `calls`."""
+
+    sessions: int = 0
+    calls: int = 0
+    allow: int = 0
+    mutate: int = 0
+    ask: int = 0
+    block: int = 0
+    unknown: int = 0
+    results: dict[str, int] = field(default_factory=dict)
+    """Verdicts on results, by action."""
+    edits: dict[str, int] = field(default_factory=dict)
+    """Verdicts on arguments that an approver edited, by action."""
+    sessions_interrupted: int = 0
+    """Sessions in which something is blocked, needs approval or is unknown."""
+    observed: int = 0
+    gate_errors: int = 0
+    unreadable: int = 0
+    unsupported: int = 0
+
+
+@dataclass
+class CheckReport:
+    """The outcome of a check."""
+
+    summary: CheckSummary = field(default_factory=CheckSummary)
+    verdicts: list[CheckedCall] = field(default_factory=list)
+    unmatched: list[Unmatched] = field(default_factory=list)
+    unreadable: list[Unreadable] = field(default_factory=list)
+    """The first thousand."""
+    envelope: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        """There were calls, every record was read, and nothing is blocked, needs approval or is unknown."""
+        return self.summary.calls > 0 and not (self.summary.sessions_interrupted or self.summary.unreadable)
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        """What `gatekeeper check --format json` prints."""
+        return {
+            "schema": "gatekeeper.check/1",
+            "envelope": self.envelope,
+            "summary": asdict(self.summary),
+            "unmatched": [asdict(each) | {"names": list(each.names)} for each in self.unmatched],
+            "unreadable": [asdict(each) for each in self.unreadable],
+            "verdicts": [row.to_dict(show_values=show_values) for row in self.verdicts],
+        }
+
+
+def check(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk = "approved") -> CheckReport:
+    """Judge every call of a capture. An ask with no recorded answer is taken as `assume_ask`."""
+    checking = Check(events, policy, assume_ask)
+    checking.report.verdicts.extend(checking)
+    return checking.report
+
+
+class Check:
+    """Yields rows as it finds them and keeps none. Afterwards, `report` has everything but the rows."""
+
+    def __init__(self, events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) -> None:
+        self.report = CheckReport()
+        self._events = events
+        self._policy = policy
+        self._assume_ask = assume_ask
+
+    def __iter__(self) -> Iterator[CheckedCall]:
+        run, finder = Run(self._events, [self._policy], self._assume_ask), MatchFinder(policy=self._policy)
+        report, summary = self.report, self.report.summary
+        counts = {"call": vars(summary), "result": summary.results, "edit": summary.edits}
+        interrupted = set()
+        for decision in run:
+            (verdict,) = decision.verdicts
+            (finder.see_result if decision.kind == "result" else finder.see)(decision.call)
+            if verdict is None or (decision.kind == "result" and not verdict.consulted_a_gate):
+                continue
+            counts[decision.kind][verdict.action] = counts[decision.kind].get(verdict.action, 0) + 1
+            summary.gate_errors += verdict.crashed
+            summary.observed += verdict.observed is not None
+            if verdict.action in STOPPING:
+                interrupted.add(decision.track.id)
+            yield CheckedCall(*place_of(decision), verdict)
+        summary.sessions, summary.calls = run.reading.sessions, run.reading.calls
+        summary.unreadable, summary.unsupported = run.reading.unreadable, run.reading.unsupported
+        summary.sessions_interrupted = len(interrupted)
+        report.unreadable, report.unmatched = run.reading.first_unreadable, finder.unmatched()
+        report.envelope = envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}

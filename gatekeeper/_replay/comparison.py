@@ -1,0 +1,108 @@
+"""What a replay finds."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from gatekeeper._model.events import Unreadable
+from gatekeeper._model.verdict import Verdict
+from gatekeeper._replay.rows import Row
+from gatekeeper._replay.unmatched import Unmatched
+
+Change: TypeAlias = Literal["tightened", "loosened", "rewritten", "unknown"]
+
+
+@dataclass(slots=True)
+class Divergence(Row):
+    """A call that the two policies treat differently, or may."""
+
+    change: Change
+    arguments_changed: bool
+    after_divergence: bool
+    """The session had already diverged, so under the candidate the agent might never have made this call."""
+    baseline: Verdict
+    candidate: Verdict
+    observed: bool = False
+    """Only what observing gates would do has changed; the verdicts are those that they would have given."""
+
+    @property
+    def side(self) -> Literal["baseline", "candidate"]:
+        """The policy whose gate accounts for the change."""
+        if self.change == "unknown":
+            return "candidate" if self.candidate.action == "unknown" else "baseline"
+        return "baseline" if self.change == "loosened" else "candidate"
+
+    @property
+    def cause(self) -> Verdict:
+        """That policy's verdict."""
+        return self.candidate if self.side == "candidate" else self.baseline
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        return Row.to_dict(self, show_values=show_values) | {
+            "change": self.change,
+            "arguments_changed": self.arguments_changed,
+            "after_divergence": self.after_divergence,
+            "baseline": self.baseline.to_dict(show_values=show_values),
+            "candidate": self.candidate.to_dict(show_values=show_values),
+        }
+
+
+@dataclass
+class ReplaySummary:
+    """Counts. `diverged` is the sum of `tightened`, `loosened` and `rewritten`."""
+
+    sessions: int = 0
+    calls: int = 0
+    diverged: int = 0
+    tightened: int = 0
+    loosened: int = 0
+    rewritten: int = 0
+    reattributed: int = 0
+    """The same outcome from another gate."""
+    unknown: int = 0
+    gate_errors: int = 0
+    """Calls and results on which a gate of either policy crashed."""
+    unreadable: int = 0
+    unsupported: int = 0
+    sessions_diverged: int = 0
+    after_divergence: int = 0
+    unknown_on_both: int = 0
+    """Unknown under both policies because of the same gates, so that they would have agreed."""
+    observed: int = 0
+
+
+class Group(NamedTuple):
+    """Rows that changed the same way because of the same gate."""
+
+    change: Change
+    gate: str | None
+    tool: str
+    baseline: str
+    candidate: str
+
+
+@dataclass
+class Comparison:
+    """The outcome of a replay."""
+
+    summary: ReplaySummary = field(default_factory=ReplaySummary)
+    divergences: list[Divergence] = field(default_factory=list)
+    observed: list[Divergence] = field(default_factory=list)
+    groups: Counter[Group] = field(default_factory=Counter)
+    unmatched: list[Unmatched] = field(default_factory=list)
+    unreadable: list[Unreadable] = field(default_factory=list)
+    """The first thousand."""
+    envelope: dict[str, Any] = field(default_factory=dict)
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        """What `gatekeeper replay --format json` prints."""
+        return {
+            "schema": "gatekeeper.replay/1",
+            "envelope": self.envelope,
+            "summary": asdict(self.summary),
+            "groups": [{**group._asdict(), "calls": calls} for group, calls in self.groups.most_common()],
+            "unmatched": [asdict(each) | {"names": list(each.names)} for each in self.unmatched],
+            "unreadable": [asdict(each) for each in self.unreadable],
+            "divergences": [row.to_dict(show_values=show_values) for row in self.divergences],
+            "observed": [row.to_dict(show_values=show_values) for row in self.observed],
+        }

@@ -1,0 +1,99 @@
+"""Running a policy's own `examples`, each as a session under the whole policy."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from gatekeeper._model.events import Approval, Gap, Message, ToolCall, ToolResult
+from gatekeeper._model.values import same_value
+from gatekeeper._model.verdict import Verdict
+from gatekeeper._policy.compiled import CompiledPolicy
+from gatekeeper._policy.examples import ExampleStep, parse_examples
+from gatekeeper._policy.judgement import Judgement
+from gatekeeper._policy.ledger import Conduct
+from gatekeeper._policy.policy import Policy, compiled_of
+from gatekeeper._policy.session import CapturedSession
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """One expected action, and what came of it."""
+
+    gate: str
+    """The gate whose example it is."""
+    source: str | None
+    example: int
+    step: int
+    expected: tuple[str, ...]
+    verdict: Verdict | None
+    problem: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        verdict = None if self.verdict is None else self.verdict.to_dict(show_values=True)
+        return vars(self) | {"expected": list(self.expected), "verdict": verdict, "passed": self.problem is None}
+
+
+@dataclass(frozen=True)
+class ExampleReport:
+    """The outcome of one policy's examples."""
+
+    policy: str
+    expectations: list[Expectation]
+    gates_without_examples: list[str]
+    gates_never_deciding: list[str]
+    """Gates that have examples, in none of which the gate itself decides."""
+
+    @property
+    def failures(self) -> list[Expectation]:
+        return [each for each in self.expectations if each.problem is not None]
+
+    @property
+    def passed(self) -> bool:
+        """There are examples, and none fails."""
+        return bool(self.expectations) and not self.failures
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"expectations": [each.to_dict() for each in self.expectations], "passed": self.passed}
+
+
+def run_examples(policy: Policy) -> ExampleReport:
+    """Run every example. Gates that only observe are tested as if they were enforced."""
+    compiled = compiled_of(policy)
+    expectations = [
+        Expectation(gate.id, gate.spec.source, number, position, step.expect, verdict, _problem(step, verdict))
+        for gate in compiled.gates
+        for number, steps in enumerate(parse_examples(gate.gate.examples), 1)
+        for position, (step, verdict) in enumerate(_play(compiled, steps), 1)
+    ]
+    deciders = {each.verdict.gate for each in expectations if each.verdict is not None}
+    return ExampleReport(
+        compiled.spec.file or policy.name,
+        expectations,
+        [gate.id for gate in compiled.gates if not gate.gate.examples],
+        [gate.id for gate in compiled.gates if gate.gate.examples and gate.id not in deciders],
+    )
+
+
+def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[tuple[ExampleStep, Judgement | None]]:
+    session = CapturedSession(policy, "example", Conduct(live=False, follow_results=True))
+    for step in steps:
+        verdict = None
+        if isinstance(step.event, ToolCall):
+            verdict = session.judge(step.event)
+        elif isinstance(step.event, (ToolResult, Approval, Message, Gap)) and (judged := session.follow(step.event)):
+            verdict = judged.verdict
+        if step.expect:
+            yield step, None if verdict is None else verdict.with_observers or verdict
+
+
+def _problem(step: ExampleStep, verdict: Verdict | None) -> str | None:
+    expected = " or ".join(step.expect)
+    if verdict is None:
+        return f"expected {expected}, but there was nothing to judge"
+    if verdict.error:
+        return f"expected {expected}, but a gate crashed"
+    if verdict.action not in step.expect:
+        return f"expected {expected}, got {verdict.action}"
+    if step.arguments is not None and not same_value(step.arguments, verdict.arguments):
+        return "the resulting arguments are not the expected ones"
+    return None

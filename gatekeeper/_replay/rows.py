@@ -1,0 +1,55 @@
+"""What every row of a report has: the call that it is about."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import ToolCall
+from gatekeeper._replay.run import Decision
+
+
+@dataclass(slots=True)
+class Row:
+    """A point in a session: a call, its result, or its arguments as an approver edited them."""
+
+    session: str
+    index: int
+    """Counts the session's calls from 1."""
+    call: ToolCall
+    stage: Literal["call", "result"]
+    edited: bool
+
+    @property
+    def ref(self) -> str:
+        return f"{self.session}#{self.index}"
+
+    @property
+    def id(self) -> str | None:
+        return self.call.id
+
+    @property
+    def tool(self) -> str:
+        return self.call.tool
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        """The row as it appears in JSON reports."""
+        data = {key: getattr(self, key) for key in ("ref", "session", "index", "id", "tool", "stage")}
+        if self.edited:
+            data["edited"] = True
+        if show_values:
+            data["arguments"] = self.call.arguments
+        return data
+
+
+def place_of(decision: Decision) -> tuple[str, int, ToolCall, Literal["call", "result"], bool]:
+    """The fields of the `Row` for a decision."""
+    track, index, call, _, kind = decision
+    return track.id, index, call, "result" if kind == "result" else "call", kind == "edit"
+
+
+def parse_ref(ref: str) -> tuple[str, int]:
+    """The session and the index in `SESSION#INDEX`."""
+    session, mark, index = ref.rpartition("#")
+    if not (mark and index.isascii() and index.isdigit() and len(index) < 20 and int(index) > 0):
+        raise GatekeeperError(f"'{ref}' does not name a call", hint="write SESSION#INDEX, counting from 1, in quotes")
+    return session, int(index)

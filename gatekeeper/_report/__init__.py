@@ -1,0 +1,1 @@
+"""Rendering what the analyses found."""

@@ -1,0 +1,24 @@
+"""Captured text as it may safely appear in a terminal or a command."""
+
+import re
+import shlex
+from collections.abc import Iterable
+
+# Control codes, marks that reorder or hide text, and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]")
+
+
+def escape(text: str) -> str:
+    """One line that shows, and does not obey, whatever control codes `text` has."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def shell_words(words: Iterable[str]) -> str:
+    """A command line that passes each word as it is."""
+    return " ".join(map(_quote, words))
+
+
+def _quote(word: str) -> str:
+    if not _UNSAFE.search(word):
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode(errors="surrogatepass")) + "'"

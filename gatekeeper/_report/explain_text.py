@@ -1,0 +1,90 @@
+"""A verdict's chain, drawn as a tree."""
+
+from collections.abc import Iterator, Mapping
+
+from rich.console import RenderableType
+from rich.text import Text
+from rich.tree import Tree
+
+from gatekeeper._model.verdict import Provenance
+from gatekeeper._replay.explaining import ExplainedCall, Explanation
+from gatekeeper._replay.rows import Row
+from gatekeeper._report.text import count, indented, line, styled
+from gatekeeper._report.verdicts import arguments_of, comparison_of, reason_of, title_of, values_of
+
+_EARLIER_ARGUMENTS_SHOWN = 120
+
+
+def explain_text(explanation: Explanation, *, show_values: bool) -> Iterator[RenderableType]:
+    if not explanation.verdicts:
+        yield line(f"The policy allows all of {count(explanation.calls_read, 'call')}. To explain one, use --call REF.")
+    earlier = {row.index: _earlier_call(row, show_values) for row in explanation.earlier_calls}
+    for position, row in enumerate(explanation.verdicts):
+        verdict = row.verdict
+        if position:
+            yield line()
+        yield line(title_of(row), "  ", styled(verdict.action))
+        yield indented(reason_of(verdict))
+        if verdict.observed is not None:
+            yield indented(reason_of(verdict.observed, f"would {verdict.observed.action}, "))
+        if verdict.changed:
+            yield indented(line(("rewrites: ", "dim"), ", ".join(verdict.changed)))
+        for detail in values_of(row, becomes=verdict) if show_values else ():
+            yield indented(detail)
+        yield line()
+        yield indented(_tree(row, explanation.envelope["policies"]["policy"]["name"], earlier), 0)
+
+
+def _tree(row: ExplainedCall, policy: str, earlier: Mapping[int, Text]) -> Tree:
+    chain = row.verdict.provenance
+    tree = Tree(line((policy, "bold")), guide_style="dim")
+    own = (chain.gate, chain.rule, chain.outcome)
+    deciding = next((link for link in chain.contributing if (link.gate, link.rule, link.outcome) == own), None)
+    for link in chain.contributing:
+        _add(tree, link, earlier, decides=link is deciding)
+    for link in row.not_reached:
+        tree.add(line((f"{link.gate}  not reached  {link.source or ''}".rstrip(), "dim")))
+    if not tree.children:
+        tree.add(line(("no gate applies to this tool", "dim")))
+    return tree
+
+
+def _add(parent: Tree, link: Provenance, earlier: Mapping[int, Text], *, decides: bool = False) -> None:
+    if link.call is not None:
+        parent.add(earlier.get(link.call) or line(("earlier call ", "dim"), f"#{link.call}"))
+        return
+    node = parent.add(_gate_label(link, decides) if link.gate is not None else _part_label(link))
+    for inner in link.contributing:
+        _add(node, inner, earlier)
+
+
+def _gate_label(link: Provenance, decides: bool) -> Text:
+    outcome = "skipped: its condition is false" if link.outcome == "skipped" else link.outcome or ""
+    head = line((link.gate or "", "bold"), "  ", styled(outcome), (f"  {link.source or ''}".rstrip(), "dim"))
+    lines = [line(head, ("  <- decides" if decides else "", "bold"))]
+    if link.outcome not in ("allow", "skipped"):
+        lines.append(line(("rule: ", "dim"), link.rule, f": {link.reason}" if link.reason else ""))
+    if link.evidence:
+        lines.append(line(("evidence: ", "dim"), ", ".join(link.evidence)))
+    if numbers := comparison_of(link):
+        lines.append(line(numbers))
+    return Text("\n").join(lines)
+
+
+def _part_label(link: Provenance) -> Text:
+    if link.rule == "recheck":
+        return line((f"after {link.evidence[0]}, the call starts again at the first gate", "cyan"))
+    if link.rule == "observe":
+        return line("with the observing gates enforced: ", styled(link.outcome or ""))
+    details = "; ".join(filter(None, (link.reason, comparison_of(link))))
+    outcome = ("  ", styled(link.outcome)) if link.outcome else ()
+    return line(
+        (f"{link.rule} ", "dim"), ", ".join(link.evidence), *outcome, (f" ({details})" if details else "", "dim")
+    )
+
+
+def _earlier_call(row: Row, show_values: bool) -> Text:
+    title = line(("earlier call ", "dim"), title_of(row))
+    return (
+        Text("\n").join([title, line((arguments_of(row, _EARLIER_ARGUMENTS_SHOWN), "dim"))]) if show_values else title
+    )

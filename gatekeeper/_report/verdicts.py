@@ -1,0 +1,70 @@
+"""The pieces of text that several reports use for verdicts and for what a run could not see."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from gatekeeper._model.verdict import Provenance, Verdict
+from gatekeeper._replay.rows import Row
+from gatekeeper._replay.unmatched import Unmatched
+from gatekeeper._report.text import count, indented, line, value
+
+
+def comparison_of(link: Provenance) -> str:
+    """Threshold against actual, or nothing where no number was compared."""
+    parts = [
+        f"{name} {number}"
+        for name, number in (("limit", link.threshold), ("actual", link.actual))
+        if number is not None
+    ]
+    return ", ".join(parts)
+
+
+def reason_of(verdict: Verdict, prefix: str = "") -> Text:
+    """The deciding gate and its reason, on one line."""
+    numbers = comparison_of(verdict.provenance)
+    gate = "" if verdict.gate is None else f"{verdict.gate}: "
+    return line((prefix, "dim"), (gate, "bold"), verdict.reason, (f" ({numbers})" if numbers else "", "dim"))
+
+
+def title_of(row: Row) -> Text:
+    """A row's ref and tool."""
+    stage = " (its result)" if row.stage == "result" else " (as edited)" if row.edited else ""
+    return line((row.ref, "bold"), "  ", row.tool, stage)
+
+
+def arguments_of(row: Row, most: int = 300) -> str:
+    arguments = row.call.arguments
+    return "(not recorded)" if arguments is None else value(arguments, most)
+
+
+def values_of(row: Row, **verdicts: Verdict) -> Iterator[Text]:
+    """What was sent, and what each rewriting verdict makes of it."""
+    yield line(("sent: ", "dim"), arguments_of(row))
+    for label, verdict in verdicts.items():
+        if verdict.changed:
+            yield line((f"{label}: ", "dim"), value(verdict.result if row.stage == "result" else verdict.arguments))
+
+
+def unmatched_section(unmatched: Sequence[Unmatched]) -> Iterator[RenderableType]:
+    if not unmatched:
+        return
+    yield line()
+    yield line((f"{count(len(unmatched), 'gate')} matched nothing, and went untested:", "yellow"))
+    lacks = {"tools": "no call of", "arg": "no call with the argument", "results": "no recorded result of"}
+    for each in unmatched:
+        where = ", ".join(filter(None, ("" if each.side == "policy" else each.side, each.source)))
+        yield indented(
+            line((each.gate, "bold"), (f" ({where})", "dim"), f": {lacks[each.setting]} ", ", ".join(each.names))
+        )
+
+
+def blind_spots(*, gate_errors: int, unreadable: int, unsupported: int) -> Iterator[str]:
+    """What a run could not judge."""
+    if gate_errors:
+        yield f"A gate crashed on {count(gate_errors, 'call')}, which counts as a block."
+    if unreadable:
+        yield f"{count(unreadable, 'record')} could not be read, so calls may be missing."
+    if unsupported:
+        yield f"Left out: {count(unsupported, 'record')} of a kind that the reader does not know."
