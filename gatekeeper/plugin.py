@@ -1,6 +1,7 @@
 """Everything that a gate or a capture format needs. The built-in ones use nothing else."""
 
 from gatekeeper._capture.reader import Reader
+from gatekeeper._model.decoding import decode_result
 from gatekeeper._model.errors import RecordError, suggest
 from gatekeeper._model.events import (
     NOT_RECORDED,
@@ -22,7 +23,7 @@ from gatekeeper._model.verdict import Provenance
 from gatekeeper._policy.answer import Answer, MissingEvidence
 from gatekeeper._policy.gate import ArgumentGate, Context, Gate
 from gatekeeper._policy.history import Outcome, PastCall, State
-from gatekeeper._policy.paths import ArgumentPaths, Place, arguments_of
+from gatekeeper._policy.paths import ArgumentPaths, Place, arguments_of, write_path
 from gatekeeper._policy.patterns import Pattern, ToolPatterns
 from gatekeeper._policy.rewrites import rewritten
 
@@ -30,6 +31,6 @@ __all__ = [
     "NOT_RECORDED", "Answer", "Approval", "ArgumentGate", "ArgumentPaths", "Context", "Event", "Gap", "Gate", "Message",
     "MissingEvidence", "Outcome", "PastCall", "Pattern", "Place", "Provenance", "Reader", "RecordError", "SessionEnd",
     "SessionInfo", "SettingError", "State", "ToolCall", "ToolPatterns", "ToolResult", "Turn", "Unsupported",
-    "arguments_of", "native_events", "parse_arguments", "parse_container", "parse_json", "rewritten", "suggest",
-    "to_number", "to_seconds",
+    "arguments_of", "decode_result", "native_events", "parse_arguments", "parse_container", "parse_json", "rewritten",
+    "suggest", "to_number", "to_seconds", "write_path",
 ]  # fmt: skip
