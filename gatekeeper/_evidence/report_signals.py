@@ -1,0 +1,146 @@
+"""Other commands' reports as trust signals.
+
+A report weighs 1 in all. The share of it that was measured is one signal, and what was skipped or errored is one
+signal each, so that a gap in a report lowers the coverage and does not move its score.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import fields, replace
+from typing import Any
+
+from gatekeeper._evidence.trust import ACTION_SCORES, TrustSignal
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.verdict import Verdict
+
+_Report = Mapping[str, Any]
+
+SIGNAL_KEYS = [field.name for field in fields(TrustSignal)]
+
+
+def signals_from(source: Any, name: str | None = None, weight: float = 1) -> list[TrustSignal]:
+    """The signals of a verdict, or of a check, replay, fidelity, contract, judge or suite result or its JSON."""
+    if isinstance(source, Verdict):
+        return [TrustSignal.from_verdict(source, name, weight)]
+    report = source.to_dict() if hasattr(source, "to_dict") else source
+    schema = report.get("schema") if isinstance(report, Mapping) else None
+    if schema == "gatekeeper.slice/1":
+        raise GatekeeperError("a slice has no score: it locates a failure, and measures nothing", hint=_READABLE)
+    if not isinstance(schema, str) or schema not in _READERS:
+        raise GatekeeperError(f"a report with the schema {schema!r:.60} cannot be read as signals", hint=_READABLE)
+    try:
+        signals = _READERS[schema](report, name or _kind(schema))
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as failure:
+        cause = f"the key {failure} is missing" if isinstance(failure, KeyError) else "a value is of the wrong kind"
+        raise GatekeeperError(f"not a whole {schema} report: {cause}", hint="write the report again") from None
+    return [replace(signal, weight=signal.weight * weight) for signal in signals]
+
+
+def _kind(schema: str) -> str:
+    return schema.removeprefix("gatekeeper.").partition("/")[0]
+
+
+def _shares(
+    name: str, score: float | None, note: str, *, measured: float, skipped: float, errors: float
+) -> list[TrustSignal]:
+    total = measured + skipped + errors
+    if min(measured, skipped, errors) < 0:
+        raise ValueError
+    if not total:
+        return [TrustSignal(name, None, label="skipped", note="the report evaluated nothing")]
+    signals = [
+        TrustSignal(name, score, measured / total, note=note),
+        TrustSignal(f"{name} (not measured)", None, skipped / total, "skipped"),
+        TrustSignal(f"{name} (errors)", None, errors / total, "error", note="crashes or unreadable records"),
+    ]
+    return [signal for signal in signals if signal.weight]
+
+
+def _tally(
+    name: str, points: float, measured: int, what: str, skipped: int, errors: int, summary: _Report
+) -> list[TrustSignal]:
+    """`points` out of `measured`. Each record that was lost counts as one more item."""
+    return _shares(
+        name,
+        points / measured if measured else None,
+        what,
+        measured=measured,
+        skipped=skipped + summary.get("unsupported", 0),
+        errors=errors + summary.get("unreadable", 0),
+    )
+
+
+def _check(report: _Report, name: str) -> list[TrustSignal]:
+    verdicts = [row["verdict"] for row in report["verdicts"]]
+    actions = Counter("error" if verdict["error"] else verdict["action"] for verdict in verdicts)
+    measured = sum(actions[action] for action in ACTION_SCORES)
+    points = sum(actions[action] * score for action, score in ACTION_SCORES.items())
+    skipped = max(len(verdicts), report["summary"].get("calls", 0)) - measured - actions["error"]
+    note = ", ".join(f"{actions[action]:,} {action}" for action in ACTION_SCORES if actions[action])
+    return _tally(name, points, measured, note, skipped, actions["error"], report["summary"])
+
+
+def _replay(report: _Report, name: str) -> list[TrustSignal]:
+    summary = report["summary"]
+    crashed = sum(
+        row["change"] != "unknown" and (row["baseline"]["error"] or row["candidate"]["error"])
+        for row in report["divergences"]
+    )
+    changed, unknown = summary["diverged"] - crashed, summary["unknown"] + summary.get("unknown_on_both", 0)
+    same = max(summary["calls"] - changed - unknown - summary["gate_errors"], 0)
+    note = f"{same:,} of {same + changed:,} calls unchanged"
+    return _tally(name, same, same + changed, note, unknown, summary["gate_errors"], summary)
+
+
+def _contract(report: _Report, name: str) -> list[TrustSignal]:
+    summary = report["summary"]
+    passed, decided = summary["pass"], summary["pass"] + summary["fail"]
+    note = f"{passed:,} of {decided:,} checks pass"
+    losses = report.get("reading", {})
+    return _tally(name, passed, decided, note, summary["not_evaluable"], summary["evaluator_error"], losses)
+
+
+def _fidelity(report: _Report, name: str) -> list[TrustSignal]:
+    if report["score"] is None:
+        return [TrustSignal(name, None, label="skipped", note=f"fidelity is {report['status']}")]
+    classes = report["classes"].values()
+    measured = sum(each["weight"] for each in classes if each["measured"])
+    skipped = sum(each["weight"] for each in classes if not each["measured"])
+    traces = report["traces"].values()
+    read = sum(trace["calls"] + trace["turns"] for trace in traces)
+    lost = sum(trace["unreadable"] or not trace["complete"] for trace in traces)
+    unsupported = sum(trace["unsupported"] for trace in traces)
+    return _shares(
+        name,
+        report["score"],
+        f"fidelity: {report['status']}",
+        measured=measured * read,
+        skipped=skipped * read + unsupported,
+        errors=lost,
+    )
+
+
+def _judge(report: _Report, name: str) -> list[TrustSignal]:
+    name = report.get("name") or name
+    if report.get("error") is not None:
+        return [TrustSignal(name, None, label="error", note=report["error"])]
+    return [TrustSignal(name, report["score"])]
+
+
+def _suite(report: _Report, name: str) -> list[TrustSignal]:
+    signals = [
+        TrustSignal(**{"score": None} | {key: value for key, value in signal.items() if key in SIGNAL_KEYS})
+        for signal in report["signals"]
+    ]
+    return signals or [TrustSignal(name, None, label="skipped", note="the suite has no stages")]
+
+
+_READERS: dict[str, Callable[[_Report, str], list[TrustSignal]]] = {
+    "gatekeeper.check/1": _check,
+    "gatekeeper.replay/1": _replay,
+    "gatekeeper.fidelity/1": _fidelity,
+    "gatekeeper.contract/1": _contract,
+    "gatekeeper.judge/1": _judge,
+    "gatekeeper.suite/1": _suite,
+}
+_READABLE = f"these reports have a score, at version 1: {', '.join(map(_kind, _READERS))}"
