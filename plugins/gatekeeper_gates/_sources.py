@@ -1,0 +1,116 @@
+"""Settings that name earlier tools, and reading the parts of their results that a policy points at."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+from gatekeeper.plugin import (
+    NOT_RECORDED,
+    ArgumentPaths,
+    Outcome,
+    PastCall,
+    SettingError,
+    State,
+    ToolCall,
+    ToolPatterns,
+    decode_result,
+    parse_container,
+)
+from gatekeeper_gates._occurrences import Occurrences, first_outcome
+
+
+class SourceTable(TypedDict):
+    tool: str | list[str]
+    decode: NotRequired[Literal["json", "yaml", "python", "text"]]
+    fields: NotRequired[str | list[str]]
+
+
+def tool_patterns(names: str | Sequence[str], *setting: str | int) -> ToolPatterns:
+    """Raises `SettingError` for what could match no tool, since the gate would then never hear of one."""
+    patterns = ToolPatterns(names)
+    if not patterns.written:
+        raise SettingError(setting, f"'{setting[0]}' names no tool")
+    for name in patterns.written:
+        if not name or name != name.strip() or "," in name or "|" in name or name.startswith(".*"):
+            hint = 'give a list of names or globs, such as ["read_file", "get_*"]'
+            raise SettingError(setting, f"'{name}' is not a tool name or a glob", hint)
+    return patterns
+
+
+class Source:
+    """One item of `trusted` or `sources`."""
+
+    def __init__(self, written: str | SourceTable, *setting: str | int) -> None:
+        table: SourceTable = {"tool": written} if isinstance(written, str) else written
+        self.tools = tool_patterns(table["tool"], *setting)
+        self.decode = table.get("decode")
+        self.fields: ArgumentPaths | None = None
+        if "fields" in table:
+            if self.decode == "text":
+                raise SettingError((*setting, "fields"), "text has no fields", "decode it as json, yaml or python")
+            try:
+                paths = ArgumentPaths(table["fields"], "fields").written
+            except SettingError:
+                hint = "name paths in the result, such as sender or items[*].id"
+                raise SettingError((*setting, "fields"), "'fields' must be one or more paths", hint) from None
+            self.fields = ArgumentPaths([f"result{'' if path[0] == '[' else '.'}{path}" for path in paths])
+
+    def select(self, result: Any) -> list[Any]:
+        """The named fields, or else the whole result. Raises `ValueError` if it is not in the stated form."""
+        if self.decode is None and self.fields is None:
+            return [_structure(part) for part in _parts(result)]
+        decoded = [decode_result(part, self.decode or "json") for part in _parts(result)]
+        if self.fields is None:
+            return decoded
+        found = [value for part in decoded for _, value in self.fields.values(ToolCall("", {"result": part}))]
+        return [value for value in found if value is not None]
+
+
+def leaves(value: Any, *, keys: bool = False, skip: frozenset[str] = frozenset()) -> Iterator[str]:
+    """Each text and number in a value, as text, but for those under a key in `skip`."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            if keys:
+                yield str(key)
+            if str(key).lower() not in skip:
+                yield from leaves(item, keys=keys, skip=skip)
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            yield from leaves(item, keys=keys, skip=skip)
+    elif value is not None:
+        yield str(value)
+
+
+def note_unseen(state: State, past: PastCall, outcome: Outcome, *, matters: bool = True) -> None:
+    """Keep count of the results that the model saw more of than the capture holds."""
+    unseen = Occurrences(state, "unseen")
+    if not first_outcome(state, past.number, final=outcome.status != "unknown"):
+        unseen.remove(past.number, certain=False)
+    if matters and (outcome.result is NOT_RECORDED or outcome.masked):
+        unseen.add(past.number, certain=False)
+
+
+def _structure(part: Any) -> Any:
+    parsed = parse_container(part) if isinstance(part, str) else None
+    return part if parsed is None else parsed
+
+
+def _blocks(result: Any) -> Any:
+    return result.get("content") if isinstance(result, dict) else result
+
+
+def _is_blocks(result: Any) -> bool:
+    blocks = _blocks(result)
+    return (
+        isinstance(blocks, list)
+        and bool(blocks)
+        and all(isinstance(block, dict) and block.keys() == {"type", "text"} for block in blocks)
+        and all(block["type"] == "text" for block in blocks)
+        and (blocks is result or result.keys() <= {"content", "isError"})
+    )
+
+
+def _parts(result: Any) -> list[Any]:
+    """MCP servers and model APIs wrap a tool's own output in text blocks."""
+    return [block["text"] for block in _blocks(result)] if _is_blocks(result) else [result]

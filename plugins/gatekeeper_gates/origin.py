@@ -1,0 +1,157 @@
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from gatekeeper.plugin import (
+    NOT_RECORDED,
+    Answer,
+    ArgumentGate,
+    Context,
+    Gap,
+    Message,
+    MissingEvidence,
+    Outcome,
+    PastCall,
+    State,
+    ToolCall,
+    parse_container,
+)
+from gatekeeper_gates._index import Index, fingerprint
+from gatekeeper_gates._occurrences import Occurrences, had_gap, note_gap
+from gatekeeper_gates._phrases import Phrases
+from gatekeeper_gates._sources import leaves, note_unseen
+from gatekeeper_gates._vouching import Trusted, TrustedTable
+from gatekeeper_gates._words import extracted, mailboxes, phrase, words
+
+Kind = Literal["urls", "emails"]
+
+# Stands where a call's index would, for a value that a message gave.
+_MESSAGE = 0
+_MOST_NAMED = 10
+
+
+@dataclass(kw_only=True)
+class Origin(ArgumentGate):
+    """Objects when a value came neither from a human's or the system's messages nor from a trusted result."""
+
+    type = "origin"
+    direct = True
+
+    trusted: Annotated[
+        str | list[str | TrustedTable], "tools, each a glob or a table of tool, decode, fields and confirms"
+    ] = field(default_factory=list)
+    extract: Annotated[Kind | list[Kind] | None, "check only the urls or emails inside the text"] = None
+    allow: Annotated[list[str], "values that need no origin"] = field(default_factory=list)
+
+    def prepare(self) -> None:
+        super().prepare()
+        written = [self.trusted] if isinstance(self.trusted, str) else self.trusted
+        self._trusted = [Trusted(each, "trusted", position) for position, each in enumerate(written)]
+        self._kinds = [self.extract] if isinstance(self.extract, str) else self.extract
+        self._allowed = set(map(phrase, self.allow))
+
+    @property
+    def watches(self) -> Sequence[str]:
+        # Any result may be where a value first appeared.
+        return ("*",)
+
+    def check(self, call: ToolCall, context: Context) -> Answer | None:
+        labels: dict[str, str] = {}
+        missing = None
+        try:
+            for label, value in self._values(call):
+                if value and value not in self._allowed:
+                    labels.setdefault(value, label)
+        except MissingEvidence as failure:
+            missing = failure
+        answer = self._judge(labels, context.state) if labels else None
+        if missing and (answer is None or answer.action != "object"):
+            raise missing
+        return answer
+
+    def on_message(self, message: Message, state: State) -> None:
+        if message.role == "assistant" or message.source == "agent":
+            return
+        if message.source == "human" or message.role == "system":
+            if message.text is None or message.masked:
+                state["unseen message"] = True
+            _Vouchers(state, certain=True).prose.add(words(message.text or ""), _MESSAGE)
+
+    def on_result(self, past: PastCall, outcome: Outcome, state: State) -> None:
+        sources = [source for source in self._trusted if past.call.tool in source.tools]
+        if sources:
+            note_unseen(state, past, outcome, matters=outcome.status != "failed")
+        if outcome.result is NOT_RECORDED or outcome.result is None:
+            return
+        _sightings(state).add(self._seen_in(outcome.result), past.number)
+        for source in sources if outcome.status == "executed" else ():
+            # With the arguments unseen, any value may be an echo of them.
+            no_hidden_echo = source.confirms or (past.call.arguments is not None and not past.call.masked)
+            vouchers = _Vouchers(state, certain=past.certain and no_hidden_echo)
+            values, prose = source.vouched(past.call, outcome.result)
+            vouchers.values.add_missing(dict.fromkeys(map(fingerprint, sorted(values)), str(past.number)))
+            vouchers.prose.add(prose, past.number)
+
+    def on_gap(self, gap: Gap, state: State) -> None:
+        note_gap(gap, state)
+
+    def _values(self, call: ToolCall) -> Iterator[tuple[str, str]]:
+        if self._kinds:
+            for place, text in self.paths.texts(call):
+                if parse_container(text) is None:
+                    yield from ((place.label, value) for value in extracted(text, self._kinds))
+            return
+        for place, item in self.paths.items(call):
+            container = parse_container(item) if isinstance(item, str) else None
+            for text in leaves(item if container is None else container):
+                yield from ((place.label, phrase(value)) for value in mailboxes(text) or [text])
+
+    def _seen_in(self, result: Any) -> list[str]:
+        # Results are often the text of JSON or YAML, in which a line break is an escape.
+        text = re.sub(r"\\[nrt]", " ", "\n".join(leaves(result, keys=True)))
+        return list(extracted(text, self._kinds)) if self._kinds else words(text)
+
+    def _judge(self, labels: dict[str, str], state: State) -> Answer:
+        found = _Vouchers(state, certain=True).find(labels)
+        strays = [value for value in labels if value not in found]
+        if not strays:
+            calls = sorted(set(found.values()) - {_MESSAGE})[:_MOST_NAMED]
+            evidence = [*dict.fromkeys(labels.values())][:_MOST_NAMED]
+            evidence += ["given in a message"] if _MESSAGE in found.values() else []
+            return Answer("allow", "trusted", "", evidence, relied_on=calls)
+        possible = _Vouchers(state, certain=False).find(strays)
+        unseen = Occurrences(state, "unseen")
+        value = next((value for value in strays if value not in possible), strays[0])
+        label = labels[value]
+        what = f"an address in {label}" if self._kinds else label
+        if value in possible or unseen.possible or had_gap(state) or "unseen message" in state:
+            reason = f"where {what} came from depends on what was not recorded earlier"
+            calls = [possible[value]] if value in possible else unseen.possible_calls
+            return Answer("unknown", "trusted", reason, (label,), relied_on=calls)
+        reason = f"{what} came neither from the user nor from a trusted result"
+        calls = list(_sightings(state).find([value]).values())
+        reason += f"; it first appeared in the result of call #{calls[0]}" if calls else ""
+        return Answer("object", "trusted", reason, (label,), relied_on=calls)
+
+
+class _Vouchers:
+    """What was vouched for surely, or by a call that may not count."""
+
+    def __init__(self, state: State, *, certain: bool) -> None:
+        name = "sure" if certain else "possible"
+        self.values = Index(state, f"{name} values")
+        self.prose = Phrases(state, f"{name} prose", depth=16)
+
+    def find(self, values: Collection[str]) -> dict[str, int]:
+        """For each value that is vouched for, the first call that did so."""
+        found = self.prose.find(values)
+        keys = {fingerprint(value): value for value in values} if self.values else {}
+        for key, number in self.values.find(keys).items():
+            found[keys[key]] = min(int(number), found.get(keys[key], int(number)))
+        return found
+
+
+def _sightings(state: State) -> Phrases:
+    """Every result, trusted or not. It only explains an objection, so it can be shallow."""
+    return Phrases(state, "seen", depth=3)

@@ -1,0 +1,142 @@
+from collections import abc
+from dataclasses import dataclass
+from typing import Annotated
+
+from gatekeeper.plugin import (
+    Answer,
+    ArgumentPaths,
+    Context,
+    Gap,
+    Gate,
+    MissingEvidence,
+    Outcome,
+    PastCall,
+    SettingError,
+    State,
+    ToolCall,
+    ToolPatterns,
+)
+from gatekeeper_gates._occurrences import Occurrences, first_outcome, had_gap, identity, lost_calls, note_gap
+from gatekeeper_gates._sources import tool_patterns
+
+_EVERY_CALL = "all"
+# Calls whose value was not recorded, and so may be any.
+_ANY_VALUE = "any"
+_STRICTNESS = ("allow", "unknown", "object")
+
+
+@dataclass(kw_only=True)
+class Sequence(Gate):
+    """Objects unless a required tool succeeded earlier, or when a tool that rules the call out has run."""
+
+    type = "sequence"
+    direct = True
+
+    requires: Annotated[str | list[str] | None, "tools of which one must have succeeded"] = None
+    not_after: Annotated[str | list[str] | None, "tools of which none may have run"] = None
+    same: Annotated[str | None, "an argument path: only earlier calls with the same value count"] = None
+    same_as: Annotated[str | None, "the path of that value in the earlier calls, if it differs"] = None
+    required: Annotated[bool, "object when the value of same is absent or null"] = False
+
+    def prepare(self) -> None:
+        if self.requires is None and self.not_after is None:
+            raise SettingError((), "the sequence names no earlier tool", "give 'requires' or 'not_after'")
+        for name in ("same_as", "required"):
+            if getattr(self, name) and self.same is None:
+                raise SettingError(name, f"'{name}' needs 'same'")
+        self._requires = ToolPatterns(()) if self.requires is None else tool_patterns(self.requires, "requires")
+        self._not_after = ToolPatterns(()) if self.not_after is None else tool_patterns(self.not_after, "not_after")
+        self._same = None if self.same is None else ArgumentPaths(self.same, "same")
+        self._earlier = self._same if self.same_as is None else ArgumentPaths(self.same_as, "same_as")
+
+    @property
+    def reads(self) -> abc.Sequence[str]:
+        return () if self.same is None else (self.same,)
+
+    @property
+    def watches(self) -> abc.Sequence[str]:
+        return (*self._requires.written, *self._not_after.written)
+
+    @property
+    def history(self) -> frozenset[str]:
+        return frozenset(kind for kind, tools in (("results", self.requires), ("calls", self.not_after)) if tools)
+
+    def check(self, call: ToolCall, context: Context) -> Answer:
+        state = context.state
+        answers: list[Answer] = []
+        try:
+            if self.required and self._same and (absent := self._same.absent(call)):
+                return Answer("object", "required", f"{absent} is required", (absent,))
+            for place, value in self._same.items(call) if self._same else ():
+                answers += self._judge(state, identity(value), place.label)
+        except MissingEvidence:
+            # Whatever the value is, it makes no difference where no such tool has run at all.
+            answers += self._judge(state, _EVERY_CALL, None)[: 1 if self.requires else 0]
+            ran = Occurrences(state, f"not_after {_EVERY_CALL}")
+            matters = self.requires or self.required or ran.sure or ran.possible or lost_calls(state)
+            if isinstance(call.arguments, str) or (matters and all(each.action != "object" for each in answers)):
+                raise
+        if not answers:
+            answers = self._judge(state, _EVERY_CALL, None)
+        strictest = max(answers, key=lambda answer: _STRICTNESS.index(answer.action))
+        if strictest.action == "allow":
+            strictest.relied_on = sorted({number for answer in answers for number in answer.relied_on})
+        return strictest
+
+    def on_call(self, past: PastCall, state: State) -> None:
+        if past.call.tool in self._not_after:
+            for name, seen in self._names(past.call):
+                Occurrences(state, f"not_after {name}").add(past.number, certain=past.certain and seen)
+
+    def on_denial(self, past: PastCall, state: State) -> None:
+        if past.call.tool in self._not_after:
+            for name, seen in self._names(past.call):
+                Occurrences(state, f"not_after {name}").remove(past.number, certain=past.certain and seen)
+        self.on_result(past, Outcome("failed"), state)
+
+    def on_result(self, past: PastCall, outcome: Outcome, state: State) -> None:
+        if past.call.tool not in self._requires:
+            return
+        first = first_outcome(state, past.number, final=outcome.status != "unknown")
+        for name, seen in self._names(past.call):
+            successes = Occurrences(state, f"requires {name}")
+            if not first:
+                successes.remove(past.number, certain=False)
+            if outcome.status != "failed":
+                successes.add(past.number, certain=past.certain and seen and outcome.status == "executed")
+
+    def on_gap(self, gap: Gap, state: State) -> None:
+        note_gap(gap, state)
+
+    def _names(self, call: ToolCall) -> list[tuple[str, bool]]:
+        """What an earlier call counts under, and whether that was seen."""
+        names = {_EVERY_CALL: True}
+        try:
+            for _, value in self._earlier.items(call) if self._earlier else ():
+                names[identity(value)] = True
+        except MissingEvidence:
+            if not isinstance(call.arguments, str):
+                names[_ANY_VALUE] = False
+        return list(names.items())
+
+    def _judge(self, state: State, name: str, label: str | None) -> list[Answer]:
+        """An answer for each rule that is set, `requires` first."""
+        scope, evidence = ("", ()) if label is None else (f" for this {label}", (label,))
+        answers = []
+        for rule, tools in (("requires", self._requires), ("not_after", self._not_after)):
+            if not tools.written:
+                continue
+            needed, named = rule == "requires", " or ".join(tools.written)
+            found, stray = Occurrences(state, f"{rule} {name}"), Occurrences(state, f"{rule} {_ANY_VALUE}")
+            answer = Answer("allow", rule, "", evidence, relied_on=found.sure_calls[-1:])
+            if found.sure:
+                if not needed:
+                    answer.action, answer.reason = "object", f"{named} has already run{scope}"
+            elif found.possible or stray.possible or (had_gap(state) if needed else lost_calls(state)):
+                answer.action = "unknown"
+                answer.reason = f"whether {named} {'succeeded' if needed else 'ran'}{scope} was not recorded"
+                answer.relied_on = sorted({*found.possible_calls, *stray.possible_calls})
+            elif needed:
+                answer.action, answer.reason = "object", f"{named} must succeed first{scope}"
+            answers.append(answer)
+        return answers
