@@ -1,84 +1,92 @@
-"""Messages in the shape of OpenAI's chat API, which several formats wrap."""
+"""Messages with a role, as OpenAI's chat API and Anthropic's API have them. Several formats wrap these."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import (
-    NOT_RECORDED,
-    Event,
-    Message,
-    RecordError,
-    ToolCall,
-    ToolResult,
-    Turn,
-    Unsupported,
-    parse_arguments,
+from gatekeeper.plugin import Message, RecordError, ToolCall, ToolResult, Unsupported
+from gatekeeper_formats._blocks import block_steps
+from gatekeeper_formats._steps import (
+    Broken,
+    Step,
+    call_of,
+    each,
+    free_text,
+    identifier,
+    mapping,
+    moment,
+    result_of,
+    text_of,
+    turn_of,
+    unknown,
 )
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+# Where other libraries' messages keep their calls.
+_FOREIGN_KEYS = ("toolCalls", "toolInvocations", "parts", "function_calls")
 
 
 def is_chat_message(value: Any) -> bool:
-    return isinstance(value, dict) and value.get("role") in ("system", "developer", "user", "assistant", "tool")
+    """A role alone is not enough: lists of accounts have one too."""
+    return mapping(value).get("role") in _ROLES and any(
+        key in value for key in ("content", "tool_calls", "function_call")
+    )
 
 
-def text_of(content: Any) -> str | None:
-    """The text of a `content` that is text or a list of parts."""
-    if isinstance(content, list):
-        texts = [part if isinstance(part, str) else part.get("text") for part in content]
-        return "\n".join(text for text in texts if isinstance(text, str))
-    return content if isinstance(content, str) else None
+def message_steps(message: Any) -> Iterator[Step]:
+    """An assistant's message starts with its `Turn`."""
+    if not isinstance(message, dict) or "role" not in message:
+        raise RecordError("a message has no role")
+    timestamp = moment(message.get("timestamp"))
+    for step in _steps(message):
+        if not isinstance(step, (Unsupported, Broken)):
+            step.timestamp = timestamp
+        yield step
 
 
-class Conversation:
-    """Turns one session's messages into events."""
+def _steps(message: dict[str, Any]) -> Iterator[Step]:
+    role, content = message["role"], message.get("content")
+    if role == "assistant":
+        yield turn_of(message.get("finish_reason") or message.get("stop_reason"), message.get("usage"))
+        if text := text_of(content) or text_of(message.get("refusal")):
+            yield Message("assistant", text)
+        yield from _calls(message)
+    elif role in ("tool", "function"):
+        yield _result(message)
+    elif role in ("system", "developer", "user"):
+        blocks, text = list(block_steps(content)), text_of(content)
+        yield from blocks
+        if text is not None or not blocks:
+            yield Message("user" if role == "user" else "system", text)
+    else:
+        yield unknown("message role", role)
+    if role != "assistant" and message.get("tool_calls"):
+        yield Unsupported("tool calls in a message that is not the assistant's")
+    yield from (unknown("message key", key) for key in _FOREIGN_KEYS if message.get(key))
 
-    def __init__(self, session: str) -> None:
-        self.session = session
-        self._turns = 0
 
-    def read_all(self, messages: Iterable[Any]) -> Iterator[Event]:
-        for message in messages:
-            yield from self.read(message)
+def _calls(message: dict[str, Any]) -> Iterator[Step]:
+    entries = message.get("tool_calls") or message.get("function_call") or []
+    calls = list(each(entries if isinstance(entries, list) else [entries], _call, "a tool call"))
+    # Gateways that translate between the two APIs may give a call in both shapes.
+    known = {call.id for call in calls if isinstance(call, ToolCall)}
+    yield from calls
+    for step in block_steps(message.get("content")):
+        if not (isinstance(step, ToolCall) and step.id in known):
+            yield step
 
-    def read(self, message: Any) -> Iterator[Event]:
-        if not isinstance(message, dict) or "role" not in message:
-            raise RecordError("a message has no role")
-        role, text = message["role"], text_of(message.get("content"))
-        place: dict[str, Any] = {"session": self.session, "timestamp": message.get("timestamp")}
-        if role == "assistant":
-            self._turns += 1
-            yield self.turn(message, place)
-            if text:
-                yield Message("assistant", text, **place)
-            yield from (self._call(call, place) for call in message.get("tool_calls") or ())
-        elif role == "tool":
-            content = message.get("content", NOT_RECORDED)
-            result = text if isinstance(content, list) else content
-            yield ToolResult(
-                result, id=message.get("tool_call_id", message.get("id")), error=self.failed(message), **place
-            )
-        elif role in ("system", "developer", "user"):
-            yield Message("user" if role == "user" else "system", text, **place)
-        else:
-            yield Unsupported("a message with an unknown role")
 
-    def turn(self, message: dict[str, Any], place: dict[str, Any]) -> Turn:
-        usage = message.get("usage") or {}
-        return Turn(
-            finish_reason=(message.get("raw_data") or message).get("finish_reason"),
-            input_tokens=usage.get("prompt_tokens"),
-            output_tokens=usage.get("completion_tokens"),
-            **place,
-        )
+def _call(entry: Any) -> Iterator[Step]:
+    if custom := entry.get("custom"):
+        yield call_of(custom.get("name"), free_text(custom.get("input")), entry.get("id"))
+    else:
+        function = entry.get("function") or entry
+        yield call_of(function.get("name"), function.get("arguments", function.get("args")), entry.get("id"))
 
-    def failed(self, message: dict[str, Any]) -> bool | None:
-        """Whether a tool's message reports a failure. OpenAI's own format cannot say."""
-        error = message.get("error")
-        return error if isinstance(error, bool) else None
 
-    def _call(self, call: dict[str, Any], place: dict[str, Any]) -> ToolCall:
-        function = call.get("function") or call
-        name, sent = function.get("name"), function.get("arguments")
-        if not name or not isinstance(name, str):
-            raise RecordError("a tool call has no name")
-        # Clients take empty text for a call with no arguments.
-        return ToolCall(name, {} if sent == "" else parse_arguments(sent), call.get("id"), turn=self._turns, **place)
+def _result(message: dict[str, Any]) -> ToolResult:
+    error = message.get("error", message.get("is_error"))
+    return ToolResult(
+        result_of(message, "content"),
+        id=identifier(message.get("tool_call_id", message.get("id"))),
+        error=error if isinstance(error, bool) else None,
+    )

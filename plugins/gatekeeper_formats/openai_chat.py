@@ -1,11 +1,11 @@
-from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import Event, Reader, SessionEnd
-from gatekeeper_formats._chat import Conversation, is_chat_message
+from gatekeeper_formats._chat import is_chat_message, message_steps
+from gatekeeper_formats._steps import each
+from gatekeeper_formats._transcript import Transcript, TranscriptReader
 
 
-class OpenAIChat(Reader):
+class OpenAIChat(TranscriptReader):
     """OpenAI chat messages: one conversation, or one in each record."""
 
     format = "openai-chat"
@@ -13,21 +13,25 @@ class OpenAIChat(Reader):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._loose: Conversation | None = None
+        self._loose: Transcript | None = None
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
         return any(map(is_chat_message, _messages(record) or [record]))
 
-    def read(self, record: Any) -> Iterator[Event]:
+    def take(self, record: Any) -> None:
         messages = _messages(record)
         if messages is None:
-            self._loose = self._loose or Conversation(self.new_session())
-            yield from self._loose.read(record)
+            self._loose = self._loose or Transcript(self.output, self.new_session())
+            self._loose.extend(message_steps(record))
         else:
-            conversation = Conversation(self.new_session())
-            yield from conversation.read_all(messages)
-            yield SessionEnd(session=conversation.session)
+            conversation = Transcript(self.output, self.new_session())
+            conversation.extend(each(messages, message_steps, "a message"))
+            conversation.end()
+
+    def close(self) -> None:
+        if self._loose:
+            self._loose.flush()
 
 
 def _messages(record: Any) -> list[Any] | None:

@@ -1,30 +1,53 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import Event, Reader, SessionEnd, SessionInfo
-from gatekeeper_formats._chat import Conversation
+from gatekeeper.plugin import RecordError, SessionInfo
+from gatekeeper_formats._chat import message_steps
+from gatekeeper_formats._steps import Step, each, identifier, listed, mapping
+from gatekeeper_formats._transcript import Transcript, TranscriptReader
 
 
-class Tau2Bench(Reader):
+class Tau2Bench(TranscriptReader):
     """Simulations of tau2-bench, labelled with their task, trial and reward."""
 
     format = "tau2-bench"
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
-        return isinstance(record.get("simulations"), list)
+        if "simulations" not in record:
+            return {"task_id", "messages", "termination_reason", "reward_info"} <= record.keys()
+        simulations = record["simulations"]
+        return isinstance(simulations, list) and (
+            "tasks" in record or any("messages" in mapping(one) for one in simulations)
+        )
 
-    def read(self, record: Any) -> Iterator[Event]:
-        for simulation in record["simulations"]:
-            session = str(simulation.get("id") or self.new_session())
-            labels = {key: simulation[key] for key in ("task_id", "trial") if key in simulation}
-            if (reward := (simulation.get("reward_info") or {}).get("reward")) is not None:
-                labels["reward"] = reward
-            yield SessionInfo(session=session, labels=labels)
-            yield from Conversation(session).read_all(filter(_is_seen_by_agent, simulation["messages"]))
-            yield SessionEnd(session=session)
+    def take(self, record: Any) -> None:
+        for simulation in listed(record.get("simulations", [record]), "simulations"):
+            numbered = self.new_session()
+            episode = Transcript(self.output, identifier(mapping(simulation).get("id")) or numbered)
+            episode.extend(each([simulation], _simulation_steps, "a simulation"))
+            episode.end()
+
+    def owner_of_record(self, damaged: str) -> str:
+        # No simulation goes on in another record.
+        return self.new_session()
 
 
-def _is_seen_by_agent(message: dict[str, Any]) -> bool:
-    """The simulated user calls tools of its own."""
-    return message.get("requestor") != "user" and not (message.get("role") == "user" and message.get("tool_calls"))
+def _simulation_steps(simulation: dict[str, Any]) -> Iterator[Step]:
+    labels = {key: simulation[key] for key in ("task_id", "trial", "termination_reason") if key in simulation}
+    if (reward := mapping(simulation.get("reward_info")).get("reward")) is not None:
+        labels["reward"] = reward
+    yield SessionInfo(labels=labels)
+    if not isinstance(simulation.get("messages"), list):
+        raise RecordError("a simulation has no list of messages")
+    yield from each(simulation["messages"], _message_steps, "a message")
+
+
+def _message_steps(message: dict[str, Any]) -> Iterator[Step]:
+    """The simulated user calls tools of its own, which the agent never sees."""
+    if "tool_messages" in message:
+        yield from each(message["tool_messages"], _message_steps, "a message")
+    elif message.get("requestor") != "user" and not (message.get("role") == "user" and message.get("tool_calls")):
+        raw = mapping(message.get("raw_data"))
+        choice = mapping(next(iter(raw.get("choices") or ()), raw))
+        yield from message_steps({"finish_reason": choice.get("finish_reason")} | message)

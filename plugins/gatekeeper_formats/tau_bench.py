@@ -1,11 +1,14 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from gatekeeper.plugin import Event, Reader, SessionEnd, SessionInfo
-from gatekeeper_formats._chat import Conversation
+from gatekeeper.plugin import RecordError, SessionInfo, ToolResult
+from gatekeeper_formats._chat import message_steps
+from gatekeeper_formats._steps import Step, each
+from gatekeeper_formats._transcript import Transcript, TranscriptReader
 
 
-class TauBench(Reader):
+class TauBench(TranscriptReader):
     """Trajectories of tau-bench, labelled with their task, trial and reward."""
 
     format = "tau-bench"
@@ -14,16 +17,22 @@ class TauBench(Reader):
     def recognises(cls, record: Any) -> bool:
         return isinstance(record.get("traj"), list)
 
-    def read(self, record: Any) -> Iterator[Event]:
-        messages = record["traj"]
-        session = self.new_session()
-        labels = {key: record[key] for key in ("task_id", "trial", "reward") if key in record}
-        yield SessionInfo(session=session, labels=labels)
-        yield from _Episode(session).read_all(messages)
-        yield SessionEnd(session=session)
+    def take(self, record: Any) -> None:
+        if not isinstance(record["traj"], list):
+            raise RecordError("'traj' must be a list")
+        episode = Transcript(self.output, self.new_session())
+        episode.add(SessionInfo(labels={key: record[key] for key in ("task_id", "trial", "reward") if key in record}))
+        episode.extend(each(record["traj"], _steps, "a message"))
+        episode.end()
+
+    def owner_of_record(self, damaged: str) -> str:
+        # It was an episode of its own, and the later ones keep their numbers.
+        return self.new_session()
 
 
-class _Episode(Conversation):
-    def failed(self, message: dict[str, Any]) -> bool | None:
-        content = message.get("content")
-        return content.startswith("Error") if isinstance(content, str) else None
+def _steps(message: Any) -> Iterator[Step]:
+    for step in message_steps(message):
+        if isinstance(step, ToolResult) and isinstance(step.result, str):
+            yield replace(step, error=step.result.startswith("Error"), status=None)
+        else:
+            yield step

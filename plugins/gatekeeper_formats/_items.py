@@ -1,0 +1,66 @@
+"""Items in the shape of OpenAI's Responses API, which Codex also writes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from gatekeeper.plugin import NOT_RECORDED, ToolResult, Turn, Unsupported
+from gatekeeper_formats._chat import message_steps
+from gatekeeper_formats._steps import Step, call_of, free_text, identifier, mapping, result_of, unknown, word
+
+_RUN_BY_PROVIDER = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+_NO_ACTION = ("reasoning", "compaction", "compaction_summary", "mcp_list_tools")
+_ARGUMENT_KEYS = ("arguments", "action", "operation")
+_OTHER_ARGUMENTS = ("actions", "queries", "code", "revised_prompt")
+
+
+def kind_of(item: Any) -> str | None:
+    return word(mapping(item).get("type")) or ("message" if "role" in mapping(item) else None)
+
+
+def is_tool_item(item: Any) -> bool:
+    kind = kind_of(item) or ""
+    return kind.endswith(("_call", "_call_output")) and "call_id" in item
+
+
+def is_from_model(item: Any) -> bool:
+    kind = kind_of(item) or ""
+    return kind == "reasoning" or kind.endswith("_call") or (kind == "message" and item.get("role") == "assistant")
+
+
+def ran_at_provider(item: dict[str, Any]) -> Unsupported | None:
+    kind = kind_of(item)
+    if kind in _RUN_BY_PROVIDER or (kind == "tool_search_call" and item.get("execution") == "server"):
+        return Unsupported(f"{kind}, which ran at the provider")
+    return None
+
+
+def item_steps(item: dict[str, Any]) -> Iterator[Step]:
+    """Items do not say where a turn starts, so there is no `Turn` among the steps."""
+    kind = word(item.get("type")) or kind_of(item)
+    call_id = identifier(item.get("call_id")) or identifier(item.get("id"))
+    if kind == "message":
+        yield from (step for step in message_steps(item) if not isinstance(step, Turn))
+    elif kind == "function_call":
+        yield call_of(_name(item), item.get("arguments"), call_id)
+    elif kind == "custom_tool_call":
+        yield call_of(_name(item), free_text(item.get("input")), call_id)
+    elif kind and kind.endswith("_call"):
+        sent = next((item[key] for key in _ARGUMENT_KEYS if item.get(key) is not None), None)
+        others = {key: item[key] for key in _OTHER_ARGUMENTS if item.get(key) is not None}
+        yield call_of(kind, (others or None) if sent is None else sent, call_id)
+        if kind in _RUN_BY_PROVIDER and item.get("status") in ("completed", "failed"):
+            yield ToolResult(NOT_RECORDED, id=call_id, error=item["status"] == "failed")
+    elif kind and kind.endswith("_output"):
+        # `completed` says that the item is whole, not that the tool worked.
+        error = True if item.get("status") == "failed" else None
+        yield ToolResult(result_of(item, "tools" if "tools" in item else "output"), id=call_id, error=error)
+    elif kind not in _NO_ACTION:
+        yield unknown("item type", kind)
+
+
+def _name(item: dict[str, Any]) -> Any:
+    """An MCP tool has the name that a hook is given, with its server's in front."""
+    name, namespace = item.get("name"), word(item.get("namespace")) or ""
+    if word(name) and namespace.startswith("mcp__") and not str(name).startswith("mcp__"):
+        return f"{namespace.removesuffix('__')}__{name}"
+    return name
