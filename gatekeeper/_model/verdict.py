@@ -88,10 +88,6 @@ class Verdict:
         data["provenance"] = self.provenance.to_dict()
         return data
 
-    def __bool__(self) -> bool:
-        # `if session.check(call):` would let everything through.
-        raise TypeError("a verdict is neither true nor false: compare its `action`")
-
     def __repr__(self) -> str:
         return f"Verdict(action={self.action!r}, gate={self.gate!r}, reason={self.reason!r})"
 

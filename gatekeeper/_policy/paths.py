@@ -95,7 +95,9 @@ class ArgumentPaths:
     def absent(self, call: ToolCall) -> str | None:
         """The label of the first value that is absent or null, if any is."""
         for path, steps in zip(self.written, self.steps, strict=False):
-            found = list(self._visible(call, _follow(ROOT, arguments_of(call, masked_ok=True), steps)))
+            found = list(
+                self._visible(call, _follow(ROOT, arguments_of(call, masked_ok=True), steps, absent_lists=True))
+            )
             label = next((place.label for place, value in found if value is None), None) if found else path
             if label is not None:
                 return label
@@ -148,27 +150,30 @@ def _children(place: Place, value: Any) -> Iterator[Found]:
             yield place.item(position), item
 
 
-def _follow(place: Place, value: Any, steps: tuple[Step, ...]) -> Iterator[Found]:
+def _follow(place: Place, value: Any, steps: tuple[Step, ...], absent_lists: bool = False) -> Iterator[Found]:
     if not steps:
         yield place, value
         return
     step, rest, container = steps[0], steps[1:], _as_container(value)
     is_list = isinstance(container, (list, tuple))
-    if isinstance(step, str) and not is_list:
-        member = container.get(step) if isinstance(container, dict) else None
-        yield from _follow(place.member(step, step), member, rest)
+    onward: Iterable[Found]
+    if isinstance(step, str) and is_list:
+        onward, rest = _children(place, container), steps
+    elif isinstance(step, str):
+        onward = [(place.member(step, step), container.get(step) if isinstance(container, dict) else None)]
     elif isinstance(step, int) and is_list:
-        yield from _follow(place.item(step), container[step] if step < len(container) else None, rest)
-    elif is_list or (step is ... and isinstance(container, dict)):
-        for child in _children(place, container):
-            yield from _follow(*child, rest if step is ... else steps)
-        if not is_list and rest and rest[0] in container:
-            # One object sent where a list of them belongs: a lenient tool takes it as the only item.
-            yield from _follow(place, container, rest)
-    elif step is ... or step == 0:
-        yield from _follow(place, value, rest)
+        onward = [(place.item(step), container[step] if step < len(container) else None)]
     elif isinstance(step, int):
-        yield place.item(step), None
+        onward = [(place, value) if step == 0 and value is not None else (place.item(step), None)]
+    elif isinstance(container, dict) and rest and rest[0] in container:
+        # One object sent where a list of them belongs: a lenient tool takes it as the only item.
+        onward = [(place, container), *(child for child in _children(place, container) if isinstance(child[1], dict))]
+    elif is_list or isinstance(container, dict):
+        onward = _children(place, container)
+    else:
+        onward = [(place, value)] if value is not None or absent_lists else []
+    for found in onward:
+        yield from _follow(*found, rest, absent_lists)
 
 
 def _items(place: Place, value: Any) -> Iterator[Found]:

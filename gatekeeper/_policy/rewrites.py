@@ -25,7 +25,8 @@ def _apply(value: Any, changes: list[_Change]) -> Any:
             return new
         by_key[keys[0]].append((keys[1:], new))
     if isinstance(value, str) and (container := parse_container(value)) is not None:
-        return json.dumps(_apply(container, changes), ensure_ascii=False)
+        changed = _apply(container, changes)
+        return value if same_value(changed, container) else json.dumps(changed, ensure_ascii=False)
     if isinstance(value, (list, tuple)):
         items = list(value)
         for position, inner in by_key.items():

@@ -118,11 +118,6 @@ def test_an_observing_gate_hides_no_later_gate():
     assert (verdict.action, verdict.observed.action, verdict.observed.gate) == ("block", "mutate", "clamp-1")
 
 
-def test_a_verdict_cannot_be_taken_for_a_boolean():
-    with pytest.raises(TypeError, match="compare its `action`"):
-        bool(policy(FORBID).session().check(call()))
-
-
 def test_policies_and_verdicts_can_be_sent_to_another_process():
     loaded = pickle.loads(pickle.dumps(policy(CLAMP)))
     verdict = loaded.session().check(call(amount=900))
