@@ -1,0 +1,60 @@
+"""A policy in force in one process: its sessions, its shadow and its recording."""
+
+import os
+from threading import Lock
+from typing import TypeAlias
+
+from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.recorder import Recorder
+from gatekeeper._live.redacting import redaction
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._policy.policy import Policy
+
+PolicySource: TypeAlias = Policy | str | os.PathLike[str]
+
+
+class Enforcer:
+    """Hands out sessions by id, with their state in memory. Raises `GatekeeperError` for a set-up that cannot work."""
+
+    def __init__(
+        self,
+        policy: PolicySource,
+        *,
+        shadow: PolicySource | None = None,
+        record: str | os.PathLike[str] | None = None,
+        redact: bool = False,
+    ) -> None:
+        if record is None and (redact or shadow is not None):
+            problem = "there is no recording to redact" if redact else "a shadow policy's verdicts go to the recording"
+            raise GatekeeperError(problem, hint="name a file to record to")
+        self.policy = _loaded(policy)
+        self._shadow = None if shadow is None else _loaded(shadow)
+        self._recorder = None if record is None else Recorder(record, redact=redaction() if redact else None)
+        self._had_records = self._recorder is not None and self._recorder.prepare()
+        self._default_id = f"run-{os.urandom(8).hex()}"
+        self._sessions: dict[str, LiveSession] = {}
+        self._lock = Lock()
+
+    def session(self, id: str | None = None) -> LiveSession:
+        """The session with this id, started if need be. Without an id, the one that this object made up."""
+        id = self._name(id)
+        with self._lock:
+            if id not in self._sessions:
+                restarted = self._had_records and id != self._default_id
+                self._sessions[id] = LiveSession(
+                    self.policy, id, shadow=self._shadow, recorder=self._recorder, restarted=restarted
+                )
+            return self._sessions[id]
+
+    def end(self, id: str | None = None) -> None:
+        """Free a session's state, once its calls are over. Using the id again starts afresh."""
+        with self._lock:
+            if (session := self._sessions.pop(self._name(id), None)) is not None:
+                session.end()
+
+    def _name(self, id: str | None) -> str:
+        return self._default_id if id is None or id == "" else str(id)
+
+
+def _loaded(policy: PolicySource) -> Policy:
+    return policy if isinstance(policy, Policy) else Policy.load(policy)

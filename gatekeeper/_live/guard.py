@@ -1,0 +1,231 @@
+"""A policy around plain Python tool functions."""
+
+import inspect
+import os
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, Literal, TypeVar, overload
+
+from gatekeeper._live.asking import AskCallback, Asker, Reply
+from gatekeeper._live.binding import Binding
+from gatekeeper._live.decision import Decision
+from gatekeeper._live.enforcer import Enforcer, PolicySource
+from gatekeeper._live.live_session import LiveSession
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import Message, ToolCall
+from gatekeeper._model.verdict import Verdict
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+_MOST_ASKS = 8
+
+
+class Blocked(Exception):
+    """A guarded tool did not run, or its result was withheld. The message is written for the model."""
+
+    def __init__(self, refusal: str, verdict: Verdict) -> None:
+        super().__init__(refusal, verdict)
+        self.refusal = refusal
+        self.verdict = verdict
+
+    def __str__(self) -> str:
+        return self.refusal
+
+
+class Guard:
+    """Enforces a policy on the functions that `tool` decorates. Safe under threads and asyncio.
+
+    `ask` is called with each call that needs approval, and answers True, False or a dict of edited arguments.
+    A block raises `Blocked`, or with `on_block="return"`, returns the refusal in place of the result.
+    """
+
+    def __init__(
+        self,
+        policy: PolicySource,
+        *,
+        ask: AskCallback | None = None,
+        ask_timeout: float | None = 300,
+        on_block: Literal["raise", "return"] = "raise",
+        record: str | os.PathLike[str] | None = None,
+        redact: bool = False,
+        shadow: PolicySource | None = None,
+    ) -> None:
+        if on_block not in ("raise", "return"):
+            raise GatekeeperError(f"on_block cannot be {on_block!r}", hint='it takes "raise" or "return"')
+        self._on_block = on_block
+        self._asker = Asker(ask, ask_timeout)
+        self._enforcer = Enforcer(policy, shadow=shadow, record=record, redact=redact)
+        self._current: ContextVar[str | None] = ContextVar("gatekeeper session", default=None)
+
+    @overload
+    def tool(
+        self, function: _F, /, *, name: str | None = None, ignore: Iterable[str] = (), session: str | None = None
+    ) -> _F: ...
+
+    @overload
+    def tool(
+        self, /, *, name: str | None = None, ignore: Iterable[str] = (), session: str | None = None
+    ) -> Callable[[_F], _F]: ...
+
+    def tool(
+        self,
+        function: Any = None,
+        /,
+        *,
+        name: str | None = None,
+        ignore: Iterable[str] = (),
+        session: str | None = None,
+    ) -> Any:
+        """Guard a function, as the tool `name`. Parameters in `ignore` are neither judged nor recorded.
+
+        Its calls belong to `session`, or else to the session that is current when each is made.
+        """
+        if function is None:
+            return partial(self.tool, name=name, ignore=ignore, session=session)
+        if isinstance(function, (staticmethod, classmethod)):
+            return type(function)(self.tool(function.__func__, name=name, ignore=ignore, session=session))
+        tool, binding = _name_of(function, name), Binding(function, ignore)
+
+        @wraps(function)
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            run = _Run(self._session(session), binding, tool, args, kwargs)
+            while run.is_asking():
+                with run.withdrawn_if_interrupted():
+                    run.answer(self._asker.ask(run.decision))
+            if not run.may_start():
+                return self._refuse(run.decision)
+            try:
+                outcome = run.start(function)
+            except Exception as failure:
+                return self._deliver(run, failure, failed=True)
+            return self._await(run, lambda: outcome) if inspect.iscoroutine(outcome) else self._deliver(run, outcome)
+
+        @wraps(function)
+        async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+            run = _Run(self._session(session), binding, tool, args, kwargs)
+            while run.is_asking():
+                with run.withdrawn_if_interrupted():
+                    run.answer(await self._asker.ask_async(run.decision))
+            if not run.may_start():
+                return self._refuse(run.decision)
+            return await self._await(run, partial(run.start, function))
+
+        is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+        wrapper = guarded_async if is_async else guarded
+        wrapper.__name__ = tool
+        return wrapper
+
+    __call__ = tool
+
+    @contextmanager
+    def session(self, id: str) -> Iterator[None]:
+        """Make this the current session, here and in the tasks started here. Its state lasts until `end_session`."""
+        token = self._current.set(id)
+        try:
+            yield
+        finally:
+            self._current.reset(token)
+
+    def user_message(self, text: str, *, session: str | None = None) -> None:
+        """Tell the gates what the user said."""
+        if not isinstance(text, str):
+            raise GatekeeperError(f"a message must be text, not {type(text).__name__}")
+        self._session(session).message(Message("user", text))
+
+    def end_session(self, id: str | None = None) -> None:
+        """Free a session's state, by default the current one's. Using the id again starts with fresh budgets."""
+        self._enforcer.end(self._current.get() if id is None else id)
+
+    def _session(self, id: str | None) -> LiveSession:
+        return self._enforcer.session(self._current.get() if id is None else id)
+
+    async def _await(self, run: "_Run", start: Callable[[], Awaitable[Any]]) -> Any:
+        # A cancelled tool may have done its work, so it keeps its charge and gets no result.
+        try:
+            outcome = await start()
+        except Exception as failure:
+            return self._deliver(run, failure, failed=True)
+        return self._deliver(run, outcome)
+
+    def _deliver(self, run: "_Run", outcome: Any, *, failed: bool = False) -> Any:
+        shown = f"{type(outcome).__name__}: {outcome}" if failed else outcome
+        decision = run.session.finish(run.decision.call, shown, error=failed)
+        if not decision.proceeds:
+            return self._refuse(decision)
+        if not failed:
+            return decision.result
+        if decision.action == "allow":
+            raise outcome
+        # The tool's own exception holds the text that a gate has just rewritten.
+        raise RuntimeError(decision.result) from None
+
+    def _refuse(self, decision: Decision) -> str:
+        if self._on_block == "return":
+            return decision.refusal
+        raise Blocked(decision.refusal, decision.verdict) from None
+
+
+class _Run:
+    """One call of a guarded function, up to the point where its body starts."""
+
+    def __init__(
+        self, session: LiveSession, binding: Binding, tool: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self.session = session
+        self._binding = binding
+        self._judged, self._ignored = binding.named(args, kwargs)
+        self._call: tuple[Iterable[Any], dict[str, Any]] = args, kwargs
+        self._asks = 0
+        self.decision = session.check(ToolCall(tool, self._judged, cwd=_cwd()))
+
+    def is_asking(self) -> bool:
+        if self.decision.action == "ask" and self._asks == _MOST_ASKS:
+            self._withdraw(f"it was edited {_MOST_ASKS} times and never approved as it stood")
+        return self.decision.action == "ask"
+
+    def answer(self, reply: Reply) -> None:
+        self._asks += 1
+        edited = None if reply.arguments is None else self._binding.with_defaults(reply.arguments)
+        self.decision = self.session.answer(self.decision, reply.approved, arguments=edited, why=reply.why)
+
+    @contextmanager
+    def withdrawn_if_interrupted(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._withdraw("it was cancelled")
+            raise
+
+    def may_start(self) -> bool:
+        if self.decision.proceeds and (self._asks or self.decision.arguments is not self._judged):
+            try:
+                self._call = self._binding.call_of(self.decision.arguments, self._ignored)
+            except TypeError:
+                self._withdraw("the tool cannot take the changed arguments")
+        return self.decision.proceeds
+
+    def start(self, function: Callable[..., Any]) -> Any:
+        args, kwargs = self._call
+        return function(*args, **kwargs)
+
+    def _withdraw(self, why: str) -> None:
+        self.decision = self.session.withdraw(self.decision, why)
+
+
+def _name_of(function: Any, name: str | None) -> str:
+    if not callable(function):
+        raise GatekeeperError("only a function can be guarded", hint='to name a tool, write tool(name="...")')
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise GatekeeperError("a generator cannot be guarded", hint="return its items as a list")
+    name = name or getattr(function, "__name__", None)
+    if not name or name == "<lambda>":
+        raise GatekeeperError("the tool has no name for a policy to match", hint='pass name="..."')
+    return name
+
+
+def _cwd() -> str | None:
+    with suppress(OSError):
+        return str(Path.cwd())
+    return None

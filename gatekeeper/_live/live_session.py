@@ -1,0 +1,236 @@
+"""The steps that every live path shares: the guard, the hook, the proxy and the framework adapters."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from time import time
+from typing import Any, NamedTuple
+
+from gatekeeper._live.decision import Decision, failure_verdict, stopped
+from gatekeeper._live.journal import Journal
+from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plain_result
+from gatekeeper._live.recorder import Recorder, RecordingError
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import Approval, Message, SessionEnd, ToolCall, ToolResult
+from gatekeeper._model.values import parse_arguments, same_value
+from gatekeeper._model.verdict import Provenance, Verdict
+from gatekeeper._policy.ledger import Conduct
+from gatekeeper._policy.policy import Policy, compiled_of
+from gatekeeper._policy.session import Session, with_live_detail
+from gatekeeper._policy.store import MemoryStore, Store
+
+DENIED = "approval was refused"
+
+
+class _Ask(NamedTuple):
+    host_id: str | None
+    decision: Decision
+
+
+class LiveSession:
+    """One agent run, enforced and recorded. Safe under threads. Any failure is a decision to block.
+
+    `check` a call; `answer` it while it is an ask; if it proceeds, run it and `finish` it, or else `withdraw` it.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        id: str,
+        *,
+        store: Store | None = None,
+        shadow: Policy | None = None,
+        recorder: Recorder | None = None,
+        restarted: bool = False,
+    ) -> None:
+        self.id = id
+        self._policy = compiled_of(policy)
+        self._store = store = store or MemoryStore()
+        self._session = Session(self._policy, id, Conduct(), store)
+        self._journal = recorder and Journal(id, store, policy, shadow, recorder, restarted)
+        self._uses = store.state("live/ids")
+        self._asks: dict[str | None, _Ask] = {}
+
+    def check(self, call: ToolCall, *, approved: bool = False) -> Decision:
+        """Judge, charge and record a call. Its arguments may be any Python values.
+
+        A call that is presented again under its id while it waits for approval gets the same ask, and no new charge.
+        With `approved`, a person has said yes to the call as it now stands, which may be an edit of the one that waits.
+        """
+
+        def step() -> Decision:
+            asked = self.waiting(call.id)
+            if asked is not None and approved:
+                return self.answer(asked, True, arguments=call.arguments, tool=call.tool)
+            if asked is not None and _is_same(asked, call.tool, plain_arguments(call.arguments)):
+                return asked
+            decision = self._check(call)
+            return self.answer(decision, True) if approved and decision.action == "ask" else decision
+
+        return self._safely(step, call)
+
+    def waiting(self, host_id: str | None) -> Decision | None:
+        """The latest unanswered ask for the call that the host knows by this id."""
+        with self._store.atomic():
+            asks = reversed(self._asks.values()) if host_id is not None else ()
+            return next((ask.decision for ask in asks if ask.host_id == host_id), None)
+
+    def answer(
+        self, asked: Decision, approved: bool, *, arguments: Any = None, tool: str | None = None, why: str = DENIED
+    ) -> Decision:
+        """Settle an ask, once. An edit of `arguments` or `tool` is judged again, and may be another ask.
+
+        A denial releases the charge, and its refusal says `why`.
+        """
+
+        def step() -> Decision:
+            ask = self._asks.get(asked.call.id)
+            if ask is None or ask.decision is not asked:
+                return Decision(asked.call, stopped(asked.verdict, "approval.stale", "it was answered already"))
+            del self._asks[asked.call.id]
+            if approved is not True:
+                self._settle(Approval(False, id=asked.call.id))
+                return Decision(asked.call, stopped(asked.verdict, "approval.denied", why))
+            name = tool or asked.call.tool
+            unedited = arguments is None or _is_same(asked, name, plain_arguments(arguments))
+            final = asked.arguments if unedited else arguments
+            # Compared afresh, since whoever held the ask could have changed its values in place.
+            if name == asked.call.tool and same_value(plain_arguments(final), asked.verdict.arguments):
+                return self._approve(asked)
+            return self._edit(ask, name, final)
+
+        return self._safely(step, asked.call)
+
+    def withdraw(self, decision: Decision, why: str) -> Decision:
+        """Block a call after all, because it will not run as decided, and release its charge."""
+        if decision.action == "ask":
+            return self.answer(decision, False, why=why)
+
+        def step() -> Decision:
+            self._release(decision.call)
+            return Decision(decision.call, stopped(decision.verdict, "withdrawn", why))
+
+        return self._safely(step, decision.call) if decision.proceeds else decision
+
+    def finish(self, call: ToolCall, result: Any, *, error: bool = False, approved: bool = False) -> Decision:
+        """Run the result gates on what came of a decision's `call`. If its outcome is not known, leave it unfinished.
+
+        `approved` is for a host that asks by itself, so that only the result shows the answer to have been yes.
+        """
+
+        def step() -> Decision:
+            if approved:
+                self._asks.pop(call.id, None)
+                # A broken recording must not keep the result from the gates.
+                with suppress(RecordingError):
+                    self._settle(Approval(True, id=call.id))
+            event = ToolResult(plain_result(result), id=call.id, error=error)
+            verdict = self._session.record_result(event)
+            self._record(event, verdict)
+            if verdict.action == "mutate":
+                return Decision(call, verdict, result=carried_back(result, event.result, verdict.result))
+            return Decision(call, verdict, result=result if verdict.action == "allow" else None)
+
+        return self._safely(step, call, "result")
+
+    def message(self, message: Message) -> None:
+        """Tell the gates what the user, the system or the assistant said. Raises `RecordingError`."""
+        with self._store.atomic():
+            message = replace(message, timestamp=time()) if message.timestamp is None else message
+            self._session.record_message(message)
+            self._record(message)
+
+    def end(self) -> None:
+        """Deny the asks that still wait, and record that the session is over. Raises `RecordingError`."""
+        with self._store.atomic():
+            for ask in list(self._asks.values()):
+                self.answer(ask.decision, False)
+            self._record(SessionEnd())
+
+    def _check(self, sent: ToolCall) -> Decision:
+        if not (isinstance(sent.tool, str) and sent.tool):
+            raise GatekeeperError("the call names no tool")
+        arguments, call_id = plain_arguments(sent.arguments), self._unique(sent.id)
+        call = replace(sent, arguments=arguments, id=call_id, session=self.id, masked=(), resolved=None, verdict=None)
+        call = with_live_detail(self._policy, call)
+        verdict = self._session.check(call)
+        return self._publish(call, verdict, call, sent.arguments, sent.id)
+
+    def _approve(self, asked: Decision) -> Decision:
+        was, approval = asked.verdict, Approval(True, id=asked.call.id)
+        self._session.record_approval(approval)
+        self._record_or_release(approval, None, asked.call)
+        chain = Provenance("approval.granted", contributing=(was.provenance,))
+        kept = {"gate": was.gate, "arguments": was.arguments, "changed": was.changed}
+        verdict = Verdict("mutate" if was.changed else "allow", chain, reason="approved", **kept)
+        return Decision(asked.call, verdict, asked.arguments)
+
+    def _edit(self, ask: _Ask, tool: str, arguments: Any) -> Decision:
+        call = ask.decision.call
+        # An approval record has no place for another tool, or for where the new paths lead: that takes a new call.
+        if tool != call.tool or self._policy.annotators:
+            self._settle(Approval(False, id=call.id))
+            return self._check(replace(call, tool=tool, arguments=arguments, id=ask.host_id, timestamp=None))
+        approval = Approval(True, id=call.id, arguments=plain_arguments(arguments))
+        verdict = self._session.record_approval(approval)
+        if verdict is None:
+            raise GatekeeperError("the edited arguments cannot be read")
+        return self._publish(approval, verdict, replace(call, arguments=approval.arguments), arguments, ask.host_id)
+
+    def _publish(self, event: Any, verdict: Verdict, call: ToolCall, own: Any, host_id: str | None) -> Decision:
+        self._record_or_release(event, verdict, call)
+        if verdict.action == "block":
+            return Decision(call, verdict)
+        # A copy, so that a tool cannot change a value that belongs to the policy.
+        final = plain_arguments(verdict.arguments) if verdict.changed else verdict.arguments
+        decision = Decision(call, verdict, carried_back(parse_arguments(own), call.arguments, final))
+        if verdict.action == "ask":
+            self._asks[call.id] = _Ask(host_id, decision)
+        return decision
+
+    def _unique(self, host_id: str | None) -> str:
+        if host_id is None:
+            return f"call-{os.urandom(8).hex()}"
+        uses = self._uses[str(host_id)] = self._uses.get(str(host_id), 0) + 1
+        return str(host_id) if uses == 1 else self._unique(f"{host_id}~{uses}")
+
+    def _settle(self, approval: Approval) -> None:
+        self._session.record_approval(approval)
+        self._record(approval)
+
+    def _release(self, call: ToolCall) -> None:
+        never_ran = ToolResult(id=call.id, status="denied")
+        self._session.record_result(never_ran)
+        self._record(never_ran)
+
+    def _record(self, event: Any, verdict: Verdict | None = None) -> None:
+        if self._journal is not None:
+            self._journal.add(event, verdict)
+
+    def _record_or_release(self, event: Any, verdict: Verdict | None, call: ToolCall) -> None:
+        try:
+            self._record(event, verdict)
+        except RecordingError:
+            if verdict is None or verdict.action != "block":
+                with suppress(RecordingError):
+                    self._release(call)
+            raise
+
+    def _safely(self, step: Callable[[], Decision], call: ToolCall, stage: str = "call") -> Decision:
+        try:
+            with self._store.atomic():
+                return step()
+        except RecordingError as failure:
+            problem = f"cannot record to {failure.file}: {failure.problem}"
+        except GatekeeperError as failure:
+            problem = failure.problem
+        except Exception as failure:
+            problem = f"the check raised {type(failure).__name__}"
+        return Decision(call, failure_verdict(problem, stage))
+
+
+def _is_same(asked: Decision, tool: str, arguments: Any) -> bool:
+    """Whether this is the call that waits, before or after its rewrite."""
+    known = (asked.call.arguments, asked.verdict.arguments)
+    return tool == asked.call.tool and arguments != NOT_JSON and any(same_value(arguments, each) for each in known)

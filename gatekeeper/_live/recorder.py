@@ -1,0 +1,127 @@
+"""Appending events to a native capture that several processes may share."""
+
+# ruff: noqa: PTH - the hook imports this module, and pathlib is slow to import
+
+import json
+import os
+import stat
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import Event
+from gatekeeper._model.native import HEADER, native_record
+
+_MOST_RECORD_BYTES = 64 * 2**20
+_LOCK_SECONDS = 10
+_RECORD_START = b'{"type": "'
+_STEP_BYTES = 2**16
+
+
+class RecordingError(GatekeeperError):
+    """An event could not be recorded."""
+
+
+class Recorder:
+    """Writes whole lines, to a file that only its owner can read. `redact` hides values in each event first."""
+
+    def __init__(self, path: str | os.PathLike[str], redact: Callable[[Any], Event] | None = None) -> None:
+        self.path = os.path.abspath(os.path.expanduser(path))
+        self.redact = redact
+
+    def prepare(self) -> bool:
+        """Make sure that the file can be written, and say whether it holds anything yet. Raises `RecordingError`."""
+        return self._append(b"") > 0
+
+    def write(self, *events: Event) -> None:
+        """Add all of the events or none. Raises `RecordingError`."""
+        try:
+            lines = [_line(native_record(self.redact(event) if self.redact else event)) for event in events]
+        except Exception as failure:
+            raise RecordingError(f"the event cannot be encoded ({type(failure).__name__})", self.path) from None
+        if max(map(len, lines)) > _MOST_RECORD_BYTES:
+            raise RecordingError("the record is larger than the limit of 64 MiB", self.path)
+        self._append(b"".join(lines))
+
+    def _append(self, lines: bytes) -> int:
+        # Opened anew each time, so that the file can be rotated, and the lock holds between threads and after a fork.
+        try:
+            file = self._open()
+            try:
+                self._make_private(file)
+                _lock(file)
+                size = _mend(file)
+                _write(file, _line(HEADER) + lines if lines and not size else lines, size)
+                return size
+            finally:
+                os.close(file)
+        except OSError as failure:
+            raise RecordingError((failure.strerror or "it cannot be written").lower(), self.path) from None
+
+    def _open(self) -> int:
+        flags = os.O_RDWR | os.O_APPEND | os.O_CREAT
+        try:
+            return os.open(self.path, flags, 0o600)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            return os.open(self.path, flags, 0o600)
+
+    def _make_private(self, file: int) -> None:
+        status = os.fstat(file)
+        if not stat.S_ISREG(status.st_mode):
+            raise RecordingError("it is not a regular file", self.path)
+        if status.st_uid != os.geteuid():
+            raise RecordingError("it belongs to another user", self.path)
+        if status.st_mode & 0o077:
+            os.fchmod(file, 0o600)
+
+
+def _line(record: object) -> bytes:
+    return json.dumps(record).encode() + b"\n"
+
+
+def _lock(file: int) -> None:
+    import fcntl
+
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.002)
+    raise OSError(0, "another process keeps it locked")
+
+
+def _write(file: int, content: bytes, size_before: int) -> None:
+    rest = memoryview(content)
+    try:
+        while rest:
+            rest = rest[os.write(file, rest) :]
+    except BaseException:
+        os.ftruncate(file, size_before)
+        raise
+
+
+def _mend(file: int) -> int:
+    """Remove the part of a record that a killed writer left, or end any other last line. Returns the size."""
+    start = size = os.fstat(file).st_size
+    if not size or os.pread(file, 1, size - 1) == b"\n":
+        return size
+    while start and size - start <= _MOST_RECORD_BYTES:
+        step = min(start, _STEP_BYTES)
+        start -= step
+        if (line_end := os.pread(file, step, start).rfind(b"\n")) >= 0:
+            start += line_end + 1
+            break
+    if _is_torn(os.pread(file, size - start, start)):
+        os.ftruncate(file, start)
+        return start
+    return size + os.write(file, b"\n")
+
+
+def _is_torn(tail: bytes) -> bool:
+    with suppress(ValueError, RecursionError):
+        json.loads(tail)
+        return False
+    return _RECORD_START.startswith(tail[: len(_RECORD_START)])
