@@ -40,8 +40,15 @@ def test_replay_as_json_has_the_documented_fields_and_the_same_bytes_each_time(c
     assert ran.out == cli("replay", *SUPPORT, "--format", "json").out
     assert (ran.json["schema"], ran.json["envelope"]["inputs"][0]["format"]) == ("gatekeeper.replay/1", "native")
     assert {key: value for key, value in row.items() if key not in ("baseline", "candidate")} == {
-        **{"ref": "ticket-81#2", "session": "ticket-81", "index": 2, "id": "c2", "tool": "issue_refund"},
-        **{"stage": "call", "change": "tightened", "arguments_changed": False, "after_divergence": False},
+        "ref": "ticket-81#2",
+        "session": "ticket-81",
+        "index": 2,
+        "id": "c2",
+        "tool": "issue_refund",
+        "stage": "call",
+        "change": "tightened",
+        "arguments_changed": False,
+        "after_divergence": False,
     }
 
 
