@@ -1,6 +1,7 @@
 """Appending events to a native capture that several processes may share."""
 
-# ruff: noqa: PTH - the hook imports this module, and pathlib is slow to import
+# The hook imports this module, and pathlib is slow to import.
+# ruff: noqa: PTH100, PTH103, PTH111, PTH120
 
 import json
 import os

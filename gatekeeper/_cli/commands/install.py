@@ -1,0 +1,78 @@
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from gatekeeper._cli import options
+
+_NEXT_STEP = {
+    "claude-code": "Start Claude Code again to use it.",
+    "codex": "Codex skips the hook until you trust it: open /hooks there.",
+    "gemini": "Start Gemini CLI again to use it.",
+}
+
+
+def command(
+    host: Annotated[
+        Literal["claude-code", "codex", "gemini"], Argument(metavar="HOST", help="claude-code, codex or gemini.")
+    ],
+    policy: options.PolicyFile,
+    write: Annotated[bool, Option("--write", help="Merge the settings into the host's file.")] = False,
+    project: Annotated[bool, Option("--project", help="Write this folder's settings, not the user's.")] = False,
+    settings: Annotated[str | None, Option("--settings", metavar="FILE", help="Write to this file.")] = None,
+    state: Annotated[str | None, Option("--state", metavar="DIR", help="Where the hook keeps sessions.")] = None,
+    record: Annotated[str | None, Option("--record", metavar="FILE", help="Record every event here.")] = None,
+    redact: Annotated[bool, Option("--redact", help="Hide secrets and personal data in the recording.")] = False,
+    shadow: Annotated[
+        str | None, Option("--shadow", metavar="FILE", help="Record this policy's verdicts without enforcing them.")
+    ] = None,
+) -> None:
+    """Set up a coding agent to enforce a policy.
+
+    Prints the settings, or with --write merges them, and passes a call that must be blocked through the hook.
+    """
+    import json
+    import sys
+    from pathlib import Path
+
+    from gatekeeper._cli.output import warn
+    from gatekeeper._live.install import settings as entries
+    from gatekeeper._live.install.proof import prove
+    from gatekeeper._live.install.settings_file import read_settings, write_settings
+    from gatekeeper._model.errors import GatekeeperError
+    from gatekeeper._policy.policy import Policy
+    from gatekeeper._report.escaping import escape
+
+    def tell(message: str) -> None:
+        sys.stderr.write(f"{escape(message)}\n")
+
+    if project and settings is not None:
+        raise GatekeeperError("--project and --settings name different files", hint="give one of them")
+    if record is None and (redact or shadow is not None):
+        raise GatekeeperError("--redact and --shadow have no effect without a recording", hint="add --record FILE")
+    loaded = Policy.load(Path(policy).expanduser())
+    if shadow is not None:
+        Policy.load(Path(shadow).expanduser())
+    paths = {"--policy": policy, "--state": state, "--record": record, "--shadow": shadow}
+    hook = entries.hook_command(host, paths, redact=redact)
+    added = entries.hook_settings(host, hook)
+    file = entries.settings_file(host, project=project) if settings is None else Path(settings).expanduser()
+    # A hook that does not work blocks every call, so the file is written only after the proof.
+    proof = prove(host, hook, loaded)
+    if write:
+        before = read_settings(file)
+        after = entries.merged(before, added, str(file))
+        if switch := entries.switched_off_by(after):
+            raise GatekeeperError(f"'{switch}' switches every hook off", str(file), hint="remove it, and try again")
+        if after != before:
+            write_settings(file, after)
+        tell(f"{'Updated' if after != before else 'Already set up in'} {file}. {_NEXT_STEP[host]}")
+        for other in entries.other_policies(after, hook):
+            warn(f"the hook for {other} is installed too, and both policies are enforced")
+    else:
+        sys.stdout.write(json.dumps(added, indent=2) + "\n")
+        sys.stdout.flush()
+        tell(f"Add this to {file}, or run again with --write.")
+    if proof.gate is None:
+        warn("the hook runs and can block, but the policy blocked none of the calls tried")
+    else:
+        tell(f"Tested: the hook blocked a call to {proof.tool}, by the gate '{proof.gate}'.")

@@ -1,0 +1,165 @@
+"""One event of a coding agent, from its JSON to the answer."""
+
+import os
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from gatekeeper._live.decision import Decision
+from gatekeeper._live.hook.cache import Cache
+from gatekeeper._live.hook.folders import state_folder
+from gatekeeper._live.hook.hosts import HOSTS, Host, Output
+from gatekeeper._live.hook.options import Options
+from gatekeeper._live.hook.pairing import Pairing
+from gatekeeper._live.hook.sqlite_store import SqliteStore, session_file
+from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.recorder import Recorder
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
+from gatekeeper._model.values import parse_json
+from gatekeeper._policy.policy import Policy
+from gatekeeper._policy.store import ScratchStore, Store
+
+PROBE = "gatekeeper_probe"
+"""An event with this key is a test of the set-up: it is always refused, and neither charged nor recorded."""
+PROBE_REFUSAL = "Blocked, since this is a test of the set-up."
+
+# Exit code 2 means other things for these: for Stop, it would keep the agent going for ever.
+_OTHER_EVENTS = (
+    "SessionStart", "SessionEnd", "Stop", "SubagentStart", "SubagentStop", "Notification", "PreCompact", "PostCompact",
+    "PermissionRequest", "AfterAgent", "BeforeModel", "AfterModel", "BeforeToolSelection", "PreCompress",
+)  # fmt: skip
+# The rest of the deadline is for saying that the state is locked.
+_SHARE_FOR_WAITING = 0.75
+
+
+class Reply(NamedTuple):
+    """`output` is for standard output. A `failure` blocks."""
+
+    output: Output | None = None
+    failure: str | None = None
+    warning: str | None = None
+
+
+def handle(options: Options, sent: bytes) -> Reply:
+    """Raises `GatekeeperError` or `OSError` if the event cannot be judged."""
+    host, event = HOSTS[options.host], _event(sent)
+    name = _text(event, "hook_event_name")
+    if name in _OTHER_EVENTS:
+        return Reply()
+    if name not in host.events:
+        raise GatekeeperError(f"the event is not one of {', '.join(host.events)}", hint="check --host")
+    session_id, state = _text(event, "session_id"), state_folder(options.state)
+    cache = Cache(state)
+    policy = cache.policy(options.policy)
+    shadow, warning = _shadow(options, cache)
+    recorder = None if options.record is None else Recorder(options.record, _redaction(options, cache))
+    path = session_file(state, os.path.expanduser(options.policy), session_id)  # noqa: PTH111
+    with closing(SqliteStore(path, options.deadline * _SHARE_FOR_WAITING)) as store:
+        if PROBE in event:
+            reply = _probe(host, event, policy, store, recorder)
+        else:
+            session = LiveSession(policy, session_id, store=store, shadow=shadow, recorder=recorder)
+            # One transaction, so that no other hook sees a charge that is about to be released.
+            with store.atomic():
+                reply = _STEPS[host.events[name]](host, event, session, store)
+    return reply._replace(warning=warning)
+
+
+def _before(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+    call = _call(event)
+    decision = session.check(call)
+    if decision.action == "ask" and not host.can_ask:
+        decision = session.withdraw(decision, "it needs approval, which this agent cannot ask for")
+    elif decision.action == "mutate" and not host.can_rewrite(decision.call.arguments, decision.arguments):
+        decision = session.withdraw(decision, "this agent cannot remove an argument, so send the call without it")
+    if decision.action == "block":
+        return _blocked(decision, host.deny(decision.refusal))
+    Pairing(store.state("hook/waiting"), call.tool, call.id).expect(decision)
+    if decision.action == "ask":
+        return Reply(host.ask(decision.refusal, decision.arguments if decision.verdict.changed else None))
+    return Reply(host.rewrite(decision.arguments) if decision.action == "mutate" else None)
+
+
+def _after(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+    call = ToolCall(_text(event, "tool_name"), id=_call_id(event))
+    call.id, asked = Pairing(store.state("hook/waiting"), call.tool, call.id).take(event.get("tool_input"))
+    failure = host.events[event["hook_event_name"]] == "failure"
+    result = event.get("error" if failure else "tool_response", NOT_RECORDED)
+    decision = session.finish(call, result, error=failure or host.has_failed(result), approved=asked)
+    if decision.action == "block":
+        return _blocked(decision, host.withhold(event, decision.refusal))
+    return Reply(host.replace(event, decision.result) if decision.action == "mutate" else None)
+
+
+def _prompt(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+    if not isinstance(event.get("prompt"), str):
+        raise GatekeeperError("the event has no 'prompt'")
+    session.message(Message("user", event["prompt"], source="agent" if event.get("agent_id") else "human"))
+    return Reply()
+
+
+_STEPS = {"before": _before, "after": _after, "failure": _after, "prompt": _prompt}
+
+
+def _probe(host: Host, event: dict[str, Any], policy: Policy, store: Store, recorder: Recorder | None) -> Reply:
+    if recorder is not None:
+        recorder.prepare()
+    with store.atomic():
+        decision = LiveSession(policy, PROBE, store=ScratchStore(store)).check(_call(event))
+    reason = decision.refusal if decision.action == "block" else PROBE_REFUSAL
+    return _blocked(decision, host.deny(f"{reason} [policy {policy.fingerprint}]"))
+
+
+def _blocked(decision: Decision, output: Output) -> Reply:
+    return Reply(failure=decision.verdict.reason) if decision.failed else Reply(output)
+
+
+def _event(sent: bytes) -> dict[str, Any]:
+    try:
+        event = parse_json(sent.decode("utf-8-sig"))
+    except ValueError as failure:
+        cause = "it is not UTF-8" if isinstance(failure, UnicodeError) else failure
+        raise GatekeeperError(f"standard input is not a hook event in JSON: {cause}") from None
+    if not isinstance(event, dict):
+        raise GatekeeperError("standard input is not a JSON object")
+    return event
+
+
+def _call(event: dict[str, Any]) -> ToolCall:
+    if not isinstance(event.get("tool_input"), (dict, str)):
+        raise GatekeeperError("the event has no object as its 'tool_input'")
+    agent = _optional_text(event, "agent_type") or _optional_text(event, "agent_id")
+    tool, cwd = _text(event, "tool_name"), _optional_text(event, "cwd")
+    return ToolCall(tool, event["tool_input"], id=_call_id(event), cwd=cwd, agent=agent)
+
+
+def _call_id(event: dict[str, Any]) -> str | None:
+    return _optional_text(event, "tool_use_id")
+
+
+def _text(event: dict[str, Any], key: str) -> str:
+    if (value := _optional_text(event, key)) is None:
+        raise GatekeeperError(f"the event has no '{key}'")
+    return value
+
+
+def _optional_text(event: dict[str, Any], key: str) -> str | None:
+    value = event.get(key)
+    if value is not None and not isinstance(value, str):
+        raise GatekeeperError(f"the event's '{key}' is not text")
+    return value or None
+
+
+def _shadow(options: Options, cache: Cache) -> tuple[Policy | None, str | None]:
+    try:
+        return None if options.shadow is None else cache.policy(options.shadow), None
+    except Exception as failure:
+        return None, f"the shadow policy is not running: {failure}"
+
+
+def _redaction(options: Options, cache: Cache) -> Any:
+    if not options.redact:
+        return None
+    from gatekeeper._live.redacting import redaction
+
+    return redaction()

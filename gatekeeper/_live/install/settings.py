@@ -1,0 +1,122 @@
+"""The hook's entries in a coding agent's settings."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from gatekeeper._live.hook.hosts import HOSTS
+from gatekeeper._model.errors import GatekeeperError
+
+_PROGRAM = "gatekeeper-hook"
+# Well past the hook's own deadline, since a host lets the call go on when it stops waiting.
+_HOST_SECONDS = 60
+
+
+class _Layout(NamedTuple):
+    folder: str
+    file: str
+    every_tool: str
+    limits: dict[str, Any]
+
+
+_LAYOUTS = {
+    "claude-code": _Layout(".claude", "settings.json", "*", {"timeout": _HOST_SECONDS, "onFailure": "block"}),
+    "codex": _Layout(".codex", "hooks.json", ".*", {"timeout": _HOST_SECONDS}),
+    "gemini": _Layout(".gemini", "settings.json", ".*", {"timeout": _HOST_SECONDS * 1000}),
+}
+
+
+def settings_file(host: str, *, project: bool) -> Path:
+    """The user's own settings, or those of the project in the current folder."""
+    layout = _LAYOUTS[host]
+    if project:
+        return Path.cwd() / layout.folder / layout.file
+    if host == "gemini":
+        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / layout.folder / layout.file
+    moved = os.environ.get("CODEX_HOME" if host == "codex" else "CLAUDE_CONFIG_DIR")
+    return Path(moved or Path.home() / layout.folder) / layout.file
+
+
+def hook_command(host: str, paths: Mapping[str, str | None], *, redact: bool) -> str:
+    """A shell command that works from any folder and with any PATH. `paths` has the value of each path option."""
+    program = shutil.which(_PROGRAM, path=sysconfig.get_path("scripts")) or shutil.which(_PROGRAM)
+    if program is None:
+        raise GatekeeperError(f"cannot find {_PROGRAM}", hint="install Gatekeeper with pip, and put it on the PATH")
+    words = [str(Path(program).absolute()), "--host", host]
+    for flag, path in paths.items():
+        words += [] if path is None else [flag, str(Path(path).expanduser().absolute())]
+    # If the program is ever removed or Python cannot start, the exit code would be one that lets calls go on.
+    return shlex.join([*words, *(["--redact"] if redact else [])]) + " || exit 2"
+
+
+def hook_settings(host: str, command: str) -> dict[str, Any]:
+    """Settings that run `command` for every event that the hook judges."""
+    layout, hooks = _LAYOUTS[host], {}
+    for event, kind in HOSTS[host].events.items():
+        matcher = {} if kind == "prompt" else {"matcher": layout.every_tool}
+        hooks[event] = [matcher | {"hooks": [{"type": "command", "command": command, **layout.limits}]}]
+    return {"hooks": hooks}
+
+
+def merged(existing: dict[str, Any], added: dict[str, Any], file: str) -> dict[str, Any]:
+    """`existing` with the added hooks, in the place of any earlier ones for the same policy."""
+    hooks = existing.get("hooks", {})
+    if not isinstance(hooks, dict):
+        raise GatekeeperError("'hooks' is not an object", file, hint="repair the file; it has not been changed")
+    hooks = dict(hooks)
+    for event, (ours,) in added["hooks"].items():
+        groups = hooks.get(event, [])
+        if not isinstance(groups, list):
+            raise GatekeeperError(
+                f"'hooks.{event}' is not a list", file, hint="repair the file; it has not been changed"
+            )
+        hooks[event] = _with_group(groups, ours)
+    return existing | {"hooks": hooks}
+
+
+def other_policies(settings: dict[str, Any], command: str) -> list[str]:
+    """The policies that other entries of the hook enforce."""
+    lists = (groups for groups in settings["hooks"].values() if isinstance(groups, list))
+    found = {_policy_of(hook) for groups in lists for group in groups for hook in _hooks_of(group)}
+    return sorted(policy for policy in found if policy and policy != _policy_of({"command": command}))
+
+
+def switched_off_by(settings: dict[str, Any]) -> str | None:
+    """The setting that keeps the host from running any hook, if there is one."""
+    if settings.get("disableAllHooks") is True:
+        return "disableAllHooks"
+    config = settings.get("hooksConfig")
+    return "hooksConfig.enabled" if isinstance(config, dict) and config.get("enabled") is False else None
+
+
+def _with_group(groups: list[Any], ours: dict[str, Any]) -> list[Any]:
+    policy, kept, place = _policy_of(ours["hooks"][0]), [], None
+    for group in groups:
+        others = [hook for hook in _hooks_of(group) if _policy_of(hook) != policy]
+        if len(others) == len(_hooks_of(group)):
+            kept.append(group)
+            continue
+        kept += [group | {"hooks": others}] if others else []
+        place = len(kept) if place is None else place
+    kept.insert(len(kept) if place is None else place, ours)
+    return kept
+
+
+def _hooks_of(group: Any) -> list[Any]:
+    hooks = group.get("hooks") if isinstance(group, dict) else None
+    return hooks if isinstance(hooks, list) else []
+
+
+def _policy_of(hook: Any) -> str | None:
+    command = hook.get("command") if isinstance(hook, dict) else None
+    with suppress(ValueError, IndexError):
+        words = shlex.split(command) if isinstance(command, str) else []
+        if PurePath(words[0]).name == _PROGRAM:
+            words = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+            return os.path.realpath(Path(words[words.index("--policy") + 1]).expanduser())
+    return None
