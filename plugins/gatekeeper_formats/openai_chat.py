@@ -1,39 +1,23 @@
 from typing import Any
 
-from gatekeeper_formats._chat import is_chat_message, message_steps
-from gatekeeper_formats._steps import each
-from gatekeeper_formats._transcript import Transcript, TranscriptReader
+from gatekeeper_formats._api_log import ApiLog
+from gatekeeper_formats._bodies import Exchange
+from gatekeeper_formats._chat import is_chat_message
+from gatekeeper_formats._steps import mapping
 
 
-class OpenAIChat(TranscriptReader):
-    """OpenAI chat messages: one conversation, or one in each record."""
+class OpenAIChat(ApiLog):
+    """OpenAI chat completions: conversations, requests, replies, streams and batch files."""
 
     format = "openai-chat"
+    # Many formats hold messages like these.
     priority = -1
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self._loose: Transcript | None = None
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
-        return any(map(is_chat_message, _messages(record) or [record]))
-
-    def take(self, record: Any) -> None:
-        messages = _messages(record)
-        if messages is None:
-            self._loose = self._loose or Transcript(self.output, self.new_session())
-            self._loose.extend(message_steps(record))
-        else:
-            conversation = Transcript(self.output, self.new_session())
-            conversation.extend(each(messages, message_steps, "a message"))
-            conversation.end()
-
-    def close(self) -> None:
-        if self._loose:
-            self._loose.flush()
-
-
-def _messages(record: Any) -> list[Any] | None:
-    messages = record.get("messages") if isinstance(record, dict) else record
-    return messages if isinstance(messages, list) else None
+        exchange = Exchange.of(record)
+        if any(map(is_chat_message, [record, *exchange.entries])):
+            return True
+        bodies = exchange.reply if isinstance(exchange.reply, list) else [exchange.reply or record]
+        choices = [mapping(choice) for body in bodies for choice in mapping(body).get("choices", ())]
+        return any(isinstance(choice.get("message", choice.get("delta")), dict) for choice in choices)

@@ -1,0 +1,26 @@
+from gatekeeper._cli import options
+
+
+def command(
+    captures: options.Captures,
+    limit: options.Limit = options.DEFAULT_LIMIT,
+    input_format: options.InputFormat = None,
+    output_format: options.OutputFormat = "text",
+) -> None:
+    """Show what captures hold, and how much is missing from them."""
+    from gatekeeper._capture.capture import read_capture
+    from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._replay.stats import stats
+    from gatekeeper._report.stats_text import stats_text
+
+    capture = read_capture(*captures, format=input_format)
+    with progress(capture):
+        report = stats(capture)
+    warn_of_losses(capture, report.unreadable, report.summary.unreadable)
+    if output_format == "json":
+        show_json(report.to_dict())
+    else:
+        show(stats_text(report, limit))
+    if not report.summary.calls:
+        exit_for_no_calls(captures)
