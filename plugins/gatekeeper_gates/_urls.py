@@ -11,13 +11,14 @@ NO_HOST: Final = ""
 """Of a relative URL, or one such as `about:blank`. None stands for a host that is not clear."""
 
 # Without a scheme only the ending tells a host from `notes.txt` or `user.name`.
-_SURE_ENDINGS = frozenset(
-    "com org net edu gov mil io biz xyz onion internal test example invalid "
-    "au br ca ch cn de es eu fr jp kr nl ru se tk uk".split()  # noqa: SIM905
-)
-_ENDINGS_BEFORE_A_PATH = frozenset(
-    "app dev info local localhost cloud site online top tech link live me shop store page club pro run".split()  # noqa: SIM905
-)
+_SURE_ENDINGS = frozenset((
+    "com", "org", "net", "edu", "gov", "mil", "io", "biz", "xyz", "onion", "internal", "test", "example", "invalid",
+    "au", "br", "ca", "ch", "cn", "de", "es", "eu", "fr", "jp", "kr", "nl", "ru", "se", "tk", "uk",
+))  # fmt: skip
+_ENDINGS_BEFORE_A_PATH = frozenset((
+    "app", "dev", "info", "local", "localhost", "cloud", "site", "online", "top", "tech", "link", "live", "shop",
+    "store", "page", "club", "pro", "run",
+))  # fmt: skip
 _NOT_COUNTRIES = frozenset(("js", "ts", "py", "md", "rb", "go", "cs", "db", "gz", "rs"))
 _PADDING = "".join(map(chr, range(33)))
 

@@ -1,0 +1,1 @@
+"""What credentials and personal data look like."""

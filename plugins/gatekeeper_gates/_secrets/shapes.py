@@ -1,0 +1,113 @@
+"""The shapes of each kind of secret.
+
+Every repeat is bounded or possessive, and a long run is either consumed or entered only at its start, so a search is
+linear. They are for `re`, since they need look-behind, and each is compiled when a text first has one of its cues.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gatekeeper_gates._secrets import checks
+
+
+class Shape(NamedTuple):
+    """The secret is the pattern's last group that matched, or all of the match."""
+
+    kind: str
+    cues: tuple[str, ...]
+    """In lower case. A text with none of them is not searched. `#` stands for three digits in a row."""
+    pattern: str
+    accepts: Callable[[str], bool] = checks.is_filled_in
+
+
+SECRET_NAME = (
+    r"(?i:pass(?:word|wd|phrase)|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account|private)[_-]?key"
+    r"|(?:access|auth|api|refresh|session|bot|bearer)[_-]?token|(?-i:_TOKEN|(?<!_TO)_PASS))"
+)
+"""How the name of a password or a token ends."""
+
+_NAME_CUES = ("pass", "secret", "key", "token")
+# An escape, as in JSON text or a URL, ends in a letter or a digit but divides words all the same.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_NUMBER_START = r"(?=\d)(?:(?<![\w.])(?<!\w-)|(?<=\\[nrt])|(?<=[a-z]\.))"
+_NUMBER_END = r"(?!\w|[.-]\d|-[a-f]{2})"
+_ASSIGNED = rf"""{SECRET_NAME}\\?["']?\]?[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}"""
+
+
+def _token(kind: str, cues: str, pattern: str, accepts: Callable[[str], bool] = checks.is_filled_in) -> Shape:
+    return Shape(kind, tuple(cues.split()), f"{_START}(?:{pattern})", accepts)
+
+
+def _ibans() -> str:
+    by_length: dict[int, list[str]] = {}
+    for country, length in checks.IBAN_LENGTHS.items():
+        by_length.setdefault(length, []).append(country)
+    forms = (rf"(?:{'|'.join(names)})\d\d(?: ?[A-Z0-9]){{{length - 4}}}" for length, names in by_length.items())
+    return rf"(?=[A-Za-z]{{2}}\d\d){_START}(?i:{'|'.join(forms)})(?![A-Za-z0-9])"
+
+
+_CREDENTIALS = (
+    Shape(
+        "private_key",
+        ("private key",),
+        # A key that was cut off has no last line.
+        r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[\w+/=\s:,.]++|\\++[nr/]|-(?!----))*+"
+        r"(?:-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----)?",
+        bool,
+    ),
+    _token("aws_key", "akia asia abia acca", r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    _token("github_token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"gh[pousr]_[A-Za-z0-9]{30,}+|github_pat_\w{22,}+"),
+    _token("gitlab_token", "glpat- glrt- gldt-", r"gl(?:pat|rt|dt)-[\w-]{20,}+"),
+    _token("slack_token", "xox xapp-", r"(?:xox[abeprs]|xapp)-\d[A-Za-z0-9-]{10,}+"),
+    _token("slack_token", "hooks.slack.com", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,}+)"),
+    _token("stripe_key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}+"),
+    _token("anthropic_key", "sk-ant-", r"sk-ant-[\w-]{20,}+"),
+    _token("openai_key", "sk-", r"sk-(?!ant-)[\w-]{20,}+", checks.looks_random),
+    _token("google_key", "aiza ya29. gocspx-", r"AIza[\w-]{35,}+|ya29\.[\w.-]{30,}+|GOCSPX-[\w-]{24,}+"),
+    _token(
+        "api_token",
+        "npm_ pypi- hf_ gsk_ xai- sg. dop_v1_ shpat_ lsv2_ hvs.",
+        r"(?:npm_|hf_|gsk_|xai-|dop_v1_|shpat_|lsv2_(?:pt|sk)_)[A-Za-z0-9]{30,}+\w*+|pypi-AgE[\w-]{50,}+"
+        r"|SG\.[\w-]{22}\.[\w-]{43}|hvs\.[\w-]{24,}+",
+        checks.looks_random,
+    ),
+    _token("jwt", "eyj", r"eyJ[\w-]*+(?:\.[\w-]++){0,4}", checks.is_jwt),
+    Shape("authorization", ("bearer",), r"(?i:bearer) ++([\w.~+/-]{16,}+=*+)", checks.looks_random),
+    Shape("authorization", ("basic",), r"(?i:basic) ++([A-Za-z0-9+/]{8,}+=*+)", checks.is_login),
+    Shape("url_password", ("://",), r"""://[^\s/:@"']{0,128}+:([^\s/"'\\]{1,256})@(?=[\w\[])""", checks.is_literal),
+    Shape("password", _NAME_CUES, rf"""{_ASSIGNED}\\?["']([^\s"'\\]++)\\?["']""", checks.is_password),
+    Shape("password", _NAME_CUES, rf"""{_ASSIGNED}([^\s"'`\\,;&)}}]++)""", checks.is_bare_password),
+)
+
+_PERSONAL = (
+    Shape("credit_card", ("#",), rf"{_NUMBER_START}[2-6]\d{{13,18}}+{_NUMBER_END}", checks.is_card),
+    Shape(
+        "credit_card",
+        ("#",),
+        # Looking ahead lets a number that is no card overlap one that is.
+        rf"{_NUMBER_START}(?=([2-6]\d{{3}}[ -](?:\d{{4}}[ -]\d{{4}}[ -]\d{{4}}|\d{{6}}[ -]\d{{4,5}})){_NUMBER_END})",
+        checks.is_card,
+    ),
+    Shape("iban", ("#",), _ibans(), checks.is_iban),
+    Shape("us_ssn", ("#",), rf"{_NUMBER_START}(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_NUMBER_END}", bool),
+    Shape(
+        "email",
+        ("@", "%40"),
+        r"(?u:(?:(?<![\w.+\\-])|(?<=\\[nrt])|(?<=\\)(?![nrt]))(?:[\w.+-]++(?:'[\w.+-]++)?)(?:@|%40)"
+        r"(?:[\w-]{1,63}+\.){1,8}[^\W\d_]{2,24}+(?![\w(]))",
+        checks.is_mailbox,
+    ),
+    Shape(
+        "phone",
+        ("+", "#"),
+        r"(?=[+(\d])(?:(?<![\w.+/-])|(?<=\\[nrt]))"
+        r"(?:\+[1-9](?:[ .-]?\(?\d\)?){9,14}|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{3}[.-]\d{4})" + _NUMBER_END,
+        checks.is_phone,
+    ),
+)
+
+SHAPES = _CREDENTIALS + _PERSONAL
+GROUPS = {
+    "credentials": tuple(dict.fromkeys(shape.kind for shape in _CREDENTIALS)),
+    "personal": tuple(dict.fromkeys(shape.kind for shape in _PERSONAL)),
+}

@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated
+
+from gatekeeper.plugin import Answer, ArgumentPaths, Context, Pattern, ToolCall
+from gatekeeper_gates._hiding import HidingGate
+from gatekeeper_gates._masking import Span
+
+
+@dataclass(kw_only=True)
+class ResultPattern(HidingGate):
+    """Withholds a result in which a pattern is found, or with action = "redact" masks each match."""
+
+    type = "pattern"
+    stage = "result"
+
+    pattern: Annotated[str, "an RE2 regular expression, searched for in every text, key and number"]
+    ignore_case: Annotated[bool, "match in any letter case"] = False
+
+    def prepare(self) -> None:
+        self._pattern = Pattern(self.pattern, ignore_case=self.ignore_case)
+        self._result = ArgumentPaths("result")
+
+    def check(self, call: ToolCall, context: Context) -> Answer | None:
+        return self.search(call, self._result, self._find, lambda hit: f"{hit.label} matches {self.pattern}")
+
+    def _find(self, text: str, key: str) -> Iterator[Span]:
+        return (Span(start, end, "pattern") for start, end in self._pattern.find_all(text))

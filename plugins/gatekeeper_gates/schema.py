@@ -1,0 +1,124 @@
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any
+
+from gatekeeper.plugin import Answer, ArgumentGate, Context, SettingError, ToolCall, parse_container, parse_json
+
+
+@dataclass(kw_only=True)
+class Schema(ArgumentGate):
+    """Objects when the arguments do not fit a JSON Schema."""
+
+    type = "schema"
+    direct = True
+    arg_is_optional = True
+
+    schema: Annotated[dict[str, Any] | str, "a JSON Schema: a table, JSON text, or the name of a JSON file"]
+    coerce: Annotated[bool, 'take "900" for a number, and JSON text for a list, where the schema has one'] = True
+
+    @classmethod
+    def inline_files(cls, settings: dict[str, Any], read: Callable[[str], str]) -> dict[str, Any]:
+        written = settings.get("schema")
+        if not isinstance(written, str):
+            return settings
+        return settings | {"schema": _parsed(written if written.lstrip().startswith("{") else read(written))}
+
+    def prepare(self) -> None:
+        from gatekeeper_gates._coercion import Expectation
+
+        super().prepare()
+        schema = _parsed(self.schema) if isinstance(self.schema, str) else self.schema
+        try:
+            self._validator = _validator_for(schema)
+        except ValueError as failure:
+            where = "/".join(map(str, getattr(failure, "instance_path", ())))
+            problem = f"the schema cannot be used{where and f' at {where}'}: {getattr(failure, 'message', failure)}"
+            hint = "a $ref must stay inside the schema, and a pattern has no look-around and no back-references"
+            is_ours = where.endswith("pattern") or "patternProperties" in where or not where
+            raise SettingError("schema", problem, hint if is_ours else None) from None
+        self._words = set(_words(schema))
+        self._expected = Expectation([schema], schema, _matches, {})
+
+    def check(self, call: ToolCall, context: Context) -> Answer | None:
+        from jsonschema_rs import ValidationError
+
+        from gatekeeper_gates._coercion import NotANumber
+
+        answer = None
+        for place, sent in self.paths.values(call):
+            if sent is None:
+                continue
+            try:
+                value = self._expected.coerce(sent, decode=self.coerce)
+                self._validator.validate(value)
+            except NotANumber as failure:
+                label = self._label(place.label, sent, failure.keys)
+                return Answer("block", "unusable", f"{label} is not a usable number", (label,))
+            except ValidationError as failure:
+                answer = answer or self._objection(self._label(place.label, sent, failure.instance_path), failure)
+        return answer
+
+    def _objection(self, label: str, failure: Any) -> Answer:
+        """The library's own message quotes the value, so it is not used."""
+        keyword, details = failure.kind.name, failure.kind.as_dict()
+        limit = details.get("limit") if isinstance(details.get("limit"), (int, float)) else None
+        value = failure.instance
+        actual = len(value) if isinstance(value, (str, list, dict)) else value
+        if keyword == "required":
+            reason = f"{details['property']} is missing from {label}"
+        else:
+            reason = f"the schema's {keyword}{'' if limit is None else f' of {limit}'} is not met by {label}"
+        at = "/".join(["#", *(str(step) for step in failure.schema_path)])
+        compared = limit is not None and isinstance(actual, (int, float)) and "Contains" not in keyword
+        return Answer("object", keyword, reason, (label, at), limit, actual if compared else None)
+
+    def _label(self, label: str, value: Any, keys: Sequence[str | int]) -> str:
+        for key in keys:
+            value = parse_container(value) if isinstance(value, str) else value
+            if isinstance(value, dict):
+                # The library gives a key of digits as a number.
+                name = str(key)
+                position = next((at for at, each in enumerate(value, 1) if each == name), "?")
+                label, value = f"{label}.{name if name in self._words else f'#{position}'}", value.get(name)
+            elif isinstance(value, (list, tuple)):
+                label, value = f"{label}[{key}]", value[int(key)]
+        return label.removeprefix(".") or "the arguments"
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        schema = parse_json(text)
+    except ValueError as failure:
+        raise SettingError("schema", f"the schema is not valid JSON: {failure}") from None
+    if not isinstance(schema, dict):
+        raise SettingError("schema", "the schema is not a JSON object")
+    return schema
+
+
+def _validator_for(schema: dict[str, Any]) -> Any:
+    from jsonschema_rs import RegexOptions, validator_for
+
+    # The mask keeps the library from printing a large value into a message that nobody reads.
+    options: dict[str, Any] = {"retriever": _refuse, "pattern_options": RegexOptions(), "validate_formats": True}
+    return validator_for(schema, mask="a value", **options)
+
+
+def _refuse(uri: str) -> Any:
+    raise ValueError("Gatekeeper fetches no reference")
+
+
+@cache
+def _pattern(pattern: str) -> Any:
+    return _validator_for({"pattern": pattern})
+
+
+def _matches(pattern: str, key: str) -> bool:
+    return bool(_pattern(pattern).is_valid(key))
+
+
+def _words(schema: Any) -> Iterator[str]:
+    if isinstance(schema, dict):
+        yield from schema
+    for child in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
+        yield from _words(child)

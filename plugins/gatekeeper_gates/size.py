@@ -1,0 +1,41 @@
+import json
+from dataclasses import dataclass
+from typing import Annotated
+
+from gatekeeper.plugin import Answer, Context, Gate, SettingError, ToolCall, arguments_of
+
+_NOTICE = "\n[truncated]"
+
+
+@dataclass(kw_only=True)
+class ResultSize(Gate):
+    """Withholds a result that is too long, or with action = "truncate" cuts it."""
+
+    type = "size"
+    stage = "result"
+    actions = ("block", "truncate")
+    direct = True
+
+    max: Annotated[int, "the most characters allowed; a result that is not text is measured as JSON"]
+
+    def prepare(self) -> None:
+        if self.max < 0:
+            raise SettingError("max", "'max' cannot be negative", "give a number of characters")
+
+    @property
+    def can_rewrite(self) -> bool:
+        return self.action == "truncate"
+
+    def check(self, call: ToolCall, context: Context) -> Answer | None:
+        result = arguments_of(call)["result"]
+        if result is None:
+            return None
+        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
+        if len(text) <= self.max:
+            return Answer("allow", "max", "", ("result",), self.max, len(text))
+        answer = Answer("object", "max", f"result is over {self.max} characters", ("result",), self.max, len(text))
+        if self.can_rewrite:
+            # The notice counts, so that a recheck finds nothing more to cut.
+            notice = _NOTICE if self.max > len(_NOTICE) else ""
+            answer.action, answer.arguments = "mutate", {"result": text[: self.max - len(notice)] + notice}
+        return answer
