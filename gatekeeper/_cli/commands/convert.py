@@ -1,9 +1,14 @@
 import sys
+from typing import Annotated
+
+import typer
 
 from gatekeeper._cli import options
 
+Redact = Annotated[bool, typer.Option("--redact", help="Mask credentials and personal data, for sharing.")]
 
-def command(captures: options.Captures, input_format: options.InputFormat = None) -> None:
+
+def command(captures: options.Captures, input_format: options.InputFormat = None, redact: Redact = False) -> None:
     """Print captures as native JSON Lines."""
     from collections.abc import Iterator
 
@@ -11,6 +16,7 @@ def command(captures: options.Captures, input_format: options.InputFormat = None
     from gatekeeper._capture.writing import convert
     from gatekeeper._cli.reading import exit_for_no_calls, warn_of_losses
     from gatekeeper._model.events import Event, ToolCall, Unreadable
+    from gatekeeper._replay import redaction
     from gatekeeper._replay.run import Reading
 
     capture, reading = read_capture(*captures, format=input_format), Reading()
@@ -22,7 +28,7 @@ def command(captures: options.Captures, input_format: options.InputFormat = None
                 reading.note(event)
             yield event
 
-    sys.stdout.writelines(convert(counted()))
+    sys.stdout.writelines(convert(redaction.redact(counted()) if redact else counted()))
     sys.stdout.flush()
     warn_of_losses(capture, reading.first_unreadable, reading.unreadable)
     if not reading.calls:
