@@ -5,13 +5,13 @@ from pathlib import PurePath
 
 from gatekeeper._model.values import to_seconds
 from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.conditions.condition import Scope
+from gatekeeper._policy.conditions.scope import Scope
 from gatekeeper._policy.plan import Plans
 from gatekeeper._policy.spec import PolicySpec
 
 
 def scope_of(spec: PolicySpec) -> Scope:
-    return Scope(now=to_seconds(spec.now))
+    return Scope(to_seconds(spec.now), spec.facts, spec.definitions)
 
 
 class CompiledPolicy:

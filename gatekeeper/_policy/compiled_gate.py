@@ -1,11 +1,11 @@
 """A gate made ready to run: one plain callable with its `when`, its state and its safeguards around it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gatekeeper._model.errors import suggest
 from gatekeeper._model.events import ToolCall
@@ -14,13 +14,16 @@ from gatekeeper._model.toml import KeyPath
 from gatekeeper._model.values import same_value
 from gatekeeper._model.verdict import Provenance
 from gatekeeper._policy.answer import Answer, answer_for, gate_error, is_well_formed
-from gatekeeper._policy.conditions.condition import Condition, Scope
+from gatekeeper._policy.conditions.scope import Scope, outcome_of
 from gatekeeper._policy.context import GateContext, SessionView
 from gatekeeper._policy.gate import ArgumentGate, Gate, Truth
 from gatekeeper._policy.history import HistoryReader
 from gatekeeper._policy.paths import ArgumentPaths, arguments_of
 from gatekeeper._policy.patterns import ToolPatterns
 from gatekeeper._policy.spec import GateSpec, digest
+
+if TYPE_CHECKING:
+    from gatekeeper._policy.conditions.condition import Condition
 
 Check: TypeAlias = Callable[[ToolCall, Any], Answer | None]
 
@@ -46,7 +49,10 @@ class CompiledGate:
         self.annotates = type(gate).annotate is not Gate.annotate
         self.paths = None if gate.reads is None else ArgumentPaths(gate.reads or None)
 
-        def condition(expression: str, *setting: str | int) -> Condition:
+        def condition(expression: str, *setting: str | int) -> "Condition":
+            # Only a policy with a condition pays for loading CEL.
+            from gatekeeper._policy.conditions.condition import Condition
+
             return Condition(expression, setting, scope, gate.stage)
 
         self._when = [condition(expression, "when", position) for position, expression in enumerate(gate.when or ())]
@@ -113,10 +119,7 @@ class CompiledGate:
         actions = [action for action in gate.actions if action != "ask" or gate.stage == "call"]
         if gate.action is not None and gate.action not in actions:
             raise SettingError("action", f"unknown value '{gate.action}' for 'action'", suggest(gate.action, actions))
-        if not self.tools.written:
-            raise SettingError("tools", "'tools' names no tool", "leave it out for a gate on every tool")
-        for position, pattern in enumerate(self.tools.written):
-            _refuse_joined_names(pattern, ("tools", position))
+        refuse_unusable_tools(self.tools.written, "leave it out for a gate on every tool")
         if isinstance(gate, ArgumentGate) and gate.arg is None and (gate.required or not gate.arg_is_optional):
             raise SettingError((), "the key 'arg' is missing", 'name the argument to check, as in arg = "amount"')
 
@@ -174,14 +177,13 @@ class CompiledGate:
 
 def condition_link(holds: bool | None, answer: Answer) -> Provenance:
     """The link of a chain for one evaluated condition."""
-    outcome = {True: "true", False: "false", None: "error" if answer.error else "unknown"}[holds]
     return Provenance(
         "when",
         tuple(answer.evidence),
         answer.threshold,
         answer.actual,
         contributing=(*answer.parts, *earlier_calls(answer)),
-        outcome=outcome,
+        outcome=outcome_of(answer if holds is None else holds),
         reason=answer.reason or None,
     )
 
@@ -207,6 +209,14 @@ def _with_required(check: Check, paths: ArgumentPaths) -> Check:
         return Answer("object", "required", f"{absent} is required", (absent,))
 
     return check_required
+
+
+def refuse_unusable_tools(patterns: Sequence[str], hint_if_empty: str) -> None:
+    """Raises `SettingError` for a `tools` setting that no call could match."""
+    if not patterns:
+        raise SettingError("tools", "'tools' names no tool", hint_if_empty)
+    for position, pattern in enumerate(patterns):
+        _refuse_joined_names(pattern, ("tools", position))
 
 
 def _refuse_joined_names(pattern: str, setting: KeyPath) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from gatekeeper._model.events import ToolCall
+from gatekeeper._policy.conditions.scope import Subject
 from gatekeeper._policy.gate import Truth
 from gatekeeper._policy.history import State
 from gatekeeper._policy.store import MemoryStore, Store
@@ -22,8 +23,6 @@ class SessionView:
         self.answered = answered
 
     def truth(self, condition: "Condition", call: ToolCall) -> Truth:
-        from gatekeeper._policy.conditions.condition import Subject
-
         if self.answered is None:
             return condition.evaluate(Subject(call, None, self.store.state))
         return condition.evaluate(Subject(self.answered, call, self.store.state))

@@ -15,7 +15,8 @@ from gatekeeper._model.toml import KeyPath, TomlDocument
 from gatekeeper._model.values import to_seconds
 from gatekeeper._policy.assembly import WrittenGate, assemble
 from gatekeeper._policy.catalogue import TABLES, find_gate
-from gatekeeper._policy.compiled import CompiledPolicy
+from gatekeeper._policy.compiled import CompiledPolicy, scope_of
+from gatekeeper._policy.conditions.declarations import validate_definition, validate_definition_names, validated_facts
 from gatekeeper._policy.spec import GateSpec, PolicySpec
 
 _MOST_LEVELS = 50
@@ -31,6 +32,8 @@ class PolicyFile:
     mode: Annotated[Literal["enforce", "observe"], "observe only reports what would have happened"] = "enforce"
     now: Annotated[str | None, "a fixed time for conditions, in place of each call's own"] = None
     extends: Annotated[str | list[str] | None, "policy files whose gates come first"] = None
+    fact: Annotated[list[dict[str, Any]], "earlier results that conditions can use"] = field(default_factory=list)
+    define: Annotated[dict[str, Any], "names for expressions that conditions share"] = field(default_factory=dict)
     gate: Annotated[list[dict[str, Any]], "gates on calls, in order"] = field(default_factory=list)
     result_gate: Annotated[list[dict[str, Any]], "gates on results, in order"] = field(default_factory=list)
 
@@ -40,18 +43,25 @@ def load_policy(path: str, read: Callable[[str], str] | None = None) -> Compiled
     loader = _Loader(read or partial(read_text, error=PolicyError))
     top = loader.include(path, loader.read(path), ())
     settings = loader.inherited | {key: top[key] for key in ("name", "mode") if key in top}
-    return assemble(PolicySpec(**settings, file=path, files=loader.files), loader.gates)
+    spec = PolicySpec(**settings, file=path, files=loader.files, facts=loader.facts, definitions=loader.definitions)
+    for name, document in loader.defined_in.items():
+        try:
+            validate_definition(name, scope_of(spec))
+        except SettingError as failure:
+            raise _blame(document, (), failure) from None
+    return assemble(spec, loader.gates)
 
 
 def validate_top_level(table: dict[str, Any]) -> None:
-    """Raises `SettingError`. The gates are checked one by one, later."""
-    for key in TABLES.values():
+    """Raises `SettingError`. The gates and facts are checked one by one, later."""
+    for key in (*TABLES.values(), "fact"):
         if isinstance(table.get(key), dict):
             raise SettingError(key, f"[{key}] makes a single table", f"write [[{key}]], with double brackets")
     shallow: dict[str, Any] = {
         key: [{} if isinstance(gate, dict) else gate for gate in table[key]] for key in _gate_lists(table)
     }
     validate_settings(PolicyFile, table | shallow)
+    validate_definition_names(table.get("define", {}))
     if table.get("now") is not None and to_seconds(table["now"]) is None:
         raise SettingError("now", f"'{table['now']}' is not a time", 'write it like "2024-05-15T15:00:00-05:00"')
 
@@ -67,6 +77,9 @@ class _Loader:
         self.files: list[str] = []
         self.gates: list[WrittenGate] = []
         self.inherited: dict[str, Any] = {}
+        self.facts: dict[str, dict[str, Any]] = {}
+        self.definitions: dict[str, str] = {}
+        self.defined_in: dict[str, TomlDocument] = {}
 
     def read(self, path: str) -> str:
         self.files.append(path)
@@ -80,12 +93,16 @@ class _Loader:
             table["now"] = table["now"].isoformat()
         try:
             validate_top_level(table)
+            facts = validated_facts(table.get("fact", []))
         except SettingError as failure:
             raise _blame(document, (), failure) from None
         first_gate, identity = len(self.gates), os.path.realpath(path)
         self._included.add(identity)
         self._include_bases(document, (*within, identity), enforce or table.get("mode") == "enforce")
         self.inherited |= {key: table[key] for key in _INHERITED if key in table}
+        self.facts |= facts
+        self.definitions |= table.get("define", {})
+        self.defined_in |= dict.fromkeys(table.get("define", ()), document)
         replaceable = {gate.spec.settings.get("id"): at for at, gate in enumerate(self.gates) if _has_id(gate)}
         own = []
         for stage, key in TABLES.items():

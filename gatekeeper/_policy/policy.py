@@ -1,6 +1,6 @@
 """The public face of a policy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from functools import cached_property, partial
 from os import PathLike, fspath
@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.settings import SettingError
-from gatekeeper._policy.compiled import CompiledPolicy
+from gatekeeper._policy.compiled import CompiledPolicy, scope_of
 from gatekeeper._policy.gate import Gate
 from gatekeeper._policy.ledger import Conduct
 from gatekeeper._policy.session import Session
@@ -19,7 +19,10 @@ _LIVE = Conduct()
 
 
 class Policy:
-    """Gates in order, compiled once. Load one from a file, or build one from gate objects."""
+    """Gates in order, compiled once. Load one from a file, or build one from gate objects.
+
+    Each of `facts` has the keys of a `[[fact]]` table, and `define` is the `[define]` table.
+    """
 
     def __init__(
         self,
@@ -29,17 +32,24 @@ class Policy:
         after_mutate: Literal["stop", "recheck"] = "stop",
         mode: Literal["enforce", "observe"] = "enforce",
         now: str | None = None,
+        facts: Iterable[Mapping[str, Any]] = (),
+        define: Mapping[str, str] | None = None,
     ) -> None:
         from gatekeeper._policy.assembly import WrittenGate, assemble
+        from gatekeeper._policy.conditions.declarations import validate_definition, validated_facts
         from gatekeeper._policy.loading import validate_top_level
 
         settings: dict[str, Any] = {"name": name, "after_mutate": after_mutate, "mode": mode, "now": now}
+        tables, definitions = _lists(list(facts)), dict(define or {})
         try:
-            validate_top_level(settings)
+            validate_top_level(settings | {"fact": tables, "define": definitions})
+            spec = PolicySpec(**settings, facts=validated_facts(tables), definitions=definitions)
+            for defined in definitions:
+                validate_definition(defined, scope_of(spec))
         except SettingError as failure:
             raise PolicyError(failure.problem, hint=failure.hint) from None
         written = [WrittenGate(_spec_of(gate), partial(_blame, number)) for number, gate in enumerate(gates, 1)]
-        self._compiled = assemble(PolicySpec(**settings), written)
+        self._compiled = assemble(spec, written)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Policy":
@@ -96,7 +106,7 @@ def _spec_of(gate: Gate) -> GateSpec:
 
 
 def _lists(value: Any) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {key: _lists(item) for key, item in value.items()}
     return [_lists(item) for item in value] if isinstance(value, (list, tuple)) else value
 

@@ -43,6 +43,9 @@ class PolicySpec:
     """The policy's own file, as it was named."""
     files: list[str] = field(default_factory=list)
     """Every file that was read to load it."""
+    facts: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The settings of each fact, defaults included, by its name."""
+    definitions: dict[str, str] = field(default_factory=dict)
 
     def fingerprint(self) -> str:
         settings = vars(replace(self, gates=[], file=None, files=[]))

@@ -1,115 +1,119 @@
-"""Compiling and evaluating one CEL expression."""
+"""A condition: compiled part by part, so that a chain can show which part decided."""
 
-import re
-from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import cache
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from gatekeeper._model.errors import suggest
-from gatekeeper._model.events import Gap, Message, ToolCall
-from gatekeeper._model.settings import SettingError
 from gatekeeper._model.toml import KeyPath
-from gatekeeper._model.values import to_seconds
-from gatekeeper._policy.answer import Answer, MissingEvidence, answer_for
+from gatekeeper._model.verdict import Provenance
+from gatekeeper._policy.answer import Answer
+from gatekeeper._policy.conditions.checking import Checker
+from gatekeeper._policy.conditions.evaluation import Evaluation
+from gatekeeper._policy.conditions.facts import Fact, LastUserMessage
+from gatekeeper._policy.conditions.library import Program
+from gatekeeper._policy.conditions.operators import Numbers
+from gatekeeper._policy.conditions.rewriting import Rewriter
+from gatekeeper._policy.conditions.scope import Scope, Subject, outcome_of
+from gatekeeper._policy.conditions.syntax import Node
 from gatekeeper._policy.gate import Truth
-from gatekeeper._policy.history import HistoryReader, State
-from gatekeeper._policy.paths import arguments_of
+from gatekeeper._policy.history import HistoryReader
 
-_NAMES = ("tool", "args", "agent", "last_user_message", "now", "result")
-_LAST_USER_MESSAGE = "engine/last_user_message"
-
-
-class Scope(NamedTuple):
-    """What the conditions of one policy share."""
-
-    now: float | None = None
+# Of several parts with no value, the first of these speaks for all: what is unknown might have settled the matter.
+_PRECEDENCE = ("unknown", "block", "object")
 
 
-class Subject(NamedTuple):
-    """What a condition is evaluated over. For a result gate, `result` is the call that wraps the result."""
+class _Part(NamedTuple):
+    """A program, or parts joined by `&&` or `||`, of which any one that is `decisive` settles the whole."""
 
-    call: ToolCall
-    result: ToolCall | None
-    state_of: Callable[[str], State]
+    written: str
+    program: Program | None
+    parts: tuple["_Part", ...] = ()
+    decisive: bool = False
 
 
-class LastUserMessage(HistoryReader):
-    """Remembers what a human said last."""
-
-    def on_message(self, message: Message, state: State) -> None:
-        if message.role == "user" and message.source == "human":
-            state["text"] = None if message.masked else message.text
-
-    def on_gap(self, gap: Gap, state: State) -> None:
-        state["text"] = None
+class _Found(NamedTuple):
+    value: bool | Answer
+    numbers: Numbers
+    links: tuple[Provenance, ...] = ()
 
 
 class Condition:
     """An expression that is true or false of a call. A mistake in it raises `SettingError` for `setting`."""
 
     def __init__(self, expression: str, setting: KeyPath, scope: Scope, stage: str) -> None:
-        self._expression = expression
-        self._scope = scope
-        self._names = [name for name in _NAMES if re.search(rf"(?<![.\w]){name}\b", expression)]
+        checker = Checker(scope, stage, setting)
+        tree = checker.condition(expression)
+        roots = {node.word for node in tree.walk() if node.kind == "root"}
+        used = {f"facts.{name}": fact for name, fact in scope.facts.items() if f"facts.{name}" in roots}
+        facts = {root: Fact(**settings) for root, settings in used.items()}
+        _refuse_wrong_keys(tree, facts, checker)
+        rewriter = Rewriter(facts)
         try:
-            self._program = _environment(stage).compile(expression)
+            self._whole = _compile(tree, rewriter)
         except RuntimeError as failure:
-            cause = str(failure).split("\n")[0].split(": ", 3)[-1]
-            unknown = re.search(r"undeclared reference to '(\w+)", cause)
-            hint = suggest(unknown[1], _NAMES) if unknown else None
-            raise SettingError(setting, f"'{expression}' is not valid CEL: {cause}", hint) from None
-        if self._program.return_type().name() not in ("BOOL", "DYN"):
-            raise SettingError(setting, f"'{expression}' is not true or false", "compare it with something")
-        self.readers: dict[str, HistoryReader] = {}
+            cause = "it is nested too deeply" if "limit" in str(failure) else "its types do not fit together"
+            hint = "split it with && or ||, or into a list under 'when'"
+            raise checker.error(f"'{tree.written:.200}' cannot be compiled: {cause}", hint) from None
+        self._sites = rewriter.sites
+        self._now = scope.now
+        self.readers: dict[str, HistoryReader] = {fact.owner: fact for fact in facts.values()}
         """The history that it needs kept, by the owner of the state."""
-        if "last_user_message" in self._names:
-            self.readers[_LAST_USER_MESSAGE] = LastUserMessage()
-        self.depends_on: Any = scope.now if "now" in self._names else None
+        if "last_user_message" in roots:
+            self.readers[LastUserMessage.owner] = LastUserMessage()
+        self.depends_on: Any = [scope.now if "now" in roots else None, used, checker.definitions]
         """Settings outside the gate that its value depends on, as plain JSON."""
 
     def evaluate(self, subject: Subject) -> Truth:
         """Never raises: where there is no value, the truth carries the answer that stands in for one."""
-        known, missing = {}, []
-        for name in self._names:
-            try:
-                known[name] = self._variable(name, subject)
-            except MissingEvidence as failure:
-                missing.append(failure)
-        try:
-            value = self._program.eval(data=known).value()
-        except RuntimeError:
-            value = None
-        if isinstance(value, bool):
-            return Truth(value, Answer("allow", "condition", evidence=(self._expression,)))
-        if missing:
-            return Truth(None, answer_for(missing[0]))
-        reason = "the condition could not be evaluated"
-        return Truth(None, Answer("block", "error", reason, (self._expression,), error=True))
-
-    def _variable(self, name: str, subject: Subject) -> Any:
-        call = subject.call
-        if name == "args":
-            return arguments_of(call)
-        if name == "result" and subject.result is not None:
-            return arguments_of(subject.result)["result"]
-        if name == "now":
-            seconds = to_seconds(call.timestamp) if self._scope.now is None else self._scope.now
-            value: Any = None if seconds is None else datetime.fromtimestamp(seconds, UTC)
-        elif name == "last_user_message":
-            value = subject.state_of(_LAST_USER_MESSAGE).get("text")
-        else:
-            value = getattr(call, name, None)
-        if value is None:
-            raise MissingEvidence(f"{name} was not recorded")
-        return value
+        evaluation = Evaluation(subject, self._now, self._sites)
+        value, numbers, links = _evaluate(self._whole, evaluation)
+        evidence, relied_on = (self._whole.written,), sorted(evaluation.relied_on)
+        if isinstance(value, Answer):
+            return Truth(None, replace(value, evidence=evidence, relied_on=relied_on, parts=links))
+        threshold, actual = numbers or (None, None)
+        return Truth(value, Answer("allow", "condition", "", evidence, threshold, actual, relied_on, links))
 
 
-@cache
-def _environment(stage: str) -> Any:
-    from cel_expr_python import cel
+def _refuse_wrong_keys(tree: Node, facts: dict[str, Fact], checker: Checker) -> None:
+    """A key of the wrong shape is never found, which would pass for a fact that was never fetched."""
+    for node in tree.walk():
+        if node.kind == "index" or node[:2] == ("operator", "in"):
+            holder, key = node.children if node.kind == "index" else reversed(node.children)
+            fact = facts.get(holder.word) if holder.kind == "root" else None
+            parts = len(key.children) if key.kind == "list" else 1
+            if fact is not None and fact.key_parts > 1 and parts != fact.key_parts:
+                problem = f"'{node.written}' needs a key of {fact.key_parts} parts"
+                raise checker.error(problem, f"write {holder.word}[[{', '.join(fact.key or fact.result_key or ())}]]")
 
-    kind = cel.Type
-    variables = dict.fromkeys(("tool", "agent", "last_user_message"), kind.STRING)
-    variables |= {"args": kind.Map(kind.STRING, kind.DYN), "now": kind.TIMESTAMP}
-    return cel.NewEnv(variables=variables | ({"result": kind.DYN} if stage == "result" else {}))
+
+def _compile(node: Node, rewriter: Rewriter) -> _Part:
+    if node.kind == "operator" and node.word in ("&&", "||"):
+        return _Part(node.written, None, tuple(_compile(child, rewriter) for child in node.children), node.word == "||")
+    words = {each.word.strip("?`\"'") for each in node.walk() if each.kind in ("field", "text")}
+    return _Part(node.written, Program(rewriter.source(node), words))
+
+
+def _evaluate(part: _Part, evaluation: Evaluation) -> _Found:
+    if part.program is not None:
+        value = part.program.run(evaluation)
+        return _Found(value, evaluation.numbers if isinstance(value, bool) else None)
+    links: list[Provenance] = []
+    undecided: list[Answer] = []
+    numbers = None
+    for position, each in enumerate(part.parts, 1):
+        found = _evaluate(each, evaluation)
+        links.append(_link(each, found))
+        if found.value is part.decisive:
+            links += [Provenance("part", (rest.written,), outcome="skipped") for rest in part.parts[position:]]
+            return _Found(part.decisive, found.numbers, tuple(links))
+        if isinstance(found.value, Answer):
+            undecided.append(found.value)
+        numbers = found.numbers or numbers
+    if undecided:
+        return _Found(min(undecided, key=lambda answer: _PRECEDENCE.index(answer.action)), None, tuple(links))
+    return _Found(not part.decisive, numbers, tuple(links))
+
+
+def _link(part: _Part, found: _Found) -> Provenance:
+    value, (threshold, actual) = found.value, found.numbers or (None, None)
+    outcome, reason = (outcome_of(value), value.reason if isinstance(value, Answer) else None)
+    return Provenance("part", (part.written,), threshold, actual, None, found.links, outcome=outcome, reason=reason)
