@@ -128,10 +128,8 @@ def _judge(report: _Report, name: str) -> list[TrustSignal]:
 
 
 def _suite(report: _Report, name: str) -> list[TrustSignal]:
-    signals = [
-        TrustSignal(**{"score": None} | {key: value for key, value in signal.items() if key in SIGNAL_KEYS})
-        for signal in report["signals"]
-    ]
+    tables: list[dict[str, Any]] = [{"score": None} | signal for signal in report["signals"]]
+    signals = [TrustSignal(**{key: table[key] for key in SIGNAL_KEYS if key in table}) for table in tables]
     return signals or [TrustSignal(name, None, label="skipped", note="the suite has no stages")]
 
 

@@ -29,7 +29,7 @@ _SHAPES = "a file is a JSON array of signals, JSON Lines, TOML with [[signal]], 
 def read_signals(*paths: str | PathLike[str]) -> list[TrustSignal]:
     """The signals of these files, where `-` is standard input. Raises `GatekeeperError` with file and line."""
     signals: list[TrustSignal] = []
-    names = list(dict.fromkeys(map(fspath, paths)))
+    names = list(dict.fromkeys(fspath(path) for path in paths))
     for path in names:
         name = "stdin" if path == "-" else path
         text, suffix = _text(path, name), Path(path).suffix.lower()
@@ -67,7 +67,8 @@ def _signal(table: Any, number: int) -> TrustSignal:
         raise SettingError(
             (), "the key 'score' is missing", 'a signal with no score has the label "skipped" or "error"'
         )
-    return TrustSignal(**{"name": f"signal {number}", "score": None} | table)
+    defaults: dict[str, Any] = {"name": f"signal {number}", "score": None}
+    return TrustSignal(**defaults | table)
 
 
 def _from_toml(name: str, text: str) -> Iterator[TrustSignal]:

@@ -195,9 +195,9 @@ def trust_score(signals: Iterable[TrustSignal], strategy: Strategy = "mean") -> 
         return TrustScore(None, 0.0, 0.0, 100.0, strategy, signals, (None,) * len(signals))
     missing = [_exact(each.weight) for each in signals if each.left_out and each.weight > 0]
     low, high = (sum(combine(known + [_Point(Fraction(end), weight) for weight in missing])) for end in (0, 1))
-    weight = sum(point.weight for point in known)
+    weight = sum((point.weight for point in known), Fraction())
     # However light a missing signal is, it must not round away and pass a minimum coverage of 1.
-    coverage = min(_rounded(weight / (weight + sum(missing))), 1 - 10**-_DIGITS) if missing else 1.0
+    coverage = min(_rounded(weight / (weight + sum(missing))), 1 - 10.0**-_DIGITS) if missing else 1.0
     parts = combine(known)
     points = (_rounded(100 * part) for part in parts)
     contributions = tuple(None if each.left_out else next(points) for each in signals)
@@ -211,7 +211,7 @@ def _exact(number: float) -> Fraction:
 
 
 def _rounded(number: Fraction | float) -> float:
-    return float(round(number, _DIGITS))
+    return round(float(number), _DIGITS)
 
 
 # A strategy gives each point's part of the score.

@@ -1,0 +1,179 @@
+"""Ways to damage one session, each of which a good contract should notice."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from gatekeeper._capture.capture import read_capture
+from gatekeeper._capture.writing import convert
+from gatekeeper._model.events import Approval, Event, ToolCall, ToolResult
+from gatekeeper._model.values import parse_arguments
+
+_UNHEARD_OF_TOOL = "tool_added_by_mutation"
+
+
+@dataclass
+class Step:
+    """A call with its approval and result, which move and vanish with it."""
+
+    call: ToolCall
+    ref: str
+    answers: list[Approval | ToolResult] = field(default_factory=list)
+
+    def with_call(self, **changes: Any) -> "Step":
+        return replace(self, call=replace(self.call, **changes))
+
+
+class Site(NamedTuple):
+    """One place where a mutation applies. `events` builds the damaged session."""
+
+    where: str
+    events: Callable[[], list[Event]]
+
+
+class Specimen:
+    """A session to damage. Each call stands with its answers, so that moving one cannot change whose they are."""
+
+    def __init__(self, session: str, events: list[Event]) -> None:
+        self.session = session
+        self.steps: list[Step] = []
+        self._before: list[Event] = []
+        unanswered: dict[str | None, list[Step]] = {}
+        for event in events:
+            if isinstance(event, ToolCall):
+                call = replace(event, arguments=parse_arguments(event.arguments))
+                self.steps.append(Step(call, f"{session}#{len(self.steps) + 1}"))
+                unanswered.setdefault(event.id, []).append(self.steps[-1])
+            elif isinstance(event, ToolResult) and unanswered.get(event.id):
+                unanswered[event.id].pop().answers.append(event)
+            elif isinstance(event, Approval):
+                if asked := [step for step in unanswered.get(event.id, ()) if not step.answers]:
+                    asked[-1].answers.append(event)
+            else:
+                self._before.append(event)
+
+    def events(self, start: int = 0, end: int = 0, *put: Step) -> list[Event]:
+        """The session, with `put` in place of the steps from `start` up to `end`."""
+        events = list(self._before)
+        for step in (*self.steps[:start], *put, *self.steps[end:]):
+            events += (step.call, *step.answers)
+        return events
+
+    def site(self, position: int, *put: Step, what: str = "") -> Site:
+        step = self.steps[position]
+        return Site(f"{step.ref} {step.call.tool}{what}", partial(self.events, position, position + 1, *put))
+
+
+def _delete_call(specimen: Specimen) -> Iterator[Site]:
+    return map(specimen.site, range(len(specimen.steps)))
+
+
+def _swap_calls(specimen: Specimen) -> Iterator[Site]:
+    for position, (first, second) in enumerate(pairwise(specimen.steps)):
+        if first.call.tool != second.call.tool:
+            # The times stay where they were, or a rule on times would take the credit for noticing the order.
+            swapped = second.with_call(timestamp=first.call.timestamp), first.with_call(timestamp=second.call.timestamp)
+            where = f"{first.ref} {first.call.tool} with the next call"
+            yield Site(where, partial(specimen.events, position, position + 2, *swapped))
+
+
+def _duplicate_call(specimen: Specimen) -> Iterator[Site]:
+    return (specimen.site(position, step, step) for position, step in enumerate(specimen.steps))
+
+
+def _change_argument(specimen: Specimen) -> Iterator[Site]:
+    steps = list(enumerate(specimen.steps))
+    approved = [each for each in steps if any(getattr(answer, "approved", False) for answer in each[1].answers)]
+    # Few formats record approvals. In the others, a call that ran is one that was let through.
+    ran = [each for each in steps if any(getattr(answer, "status", None) == "executed" for answer in each[1].answers)]
+    for position, step in approved or ran:
+        edits = (each.arguments for each in step.answers if isinstance(each, Approval) and each.arguments is not None)
+        arguments = parse_arguments(next(edits, step.call.arguments))
+        if not isinstance(arguments, dict):
+            continue
+        answers = [replace(each, arguments=None) if isinstance(each, Approval) else each for each in step.answers]
+        for number, (key, value) in enumerate(arguments.items(), 1):
+            changed = replace(step, answers=answers).with_call(arguments=arguments | {key: _another(value)})
+            yield specimen.site(position, changed, what=f", argument #{number}")
+
+
+def _another(value: Any) -> Any:
+    if isinstance(value, bool):
+        return not value
+    return value + 1 if isinstance(value, (int, float)) and value + 1 != value else f"{value}-changed"
+
+
+def _add_tool(specimen: Specimen) -> Iterator[Site]:
+    end = len(specimen.steps)
+    time = specimen.steps[-1].call.timestamp if end else None
+    call = ToolCall(_UNHEARD_OF_TOOL, {}, _UNHEARD_OF_TOOL, specimen.session, time)
+    added = Step(call, "", [ToolResult("done", id=call.id, session=specimen.session)])
+    yield Site(f"{specimen.session}#{end + 1}", partial(specimen.events, end, end, added))
+
+
+def _truncate_last_line(specimen: Specimen) -> Iterator[Site]:
+    def events() -> list[Event]:
+        *lines, last = convert(specimen.events())
+        return _read_back([*lines, last[: len(last) // 2]])
+
+    yield Site(specimen.session, events)
+
+
+def _corrupt_time(specimen: Specimen) -> Iterator[Site]:
+    for position, step in enumerate(specimen.steps):
+        if step.call.timestamp is not None:
+            yield specimen.site(position, step.with_call(timestamp="not a time"))
+
+
+def _drop_parent(specimen: Specimen) -> Iterator[Site]:
+    for position, step in enumerate(specimen.steps):
+        if step.call.parent:
+            yield specimen.site(position, step.with_call(parent=None))
+
+
+def _rename_field(specimen: Specimen) -> Iterator[Site]:
+    """In every call at once, as a new version of a recorder would."""
+
+    def events(name: str) -> list[Event]:
+        records = list(map(json.loads, convert(specimen.events())))
+        for record in records:
+            if record["type"] == "call" and name in record:
+                record[f"renamed_{name}"] = record.pop(name)
+        return _read_back([json.dumps(record) + "\n" for record in records])
+
+    for name in ("tool", "arguments"):
+        if any(getattr(step.call, name) for step in specimen.steps):
+            yield Site(f"{specimen.session}, the field '{name}'", partial(events, name))
+
+
+def _read_back(lines: list[str]) -> list[Event]:
+    """Damage to a file's text goes through the real reader, since that is what has to report it."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "mutated.jsonl")
+        path.write_text("".join(lines), encoding="utf-8")
+        return list(read_capture(path, format="native"))
+
+
+class Mutation(NamedTuple):
+    sites: Callable[[Specimen], Iterator[Site]]
+    needs: str
+    """What a capture lacks if it cannot be applied."""
+    noticed_by: str
+
+
+MUTATIONS = {
+    "delete_call": Mutation(_delete_call, "a call", "required_tools or required_order"),
+    "swap_calls": Mutation(_swap_calls, "calls of two tools in a session", "required_order"),
+    "duplicate_call": Mutation(_duplicate_call, "a call", "max_calls"),
+    "change_argument": Mutation(_change_argument, "an approved or executed call with arguments", "expected_arguments"),
+    "add_tool": Mutation(_add_tool, "a session", "allowed_tools"),
+    "truncate_last_line": Mutation(_truncate_last_line, "a session", "any rule"),
+    "corrupt_time": Mutation(_corrupt_time, "a call with a time", "ordered_times"),
+    "drop_parent": Mutation(_drop_parent, "a call with a parent", "required_parent"),
+    "rename_field": Mutation(_rename_field, "a call", "expected_arguments"),
+}

@@ -1,0 +1,157 @@
+"""What a capture says happened in each session, without its messages and results."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from gatekeeper._capture.capture import Capture
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import (
+    Approval,
+    Event,
+    Gap,
+    Message,
+    SessionEnd,
+    SessionEvent,
+    SessionInfo,
+    Status,
+    ToolCall,
+    ToolResult,
+    Turn,
+    Unreadable,
+    Unsupported,
+)
+from gatekeeper._model.values import parse_arguments
+from gatekeeper._replay.run import Reading
+
+
+@dataclass(slots=True)
+class RecordedCall:
+    """A call, and what became of it."""
+
+    call: ToolCall
+    index: int
+    file: str | None
+    status: Status | Literal["proposed"] = "proposed"
+    approval: Approval | None = None
+
+    @property
+    def ref(self) -> str:
+        return f"{self.call.session}#{self.index}"
+
+    @property
+    def tool(self) -> str:
+        return self.call.tool
+
+    @property
+    def final(self) -> ToolCall:
+        """The call with an approver's edits."""
+        if self.approval is None or self.approval.arguments is None:
+            return self.call
+        return replace(self.call, arguments=parse_arguments(self.approval.arguments), masked=self.approval.masked)
+
+    def to_dict(self) -> dict[str, Any]:
+        place = {"ref": self.ref, "session": self.call.session, "index": self.index, "file": self.file}
+        return place | {"id": self.call.id, "tool": self.tool, "status": self.status}
+
+
+@dataclass(slots=True)
+class RecordedSession:
+    """One session. `loss` says why it is not whole, if it is not."""
+
+    id: str
+    file: str | None
+    earlier_calls: int = 0
+    loss: str | None = None
+    calls: list[RecordedCall] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    usage: dict[str, int] | None = None
+    has_results: bool = False
+    has_reply: bool = False
+    opens_with_greeting: bool = False
+    """The first turn answers nothing and records nothing: it is a fixed text, for which no model was asked."""
+    _prompted: bool = False
+    _unanswered: dict[str | None, list[RecordedCall]] = field(default_factory=dict)
+
+    @property
+    def empty(self) -> bool:
+        """Nothing that the model did is recorded."""
+        return not (self.calls or self.turns or self.has_reply)
+
+    def add_call(self, call: ToolCall, file: str | None) -> None:
+        recorded = RecordedCall(call, self.earlier_calls + len(self.calls) + 1, file)
+        self.calls.append(recorded)
+        self._unanswered.setdefault(call.id, []).append(recorded)
+
+    def follow(self, event: SessionEvent) -> None:
+        if isinstance(event, ToolResult):
+            self._answer(event)
+        elif isinstance(event, Approval):
+            waiting = reversed(self._unanswered.get(event.id, ()))
+            if asked := next((each for each in waiting if each.approval is None), None):
+                asked.approval, asked.status = event, "proposed" if event.approved else "denied"
+        elif isinstance(event, Turn):
+            self.turns.append(event)
+        elif isinstance(event, Message):
+            self._hear(event)
+        elif isinstance(event, Gap):
+            self.loss = self.loss or "records that may be this session's were lost"
+        elif isinstance(event, SessionInfo):
+            self.usage = event.usage or self.usage
+            self.loss = "the session is truncated" if event.truncated else self.loss
+
+    def _answer(self, result: ToolResult) -> None:
+        self.has_results = True
+        if waiting := self._unanswered.get(result.id):
+            answered = waiting.pop()
+            # A host tells the model of a denial in an ordinary result.
+            if answered.status != "denied":
+                answered.status = result.status or "executed"
+            if not waiting:
+                del self._unanswered[result.id]
+
+    def _hear(self, message: Message) -> None:
+        if message.role == "assistant" and not (self._prompted or self.has_reply or self.calls) and self.turns:
+            first = self.turns[0]
+            self.opens_with_greeting = (first.finish_reason, first.input_tokens, first.output_tokens) == (None,) * 3
+        self.has_reply |= message.role == "assistant"
+        self._prompted |= message.role != "assistant"
+
+
+def recorded_sessions(
+    events: Iterable[Event], reading: Reading, needs_arguments: Callable[[str], bool] = lambda tool: True
+) -> Iterator[RecordedSession]:
+    """Each session as soon as it is over. Only the calls of tools that `needs_arguments` keep theirs."""
+    running: dict[str, RecordedSession] = {}
+    calls_when_ended: dict[str, int] = {}
+    for event in events:
+        if isinstance(event, (Unreadable, Unsupported)):
+            reading.note(event)
+            continue
+        if not hasattr(event, "session"):
+            raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
+        session = running.get(event.session)
+        if session is None:
+            ended = event.session in calls_when_ended
+            if ended and (isinstance(event, SessionEnd) or (isinstance(event, SessionInfo) and not event.truncated)):
+                continue
+            session = running[event.session] = RecordedSession(event.session, _file_being_read(events))
+            reading.sessions += not ended
+            if ended:
+                session.earlier_calls = calls_when_ended[event.session]
+                session.loss = "the session goes on after its recorded end"
+        if isinstance(event, ToolCall):
+            reading.calls += 1
+            arguments = parse_arguments(event.arguments) if needs_arguments(event.tool) else None
+            session.add_call(replace(event, arguments=arguments, verdict=None), _file_being_read(events))
+        elif isinstance(event, SessionEnd):
+            calls_when_ended[session.id] = session.earlier_calls + len(session.calls)
+            yield running.pop(session.id)
+        else:
+            session.follow(event)
+    yield from running.values()
+
+
+def _file_being_read(events: object) -> str | None:
+    name = getattr(events._open, "name", None) if isinstance(events, Capture) else None
+    return name if isinstance(name, str) and name != "<stdin>" else None
