@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from gatekeeper.plugin import Message, RecordError, SessionInfo, ToolCall, Turn
+from gatekeeper.plugin import Message, RecordError, SessionInfo, Turn
 from gatekeeper_formats._gemini_parts import parts_with, recorded_result, result_from, user_messages
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import (
@@ -33,7 +33,7 @@ class GeminiCli(TranscriptReader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._transcript = Transcript(self.output, name)
-        # A message is written again whenever it grows, so the latest waits here for its last version.
+        # A message is written again whenever it grows, so the latest waits here for its usage and calls.
         self._latest: dict[str, Any] | None = None
         self._messages: set[str] = set()
         self._answered: dict[int, bool] = {}
@@ -49,7 +49,7 @@ class GeminiCli(TranscriptReader):
             turns = record.get("history", [record])
             return ("sessionId" in record and "projectHash" in record) or any(map(_is_saved_turn, turns))
         if kind == "init":
-            return record.keys() == {"type", "timestamp", "session_id", "model"}
+            return set(record) == {"type", "timestamp", "session_id", "model"}
         if kind == "tool_use":
             return "tool_name" in record and "tool_id" in record
         return kind == "gemini" and "id" in record and "content" in record
@@ -99,6 +99,8 @@ class GeminiCli(TranscriptReader):
         if self._latest and self._latest.get("toolCalls") and not message.get("toolCalls"):
             message = message | {"toolCalls": self._latest["toolCalls"]}
         self._latest = message
+        if message.get("toolCalls") and message.get("tokens"):
+            self.close()
 
     def _restate(self, messages: Any, key: str) -> None:
         if messages is not None:
@@ -136,8 +138,10 @@ class GeminiCli(TranscriptReader):
     def _call(self, message: str | None, met: Counter[int], restated: bool, entry: Any) -> Iterator[Step]:
         call, result = call_of(entry.get("name"), entry.get("args"), entry.get("id")), recorded_result(entry)
         same_call = hash((call.id, call.tool, repr(call.arguments)))
-        met[same_call] += 1
-        key = hash((message or len(self._answered), same_call, met[same_call]))
+        # A person may edit the arguments between two versions of a message.
+        place = hash((message, call.id)) if message and call.id else same_call
+        met[place] += 1
+        key = hash((message or len(self._answered), place, met[place]))
         if key not in self._answered:
             # A history that is set anew may give old calls to messages with new ids.
             if restated and call.id and same_call in self._calls:
@@ -171,7 +175,7 @@ class GeminiCli(TranscriptReader):
         elif kind == "message":
             self._transcript.extend(user_messages(event.get("content"), from_agent=False))
         elif kind == "tool_use":
-            call: ToolCall = call_of(event.get("tool_name"), event.get("parameters"), call_id)
+            call = call_of(event.get("tool_name"), event.get("parameters"), call_id)
             if not self._tools:
                 self._transcript.start_turn()
             self._tools.put(call_id, call.tool)

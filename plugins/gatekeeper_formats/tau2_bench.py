@@ -15,7 +15,7 @@ class Tau2Bench(TranscriptReader):
     @classmethod
     def recognises(cls, record: Any) -> bool:
         if "simulations" not in record:
-            return {"task_id", "messages", "termination_reason", "reward_info"} <= record.keys()
+            return {"task_id", "messages", "termination_reason", "reward_info"} <= set(record)
         simulations = record["simulations"]
         return isinstance(simulations, list) and (
             "tasks" in record or any("messages" in mapping(one) for one in simulations)
@@ -34,7 +34,9 @@ class Tau2Bench(TranscriptReader):
 
 
 def _simulation_steps(simulation: dict[str, Any]) -> Iterator[Step]:
-    labels = {key: simulation[key] for key in ("task_id", "trial", "termination_reason") if key in simulation}
+    labels: dict[str, Any] = {
+        key: simulation[key] for key in ("task_id", "trial", "termination_reason") if key in simulation
+    }
     if (reward := mapping(simulation.get("reward_info")).get("reward")) is not None:
         labels["reward"] = reward
     yield SessionInfo(labels=labels)
