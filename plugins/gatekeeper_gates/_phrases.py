@@ -51,11 +51,12 @@ class Phrases:
 
         texts = {number: self._state[f"{self._name} text {number}"] for number in set(known.values())}
         for phrase, keys in beginnings.items():
-            for size, key in enumerate(keys):
-                if key not in known:
-                    break
-                call, text = texts[known[key]]
-                if size == phrase.count(" ") or f" {phrase} " in text:
+            numbers = [known[key] for key in keys if key in known]
+            # A text is searched only if it may be earlier than the one that the whole phrase points at.
+            certain = numbers[-1] if len(numbers) == phrase.count(" ") + 1 else None
+            for number in dict.fromkeys(numbers):
+                call, text = texts[number]
+                if number == certain or f" {phrase} " in text:
                     found[phrase] = call
                     break
         return found

@@ -19,7 +19,8 @@ _WORD = (
 )
 _AMOUNT = r"-?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d+)?"
 _HOST = r"(?:(?:[^\W_][\w-]*+\.)++([^\W\d_]{2,}|xn--[\w-]+)|\d{1,3}(?:\.\d{1,3}){3})(?![\w-])"
-_MAILBOX = r"\s*+(?:[^<>@]*+<([^<>\s@]++@[^<>\s@]++)>|([^<>\s@]++@[^<>\s@]++))\s*+"
+# A display name goes unchecked, so it must not be able to hold a URL.
+_MAILBOX = r"\s*+(?:(?:[^<>@/:.]|\.(?!\w))*+<([^<>\s@]++@[^<>\s@]++)>|([^<>\s@]++@[^<>\s@]++))\s*+"
 # None of these is a top-level domain, so a word that ends in one is a file.
 _FILE_ENDINGS = frozenset(
     {"csv", "doc", "docx", "gif", "htm", "html", "jpeg", "jpg", "js", "json", "log", "pdf", "png", "ppt", "pptx"}
@@ -50,7 +51,7 @@ def mailboxes(text: str) -> list[str]:
     """The addresses in a text that is nothing but addresses, with or without display names."""
     if "@" not in text:
         return []
-    parts = re.split("[,;]", re.sub(r'"[^"@]*"(?=\s*<)', "", text))
+    parts = re.split("[,;]", re.sub(r'"[\w ,;\'()-]*+"(?=\s*+<)', "", text))
     found = [_compiled(_MAILBOX).fullmatch(part) for part in parts if part.strip()]
     addresses = [match[1] or match[2] for match in found if match]
     return addresses if len(addresses) == len(found) else []
@@ -73,9 +74,11 @@ def _plain(word: str) -> str:
 def _kind(word: str) -> str | None:
     if _compiled(_SCHEME).match(word):
         return "urls"
-    if "@" in word.partition("/")[0]:
+    if "@" in word and "/" not in word:
         return "emails"
-    host = _compiled(_HOST).match(word.lstrip("./"))
+    # Markdown's underscores and a user name may stand around a host.
+    authority = word.strip("_./").partition("/")[0].rpartition("@")[2]
+    host = _compiled(_HOST).match(authority)
     if host and host[1] not in _FILE_ENDINGS:
         return "urls"
     return "emails" if "@" in word else None
