@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from fnmatch import translate
 
 from gatekeeper._model.settings import SettingError
+from gatekeeper._policy.literals import required_literals
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class ToolPatterns:
@@ -36,9 +39,15 @@ class Pattern:
             cause = failure.args[0].decode(errors="replace")
             hint = "patterns use RE2 syntax, which has no look-around and no back-references"
             raise SettingError(setting, f"'{expression}' is not a valid pattern: {cause}", hint) from None
+        self._literals = (None if ignore_case else required_literals(expression)) or ("",)
 
     def find(self, text: str) -> tuple[int, int] | None:
         """The start and end of the first match, in characters."""
+        for literal in self._literals:
+            if literal in text:
+                break
+        else:
+            return None
         encoded = _encode(text)
         match = self._compiled.search(encoded)
         if match is None:
@@ -64,4 +73,5 @@ def _encode(text: str) -> bytes:
 
 
 def _characters(encoded: bytes) -> int:
-    return len(encoded.decode("utf-8", "surrogatepass"))
+    # Counted, not decoded: an empty match can fall inside a character.
+    return len(encoded.translate(None, _CONTINUATION_BYTES))

@@ -8,7 +8,7 @@ from gatekeeper._policy.history import HistoryReader
 from gatekeeper._policy.patterns import ToolPatterns
 
 # Tool names come from the model, so there may be no end to them.
-_MOST_CACHED_TOOLS = 10_000
+MOST_CACHED_TOOLS = 10_000
 
 
 class Pipeline:
@@ -54,7 +54,7 @@ class Plans(dict[str, Plan]):
         self._source = source
 
     def __missing__(self, tool: str) -> Plan:
-        if len(self) >= _MOST_CACHED_TOOLS:
+        if len(self) >= MOST_CACHED_TOOLS:
             self.clear()
         gates = [gate for gate in self.gates if tool in gate.tools]
         plan = self[tool] = Plan(

@@ -10,9 +10,7 @@ from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.rows import Row, place_of
 from gatekeeper._replay.run import AssumeAsk, Run
-from gatekeeper._replay.unmatched import MatchFinder, Unmatched
-
-STOPPING = ("ask", "block", "unknown")
+from gatekeeper._replay.unmatched import Unmatched
 
 
 @dataclass(slots=True)
@@ -93,23 +91,20 @@ class Check:
         self._assume_ask = assume_ask
 
     def __iter__(self) -> Iterator[CheckedCall]:
-        run, finder = Run(self._events, [self._policy], self._assume_ask), MatchFinder(policy=self._policy)
+        run = Run(self._events, [self._policy], self._assume_ask)
         report, summary = self.report, self.report.summary
         counts = {"call": vars(summary), "result": summary.results, "edit": summary.edits}
-        interrupted = set()
         for decision in run:
             (verdict,) = decision.verdicts
-            (finder.see_result if decision.kind == "result" else finder.see)(decision.call)
             if verdict is None or (decision.kind == "result" and not verdict.consulted_a_gate):
                 continue
             counts[decision.kind][verdict.action] = counts[decision.kind].get(verdict.action, 0) + 1
             summary.gate_errors += verdict.crashed
             summary.observed += verdict.observed is not None
-            if verdict.action in STOPPING:
-                interrupted.add(decision.track.id)
             yield CheckedCall(*place_of(decision), verdict)
-        summary.sessions, summary.calls = run.reading.sessions, run.reading.calls
-        summary.unreadable, summary.unsupported = run.reading.unreadable, run.reading.unsupported
-        summary.sessions_interrupted = len(interrupted)
-        report.unreadable, report.unmatched = run.reading.first_unreadable, finder.unmatched()
+        reading, tracks = run.reading, run.tracks.values()
+        summary.sessions, summary.calls = reading.sessions, reading.calls
+        summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
+        summary.sessions_interrupted = sum(track.stopped for track in tracks)
+        report.unreadable, report.unmatched = reading.first_unreadable, run.finder.unmatched(["policy"], tracks)
         report.envelope = envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}

@@ -69,6 +69,23 @@ class ReplaySummary:
     unknown_on_both: int = 0
     """Unknown under both policies because of the same gates, so that they would have agreed."""
     observed: int = 0
+    arguments_changed: int = 0
+    """Diverging rows with other resulting arguments, whatever their `change`."""
+    untimed: int = 0
+    """Calls that a filter by time kept because they have no recorded time."""
+
+
+@dataclass
+class LabelGroup:
+    """The sessions with one value of a label, or with None, those that lack it."""
+
+    value: str | None
+    sessions: int = 0
+    calls: int = 0
+    sessions_diverged: int = 0
+    interrupted_by_baseline: int = 0
+    """Sessions in which anything, selected or not, is blocked, needs approval or is unknown."""
+    interrupted_by_candidate: int = 0
 
 
 class Group(NamedTuple):
@@ -93,6 +110,9 @@ class Comparison:
     unreadable: list[Unreadable] = field(default_factory=list)
     """The first thousand."""
     envelope: dict[str, Any] = field(default_factory=dict)
+    by: str | None = None
+    labels: list[LabelGroup] = field(default_factory=list)
+    """For each value of the label `by`."""
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper replay --format json` prints."""
@@ -101,6 +121,7 @@ class Comparison:
             "envelope": self.envelope,
             "summary": asdict(self.summary),
             "groups": [{**group._asdict(), "calls": calls} for group, calls in self.groups.most_common()],
+            "by": self.by and {"label": self.by, "values": [asdict(group) for group in self.labels]},
             "unmatched": [asdict(each) | {"names": list(each.names)} for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.unreadable],
             "divergences": [row.to_dict(show_values=show_values) for row in self.divergences],

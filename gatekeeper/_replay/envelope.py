@@ -8,11 +8,11 @@ from gatekeeper._model.version import VERSION
 from gatekeeper._policy.policy import Policy, compiled_of
 
 
-def envelope(events: object = None, **policies: Policy) -> dict[str, Any]:
+def envelope(events: object = None, **policies: Policy | None) -> dict[str, Any]:
     """Call it after the events have been read, when their formats are known."""
     inputs = events.inputs if isinstance(events, Capture) else []
     formats = sorted({source.format for source in inputs if source.format})
-    gates = [gate.spec for policy in policies.values() for gate in compiled_of(policy).gates]
+    gates = [gate.spec for policy in policies.values() if policy for gate in compiled_of(policy).gates]
     return {
         "product": {"name": "gatekeeper", "version": VERSION},
         "plugins": dict(sorted((gate.kind.type, gate.version) for gate in gates)),
@@ -25,5 +25,7 @@ def envelope(events: object = None, **policies: Policy) -> dict[str, Any]:
     }
 
 
-def _describe(policy: Policy) -> dict[str, Any]:
+def _describe(policy: Policy | None) -> dict[str, Any]:
+    if policy is None:
+        return {"name": "recorded", "file": None, "fingerprint": None}
     return {"name": policy.name, "file": compiled_of(policy).spec.file, "fingerprint": policy.fingerprint}

@@ -1,27 +1,43 @@
 """Comparing two policies over the same calls."""
 
 from collections.abc import Iterable, Iterator
+from tempfile import TemporaryFile
+from typing import Literal
 
+from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._model.values import same_value
-from gatekeeper._model.verdict import STRICTNESS
-from gatekeeper._policy.judgement import Judgement
 from gatekeeper._policy.policy import Policy
-from gatekeeper._replay.comparison import Change, Comparison, Divergence, Group
+from gatekeeper._replay.comparison import Comparison, Divergence, Group, LabelGroup
+from gatekeeper._replay.diverging import LEFT_OUT, Question, divergences
 from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.rows import place_of
-from gatekeeper._replay.run import AssumeAsk, Decision, Run
-from gatekeeper._replay.unmatched import MatchFinder
+from gatekeeper._replay.recorded import RECORDED
+from gatekeeper._replay.row_files import fetch, park
+from gatekeeper._replay.run import AssumeAsk
+from gatekeeper._replay.selection import Selection, label_text
+from gatekeeper._replay.track import Track
+
+_COUNTED_BY_SESSION = ("reattributed", "unknown_on_both", "gate_errors", "untimed")
 
 
 def replay(
-    events: Iterable[Event], *, baseline: Policy | None = None, candidate: Policy, assume_ask: AssumeAsk = "approved"
+    events: Iterable[Event],
+    *,
+    baseline: Policy | Literal["recorded"] | None = None,
+    candidate: Policy,
+    assume_ask: AssumeAsk = "approved",
+    only: Selection | None = None,
+    by: str | None = None,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
 ) -> Comparison:
-    """List the calls that `candidate` would have treated differently from `baseline` (by default, no gates).
+    """List the calls that `candidate` would have treated differently from `baseline`.
 
-    An ask with no recorded answer is taken as `assume_ask`.
+    The baseline is by default a policy with no gates; "recorded" takes the verdicts in a live recording. An ask with no
+    recorded answer is taken as `assume_ask`. `only` narrows the report, and `by` counts sessions by a label's values.
+    A capture from `read_capture` can be spread over `jobs` processes (None: every core, if it is large), or over the
+    workers of the Dask `scheduler` at that address.
     """
-    replaying = Replay(events, baseline, candidate, assume_ask)
+    replaying = Replay(events, baseline, candidate, assume_ask, only=only, by=by, jobs=jobs, scheduler=scheduler)
     comparison = replaying.comparison
     for row in replaying:
         (comparison.observed if row.observed else comparison.divergences).append(row)
@@ -29,54 +45,53 @@ def replay(
 
 
 class Replay:
-    """Yields rows as it finds them and keeps none. Afterwards, `comparison` has everything but the rows."""
+    """Yields rows in the capture's order and keeps none. Afterwards, `comparison` has everything but the rows."""
 
     def __init__(
-        self, events: Iterable[Event], baseline: Policy | None, candidate: Policy, assume_ask: AssumeAsk
+        self,
+        events: Iterable[Event],
+        baseline: Policy | Literal["recorded"] | None,
+        candidate: Policy,
+        assume_ask: AssumeAsk = "approved",
+        *,
+        only: Selection | None = None,
+        by: str | None = None,
+        jobs: int | None = 1,
+        scheduler: str | None = None,
     ) -> None:
-        self.comparison = Comparison()
-        self._events = events
-        self._assume_ask = assume_ask
-        self._policies = {"baseline": baseline or Policy(name="no gates"), "candidate": candidate}
-        self._run = Run(events, list(self._policies.values()), assume_ask)
-        self._diverged: set[str] = set()
-        self._observed_diverged: set[str] = set()
+        if not (isinstance(candidate, Policy) and (isinstance(baseline, Policy) or baseline in (None, RECORDED))):
+            raise GatekeeperError("the baseline and the candidate must be policies", hint="use Policy.load(path)")
+        today = baseline if isinstance(baseline, Policy) else None if baseline else Policy(name="no gates")
+        self.comparison = Comparison(by=by)
+        self._question = Question(today, candidate, assume_ask, only or Selection())
+        self._events, self._jobs, self._scheduler = events, jobs, scheduler
+        self._run = self._question.start()
+        self._reported: set[str] = set()
+        self._labels: dict[str | None, LabelGroup] = {}
 
     def __iter__(self) -> Iterator[Divergence]:
-        finder, summary = MatchFinder(**self._policies), self.comparison.summary
-        for decision in self._run:
-            before, after = decision.verdicts
-            if decision.kind == "result":
-                finder.see_result(decision.call)
-            else:
-                finder.see(decision.call)
-            summary.gate_errors += any(each is not None and each.crashed for each in (before, after))
-            if before is not None and after is not None:
-                yield from self._compare(decision, before, after)
-        self._finish(finder)
-
-    def _compare(self, decision: Decision, before: Judgement, after: Judgement) -> Iterator[Divergence]:
-        summary, session = self.comparison.summary, decision.track.id
-        diverged_earlier = session in self._diverged
-        if change := _change(before, after):
-            row = _row(decision, change, before, after, diverged_earlier)
-            self._count(row)
-            yield row
-        elif after.action == "unknown":
-            summary.unknown_on_both += 1
-        elif before.gate != after.gate:
-            summary.reattributed += 1
-        if before.observed is not None or after.observed is not None:
-            before, after = before.with_observers or before, after.with_observers or after
-            if change := _change(before, after):
-                row = _row(decision, change, before, after, diverged_earlier or session in self._observed_diverged)
-                row.observed = True
-                summary.observed += 1
-                self._observed_diverged.add(session)
+        selection, tracks = self._question.selection, self._run.tracks
+        rows = _marked(self._rows())
+        for row in _after_all(rows) if selection.labels else rows:
+            selected = selection.has_call(row.call) and selection.has_session(tracks[row.session])
+            if selected and selection.has_gate(row.baseline.gate, row.candidate.gate):
+                self._count(row)
                 yield row
+        self._finish()
+
+    def _rows(self) -> Iterator[Divergence]:
+        if self._jobs != 1 or self._scheduler is not None:
+            from gatekeeper._replay.parallel.spreading import spread
+
+            if (rows := spread(self._question, self._events, self._run, self._jobs, self._scheduler)) is not None:
+                return rows
+        return divergences(self._run, self._events, self._question.selection)
 
     def _count(self, row: Divergence) -> None:
         summary = self.comparison.summary
+        if row.observed:
+            summary.observed += 1
+            return
         setattr(summary, row.change, getattr(summary, row.change) + 1)
         self.comparison.groups[
             Group(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
@@ -84,30 +99,60 @@ class Replay:
         if row.change != "unknown":
             summary.diverged += 1
             summary.after_divergence += row.after_divergence
-            self._diverged.add(row.session)
+            summary.arguments_changed += row.arguments_changed
+            self._reported.add(row.session)
 
-    def _finish(self, finder: MatchFinder) -> None:
-        comparison, summary, reading = self.comparison, self.comparison.summary, self._run.reading
-        summary.sessions, summary.calls = reading.sessions, reading.calls
+    def _finish(self) -> None:
+        comparison, summary, question, run = self.comparison, self.comparison.summary, self._question, self._run
+        for track in run.tracks.values():
+            if track.seen and question.selection.has_session(track):
+                self._count_session(track)
+        reading = run.reading
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
-        summary.sessions_diverged = len(self._diverged)
+        summary.sessions_diverged = len(self._reported)
+        comparison.labels = sorted(self._labels.values(), key=lambda group: (group.value is None, group.value))
         comparison.unreadable = reading.first_unreadable
-        comparison.unmatched = finder.unmatched()
-        comparison.envelope = envelope(self._events, **self._policies) | {"assume_ask": self._assume_ask}
+        comparison.unmatched = run.finder.unmatched(("baseline", "candidate"), run.tracks.values())
+        comparison.envelope = envelope(self._events, baseline=question.baseline, candidate=question.candidate)
+        comparison.envelope |= {"assume_ask": question.assume_ask, "selection": question.selection.to_dict()}
+
+    def _count_session(self, track: Track) -> None:
+        summary, calls = self.comparison.summary, track.calls
+        if track.counts is not None:
+            calls -= track.counts[LEFT_OUT]
+            for name in _COUNTED_BY_SESSION:
+                setattr(summary, name, getattr(summary, name) + track.counts[name])
+        if not calls and self._question.selection.narrows_calls:
+            return
+        summary.sessions += 1
+        summary.calls += calls
+        if (by := self.comparison.by) is not None:
+            value = label_text(track.labels[by]) if track.labels and by in track.labels else None
+            group = self._labels.setdefault(value, LabelGroup(value))
+            group.sessions += 1
+            group.calls += calls
+            group.sessions_diverged += track.id in self._reported
+            group.interrupted_by_baseline += bool(track.stopped & 1)
+            group.interrupted_by_candidate += bool(track.stopped & 2)
 
 
-def _change(before: Judgement, after: Judgement) -> Change | None:
-    if "unknown" in (before.action, after.action):
-        alike = before.action == after.action and before.could_decide() == after.could_decide()
-        return None if alike else "unknown"
-    if before.action != after.action:
-        return "tightened" if STRICTNESS[after.action] > STRICTNESS[before.action] else "loosened"
-    return "rewritten" if _arguments_changed(before, after) else None
+def _marked(rows: Iterable[Divergence]) -> Iterator[Divergence]:
+    """Sets `after_divergence`. A change that is only observed or unknown leaves the agent's course as it was."""
+    diverged: dict[str, tuple[int, str, bool]] = {}
+    observed: set[str] = set()
+    for row in rows:
+        place = (row.index, row.stage, row.edited)
+        row.after_divergence = diverged.get(row.session, place) != place or (row.observed and row.session in observed)
+        if row.change != "unknown":
+            if row.observed:
+                observed.add(row.session)
+            else:
+                diverged.setdefault(row.session, place)
+        yield row
 
 
-def _arguments_changed(before: Judgement, after: Judgement) -> bool:
-    return after.action != "block" and not same_value(before.arguments, after.arguments)
-
-
-def _row(decision: Decision, change: Change, before: Judgement, after: Judgement, diverged_earlier: bool) -> Divergence:
-    return Divergence(*place_of(decision), change, _arguments_changed(before, after), diverged_earlier, before, after)
+def _after_all(rows: Iterable[Divergence]) -> Iterator[Divergence]:
+    """A session's labels may come after its calls."""
+    with TemporaryFile() as file:
+        park(rows, file)
+        yield from fetch(file)

@@ -18,26 +18,25 @@ from gatekeeper._model.events import (
     Unsupported,
 )
 from gatekeeper._model.values import parse_arguments
+from gatekeeper._policy.context import NO_HISTORY
 from gatekeeper._policy.judgement import Judgement
 from gatekeeper._policy.ledger import Conduct
+from gatekeeper._policy.pipeline import decide
 from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._policy.session import CapturedSession
+from gatekeeper._replay.recorded import recorded_verdict
+from gatekeeper._replay.routes import Routes
+from gatekeeper._replay.track import Track
+from gatekeeper._replay.unmatched import MatchFinder
 
 AssumeAsk: TypeAlias = Literal["approved", "denied"]
 
 MOST_UNREADABLE_LISTED = 1000
+STOPPING = ("ask", "block", "unknown")
+APPROVALS = "approvals"
+"""Counts a session's approvals, which make even a stateless policy look back."""
 
-
-class Track:
-    """One session of the capture. Its policies' state is freed when it ends, and its count of calls is not."""
-
-    __slots__ = ("calls", "id", "labels", "sides")
-
-    def __init__(self, id: str) -> None:
-        self.id = id
-        self.calls = 0
-        self.labels: dict[str, Any] | None = None
-        self.sides: list[CapturedSession] | None = None
+_ALLOWED = {"allow"}
 
 
 class Decision(NamedTuple):
@@ -68,64 +67,136 @@ class Reading:
         if self.unreadable <= MOST_UNREADABLE_LISTED:
             self.first_unreadable.append(event)
 
+    def extend(self, later: "Reading") -> None:
+        """Add the losses of the next part of the capture."""
+        self.unreadable += later.unreadable
+        self.unsupported += later.unsupported
+        self.first_unreadable += later.first_unreadable[: MOST_UNREADABLE_LISTED - len(self.first_unreadable)]
+
 
 class Run:
-    """Iterate it once. `reading` and `tracks` are complete when that is done."""
+    """Iterate it once. In place of a policy, None stands for the verdicts in a live recording.
 
-    def __init__(self, events: Iterable[Event], policies: Sequence[Policy], assume_ask: AssumeAsk = "approved") -> None:
+    With `skip_allowed`, a call that every policy plainly allows may yield no decision.
+    """
+
+    def __init__(
+        self,
+        events: Iterable[Event],
+        policies: Sequence[Policy | None],
+        assume_ask: AssumeAsk = "approved",
+        *,
+        skip_allowed: bool = False,
+    ) -> None:
         if assume_ask not in ("approved", "denied"):
             raise GatekeeperError(f"assume_ask cannot be {assume_ask!r}", hint='it takes "approved" or "denied"')
-        self.reading = Reading()
         self.tracks: dict[str, Track] = {}
+        self.finder = MatchFinder(policies)
+        self.losses = Reading()
         self._events = events
-        self._policies = [compiled_of(policy) for policy in policies]
-        follow = any(gate.gate.stage == "result" for policy in self._policies for gate in policy.gates)
+        self._skip_allowed = skip_allowed
+        self._policies = [policy and compiled_of(policy) for policy in policies]
+        follow = None in policies or any(gate.gate.stage == "result" for _, gate in self.finder.gates)
         self._conduct = Conduct(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
+        stateless = [policy for policy in self._policies if policy and not policy.keeps_history]
+        self.keeps_history = len(stateless) < len(policies)
+        self._routes = Routes(None if self.keeps_history else stateless, self.finder)
+
+    @property
+    def reading(self) -> Reading:
+        tracks = self.tracks.values()
+        return replace(
+            self.losses, sessions=sum(each.seen for each in tracks), calls=sum(each.calls for each in tracks)
+        )
 
     def __iter__(self) -> Iterator[Decision]:
-        reading = self.reading
-        for event in self._events:
-            if isinstance(event, ToolCall):
-                track, sides = self._open(event.session)
-                track.calls += 1
-                reading.calls += 1
-                if isinstance(event.arguments, str):
-                    event = replace(event, arguments=parse_arguments(event.arguments))
-                yield Decision(track, track.calls, event, [side.judge(event) for side in sides])
-            elif isinstance(event, (ToolResult, Approval, Message, Gap)):
-                yield from self._follow(event)
-            elif isinstance(event, (Unreadable, Unsupported)):
-                reading.note(event)
-            else:
-                self._describe(event)
-        reading.sessions = len(self.tracks)
+        return self.read(self._events)
+
+    def read(self, events: Iterable[Event]) -> Iterator[Decision]:
+        """Go on with more events."""
+        routes, skip_allowed, track = self._routes, self._skip_allowed, None
+        for event in events:
+            if not isinstance(event, ToolCall):
+                if decision := self._other(event):
+                    yield self._noted(decision)
+                continue
+            if track is None or event.session != track.id:
+                track = self._track(event.session)
+                track.seen = True
+            track.calls += 1
+            if type(event.arguments) is not dict:
+                event = replace(event, arguments=parse_arguments(event.arguments))
+            route = routes[event.tool]
+            if route.waiting:
+                self.finder.see_values(event, route.waiting)
+            verdicts: Sequence[Judgement | None] | None = None
+            if route.pipelines is not None and track.sides is None:
+                # With no history to keep, no session is needed, and gates that the policies share are judged once.
+                if skip_allowed and route.shared is not None:
+                    if not route.shared.gates:
+                        continue
+                    verdict = decide(route.shared, event, NO_HISTORY, False)
+                    actions, verdicts = {verdict.action}, [verdict] * len(route.pipelines)
+                else:
+                    verdicts = judged = [decide(pipeline, event, NO_HISTORY, False) for pipeline in route.pipelines]
+                    actions = {verdict.action for verdict in judged}
+                if skip_allowed and actions == _ALLOWED:
+                    continue
+                if "ask" in actions:
+                    verdicts = None  # An answer may follow, so a session must remember this call.
+            if verdicts is None:
+                sides = self._sides(track, track.calls - 1)
+                verdicts = [side.judge(event) if side else recorded_verdict(event) for side in sides]
+            yield self._noted(Decision(track, track.calls, event, verdicts))
 
     def _track(self, session: str) -> Track:
         return self.tracks.get(session) or self.tracks.setdefault(session, Track(session))
 
-    def _open(self, session: str) -> tuple[Track, list[CapturedSession]]:
-        track = self._track(session)
+    def _sides(self, track: Track, calls_before: int) -> list[CapturedSession | None]:
         if track.sides is None:
-            track.sides = [CapturedSession(policy, session, self._conduct) for policy in self._policies]
-            for side in track.sides if track.calls else ():
-                side.resume(track.calls)
-        return track, track.sides
+            track.sides = [policy and CapturedSession(policy, track.id, self._conduct) for policy in self._policies]
+            for side in filter(None, track.sides) if calls_before else ():
+                side.resume(calls_before)
+        return track.sides
 
-    def _follow(self, event: ToolResult | Approval | Message | Gap) -> Iterator[Decision]:
-        track, sides = self._open(event.session)
-        answers = [side.follow(event) for side in sides]
-        judged = next(filter(None, answers), None)
-        if judged is not None and (isinstance(event, Approval) or self._conduct.follow_results):
-            verdicts = [each.verdict if each and each.number == judged.number else None for each in answers]
-            yield Decision(
-                track, judged.number, judged.call, verdicts, "edit" if isinstance(event, Approval) else "result"
-            )
+    def _noted(self, decision: Decision) -> Decision:
+        for side, verdict in enumerate(decision.verdicts):
+            if verdict is not None and verdict.action in STOPPING:
+                decision.track.stopped |= 1 << side
+        return decision
 
-    def _describe(self, event: Any) -> None:
+    def _other(self, event: Any) -> Decision | None:
+        if isinstance(event, (Unreadable, Unsupported)):
+            self.losses.note(event)
+            return None
         if not hasattr(event, "session"):
             raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
         track = self._track(event.session)
+        track.seen |= not isinstance(event, Gap)
         if isinstance(event, SessionInfo):
             track.labels = (track.labels or {}) | event.labels
         elif isinstance(event, SessionEnd):
             track.sides = None
+        elif isinstance(event, Approval):
+            track.count(APPROVALS)
+        if isinstance(event, (ToolResult, Approval, Message, Gap)) and (self.keeps_history or track.sides is not None):
+            return self._follow(track, event)
+        return None
+
+    def _follow(self, track: Track, event: ToolResult | Approval | Message | Gap) -> Decision | None:
+        sides = self._sides(track, track.calls)
+        answers = [side and side.follow(event) for side in sides]
+        judged = next(filter(None, answers), None)
+        if judged is None or not isinstance(event, (Approval, ToolResult)):
+            return None
+        if isinstance(event, ToolResult):
+            if not self._conduct.follow_results:
+                return None
+            track.answered = {judged.call.tool, *(track.answered or ())}
+        verdicts = [
+            recorded_verdict(event) if side is None else each.verdict if each and each.number == judged.number else None
+            for side, each in zip(sides, answers, strict=True)
+        ]
+        return Decision(
+            track, judged.number, judged.call, verdicts, "edit" if isinstance(event, Approval) else "result"
+        )

@@ -1,5 +1,6 @@
 """Gates that a capture never exercised. A clean report says nothing about them."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,6 +8,7 @@ from gatekeeper._model.events import ToolCall
 from gatekeeper._policy.answer import MissingEvidence
 from gatekeeper._policy.compiled_gate import CompiledGate
 from gatekeeper._policy.policy import Policy, compiled_of
+from gatekeeper._replay.track import Track
 
 
 @dataclass(frozen=True)
@@ -22,37 +24,43 @@ class Unmatched:
 
 
 class MatchFinder:
-    """Looks at calls until each gate has matched one, after which a call costs one look-up."""
+    """Follows which gates have met a call of their tools, and which a value at their paths."""
 
-    def __init__(self, **policies: Policy) -> None:
-        self._gates = [(side, gate) for side, policy in policies.items() for gate in compiled_of(policy).gates]
-        self._waiting: dict[str, list[CompiledGate]] = {}
+    def __init__(self, policies: Sequence[Policy | None]) -> None:
+        self.gates = [(side, gate) for side, each in enumerate(policies) if each for gate in compiled_of(each).gates]
         self._called: set[CompiledGate] = set()
         self._matched: set[CompiledGate] = set()
-        self._answered: set[str] = set()
 
-    def see(self, call: ToolCall) -> None:
-        waiting = self._waiting.get(call.tool)
-        if waiting is None:
-            gates = [gate for _, gate in self._gates if call.tool in gate.tools]
-            self._called.update(gates)
-            waiting = self._waiting[call.tool] = [gate for gate in gates if _needs_a_value(gate)]
-        if waiting and (found := [gate for gate in waiting if gate in self._matched or _has_a_value(gate, call)]):
-            self._matched.update(found)
-            self._waiting[call.tool] = [gate for gate in waiting if gate not in self._matched]
+    def see_tool(self, tool: str) -> list[CompiledGate]:
+        """Returns the tool's gates that wait for a value."""
+        gates = [gate for _, gate in self.gates if tool in gate.tools]
+        self._called.update(gates)
+        return [gate for gate in gates if _needs_a_value(gate)]
 
-    def see_result(self, call: ToolCall) -> None:
-        self._answered.add(call.tool)
+    def see_values(self, call: ToolCall, waiting: list[CompiledGate]) -> None:
+        """Takes the gates that need wait no longer out of `waiting`."""
+        self._matched.update(gate for gate in waiting if gate not in self._matched and _has_a_value(gate, call))
+        waiting[:] = [gate for gate in waiting if gate not in self._matched]
 
-    def unmatched(self) -> list[Unmatched]:
+    def found(self) -> list[tuple[bool, bool]]:
+        """What it has seen, for `add` in another process."""
+        return [(gate in self._called, gate in self._matched) for _, gate in self.gates]
+
+    def add(self, found: list[tuple[bool, bool]]) -> None:
+        for (_, gate), (called, matched) in zip(self.gates, found, strict=True):
+            self._called.update([gate] * called)
+            self._matched.update([gate] * matched)
+
+    def unmatched(self, sides: Sequence[str], tracks: Iterable[Track]) -> list[Unmatched]:
+        answered = {tool for track in tracks for tool in track.answered or ()}
         found = []
-        for side, gate in self._gates:
+        for side, gate in self.gates:
             if gate not in self._called:
-                found.append(Unmatched(side, gate.id, "tools", gate.tools.written, gate.spec.source))
-            elif gate.gate.stage == "result" and not any(tool in gate.tools for tool in self._answered):
-                found.append(Unmatched(side, gate.id, "results", gate.tools.written, gate.spec.source))
+                found.append(Unmatched(sides[side], gate.id, "tools", gate.tools.written, gate.spec.source))
+            elif gate.gate.stage == "result" and not any(tool in gate.tools for tool in answered):
+                found.append(Unmatched(sides[side], gate.id, "results", gate.tools.written, gate.spec.source))
             elif _needs_a_value(gate) and gate not in self._matched:
-                found.append(Unmatched(side, gate.id, "arg", tuple(gate.gate.reads or ()), gate.spec.source))
+                found.append(Unmatched(sides[side], gate.id, "arg", tuple(gate.gate.reads or ()), gate.spec.source))
         return found
 
 

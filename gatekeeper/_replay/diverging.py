@@ -1,0 +1,99 @@
+"""Finding where two policies differ, in a whole capture or in one part of it."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from gatekeeper._model.events import Event
+from gatekeeper._model.values import same_value, to_seconds
+from gatekeeper._model.verdict import STRICTNESS
+from gatekeeper._policy.judgement import Judgement
+from gatekeeper._policy.policy import Policy
+from gatekeeper._replay.comparison import Change, Divergence
+from gatekeeper._replay.recorded import RecordedVerdict
+from gatekeeper._replay.rows import place_of
+from gatekeeper._replay.run import AssumeAsk, Decision, Run
+from gatekeeper._replay.selection import Selection
+
+LEFT_OUT = "left_out"
+"""Counts a session's calls that the selection leaves out."""
+
+
+class Question(NamedTuple):
+    """What a replay is asked. A baseline of None stands for the verdicts in a live recording."""
+
+    baseline: Policy | None
+    candidate: Policy
+    assume_ask: AssumeAsk
+    selection: Selection
+
+    def start(self) -> Run:
+        sides = [self.baseline, self.candidate]
+        return Run((), sides, self.assume_ask, skip_allowed=not self.selection.narrows_calls)
+
+
+def divergences(run: Run, events: Iterable[Event], selection: Selection) -> Iterator[Divergence]:
+    """Every row, selected or not. What is only counted goes to the session's track."""
+    narrows = selection.narrows_calls
+    for decision in run.read(events):
+        before, after = decision.verdicts
+        rows = [] if before is None or after is None else list(_rows(decision, before, after))
+        if not narrows or _is_selected(decision, selection):
+            _count(decision, changed=any(not row.observed for row in rows))
+        yield from rows
+
+
+def _is_selected(decision: Decision, selection: Selection) -> bool:
+    selected = selection.has_call(decision.call)
+    if decision.kind == "call" and not selected:
+        decision.track.count(LEFT_OUT)
+    elif decision.kind == "call" and selection.narrows_time and to_seconds(decision.call.timestamp) is None:
+        decision.track.count("untimed")
+    return selected
+
+
+def _count(decision: Decision, *, changed: bool) -> None:
+    before, after = decision.verdicts
+    if (before is not None and before.crashed) or (after is not None and after.crashed):
+        decision.track.count("gate_errors")
+    if before is not None and after is not None and not changed:
+        if after.action == "unknown":
+            decision.track.count("unknown_on_both")
+        elif before.gate != after.gate:
+            decision.track.count("reattributed")
+
+
+def _rows(decision: Decision, before: Judgement, after: Judgement) -> Iterator[Divergence]:
+    if before is after:
+        return
+    if change := _change(before, after):
+        yield _row(decision, change, before, after, observed=False)
+    if before.observed is not None or after.observed is not None:
+        before, after = before.with_observers or before, after.with_observers or after
+        if change := _change(before, after):
+            yield _row(decision, change, before, after, observed=True)
+
+
+def _change(before: Judgement, after: Judgement) -> Change | None:
+    if "unknown" in (before.action, after.action):
+        return None if _equally_unknown(before, after) else "unknown"
+    if before.action != after.action:
+        return "tightened" if STRICTNESS[after.action] > STRICTNESS[before.action] else "loosened"
+    if before.changed and before.arguments is None:
+        return "unknown"  # A redacted recording leaves out what a rewrite made.
+    return "rewritten" if _arguments_changed(before, after) else None
+
+
+def _equally_unknown(before: Judgement, after: Judgement) -> bool:
+    if isinstance(before, RecordedVerdict) and before.action == "block":
+        # Live, the same lack of evidence was enforced as a block.
+        return before.provenance.outcome == "unknown" and before.gate == after.gate
+    return before.action == after.action and before.could_decide() == after.could_decide()
+
+
+def _arguments_changed(before: Judgement, after: Judgement) -> bool:
+    known = before.arguments is not None and after.action != "block"
+    return known and not same_value(before.arguments, after.arguments)
+
+
+def _row(decision: Decision, change: Change, before: Judgement, after: Judgement, *, observed: bool) -> Divergence:
+    return Divergence(*place_of(decision), change, _arguments_changed(before, after), False, before, after, observed)

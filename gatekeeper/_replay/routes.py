@@ -1,0 +1,43 @@
+"""What a run does with a call of each tool, worked out once."""
+
+from collections.abc import Sequence
+
+from gatekeeper._policy.compiled import CompiledPolicy
+from gatekeeper._policy.compiled_gate import CompiledGate
+from gatekeeper._policy.plan import MOST_CACHED_TOOLS, Pipeline
+from gatekeeper._replay.unmatched import MatchFinder
+
+
+class Route:
+    """`pipelines` has each policy's, or is None if the policies keep history. `shared` stands for all if they are alike."""
+
+    __slots__ = ("pipelines", "shared", "waiting")
+
+    def __init__(self, pipelines: list[Pipeline] | None, waiting: list[CompiledGate]) -> None:
+        self.pipelines = pipelines
+        self.shared = pipelines[0] if pipelines and all(_alike(pipelines[0], each) for each in pipelines[1:]) else None
+        self.waiting = waiting
+        """The gates whose argument paths have matched nothing yet."""
+
+
+class Routes(dict[str, Route]):
+    """By tool."""
+
+    def __init__(self, stateless: Sequence[CompiledPolicy] | None, finder: MatchFinder) -> None:
+        self._stateless = stateless
+        self._finder = finder
+
+    def __missing__(self, tool: str) -> Route:
+        if len(self) >= MOST_CACHED_TOOLS:
+            self.clear()
+        pipelines = None if self._stateless is None else [policy.enforced[tool].calls for policy in self._stateless]
+        route = self[tool] = Route(pipelines, self._finder.see_tool(tool))
+        return route
+
+
+def _alike(left: Pipeline, right: Pipeline) -> bool:
+    def outline(pipeline: Pipeline) -> object:
+        rechecks = pipeline.recheck and any(gate.can_rewrite for gate in pipeline.gates)
+        return rechecks, [(gate.id, gate.behaviour) for gate in pipeline.gates]
+
+    return outline(left) == outline(right)

@@ -1,0 +1,52 @@
+"""What a run keeps for each session."""
+
+from collections import Counter
+from typing import Any
+
+from gatekeeper._policy.session import CapturedSession
+
+
+class Track:
+    """One session of the capture. Its policies' state is freed when it ends; its counts are not.
+
+    There may be millions, so whatever most sessions lack stays None.
+    """
+
+    __slots__ = ("answered", "calls", "counts", "id", "labels", "seen", "sides", "stopped")
+
+    def __init__(self, id: str) -> None:
+        self.id = id
+        self.calls = 0
+        self.seen = False
+        """Whether it has an event of its own, and not only a gap."""
+        self.labels: dict[str, Any] | None = None
+        self.sides: list[CapturedSession | None] | None = None
+        self.stopped = 0
+        """A bit for each policy that blocked, asked about or could not judge something in it."""
+        self.counts: Counter[str] | None = None
+        self.answered: set[str] | None = None
+        """The tools whose results were judged."""
+
+    def count(self, name: str) -> None:
+        if self.counts is None:
+            self.counts = Counter()
+        self.counts[name] += 1
+
+    def extend(self, later: "Track") -> None:
+        """Add what another run saw of the same session."""
+        self.calls += later.calls
+        self.seen |= later.seen
+        self.stopped |= later.stopped
+        if later.labels:
+            self.labels = (self.labels or {}) | later.labels
+        if later.counts:
+            self.counts = later.counts + (self.counts or Counter())
+        if later.answered:
+            self.answered = later.answered | (self.answered or set())
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.id, self.calls, self.seen, self.labels, self.stopped, self.counts, self.answered
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.id, self.calls, self.seen, self.labels, self.stopped, self.counts, self.answered = state
+        self.sides = None
