@@ -81,6 +81,13 @@ class Conversation:
     opening: int | None = None
     first_anchor: int | None = None
 
+    def may_be_edited_into(self, trail: Trail) -> bool:
+        """Cached replies give different conversations the same call, id and all, so one shared call is not enough."""
+        if self.opening in (None, trail.opening):
+            return True
+        marks = [mark for _, mark in trail.anchors]
+        return marks[0] != self.first_anchor and any(mark in marks for _, mark in self.trail.anchors[-1:])
+
     def news(self, steps: list[Step], trail: Trail) -> list[Step]:
         """The steps that it has not had. Text from before the last known step has only been reworded."""
         seen = [mark is not None and mark in self.known for mark in trail.marks]
@@ -120,8 +127,7 @@ class Conversations:
         )
         if edits_allowed and trail.anchors and (other := self._by_anchor.get(trail.anchors[0][1])):
             shared = [position for position, mark in trail.anchors if mark in other.known]
-            restarted = trail.anchors[0][1] == other.first_anchor and other.opening not in (None, trail.opening)
-            if shared[-1] > reach and not restarted:
+            if shared[-1] > reach and other.may_be_edited_into(trail):
                 return other
         return found
 

@@ -153,7 +153,8 @@ class _MessageStream(Stream):
         self.ended = self.ended or kind in ("message_delta", "message_stop")
 
     def body(self) -> dict[str, Any]:
-        blocks = list(listed(self._head.get("content"), "content"))
+        opening = self._head.get("content") or []
+        blocks = list(opening) if isinstance(opening, list) else [opening]
         for part in self._parts.values():
             block = part.start
             if block.get("type") == "text":

@@ -113,6 +113,13 @@ def test_a_trimmed_history_is_followed_by_its_call_ids(read):
     assert (log.pairs, list(log.sessions)) == ([*BOTH, ("mail", {"n": 3})], [":1"])
 
 
+@pytest.mark.parametrize("shared", [slice(1, 3), slice(3, 5)])
+def test_another_conversation_with_the_same_cached_call_keeps_it(read, shared):
+    history = [*steps("pay", RANDOM)[2], calling((f"{RANDOM}3", "mail", 3)), answer(f"{RANDOM}3", "sent")]
+    log = read(request(*history), request(user("something else"), *history[shared]))
+    assert [len(tools) for tools in log.sessions.values()] == [3, 1]
+
+
 def test_a_recorded_id_names_a_session_that_may_go_on(read):
     log = read(*(request(*history) | {"session_id": 12} for history in steps("pay", "a")))
     assert (log.pairs, list(log.sessions), log.of(SessionEnd)) == (BOTH, ["12"], [])
