@@ -11,7 +11,8 @@ from gatekeeper.plugin import parse_container, to_number
 Matches: TypeAlias = Callable[[str, str], bool]
 """Whether a schema's pattern is found in a key."""
 
-_TYPE_NAMES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+# A choice of words, as in a number or "all", does not make other text welcome.
+_TYPE_NAMES = {str: "word", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _IMPLIED_TYPES = {
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), "number"),
     **dict.fromkeys(("items", "prefixItems", "contains", "minItems", "maxItems", "uniqueItems"), "array"),
@@ -43,9 +44,11 @@ class Expectation:
 
     @cached_property
     def _types(self) -> set[str]:
-        stated = {name for schema in self._schemas for name in _stated_types(schema)}
-        implied = {_IMPLIED_TYPES[key] for schema in self._schemas for key in schema if key in _IMPLIED_TYPES}
-        return (stated or implied) - {"null"}
+        return {name for schema in self._schemas for name in _types_of(schema)} - {"null"}
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return {value for schema in self._schemas for value in _choices(schema) if isinstance(value, str)}
 
     def coerce(self, value: Any, *, decode: bool) -> Any:
         """A converted copy. Without `decode` it only looks for NaN, which the validator takes for null."""
@@ -53,7 +56,7 @@ class Expectation:
             return value
         if isinstance(value, float) and not isfinite(value):
             raise NotANumber
-        if decode and isinstance(value, str) and "string" not in self._types:
+        if decode and isinstance(value, str) and "string" not in self._types and value not in self._words:
             value = self._decoded(value)
         if decode and self._types == {"number"} and (isinstance(value, str) or to_number(value) is None):
             raise NotANumber
@@ -95,12 +98,15 @@ class Expectation:
         return [first[key] if key < len(first) else rest]
 
 
-def _stated_types(schema: dict[str, Any]) -> Iterator[str]:
-    stated = schema.get("type", ())
-    for name in [stated] if isinstance(stated, str) else stated:
-        yield "number" if name == "integer" else name
-    for value in [schema["const"]] if "const" in schema else schema.get("enum", ()):
-        yield _TYPE_NAMES.get(type(value), "null")
+def _types_of(schema: dict[str, Any]) -> list[str]:
+    if stated := schema.get("type"):
+        return [name.replace("integer", "number") for name in ([stated] if isinstance(stated, str) else stated)]
+    chosen = [_TYPE_NAMES.get(type(value), "null") for value in _choices(schema)]
+    return chosen or [_IMPLIED_TYPES[key] for key in schema if key in _IMPLIED_TYPES]
+
+
+def _choices(schema: dict[str, Any]) -> list[Any]:
+    return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
 
 
 def _in_place(schema: dict[str, Any], root: Any) -> Iterator[Any]:

@@ -20,7 +20,7 @@ _ISSUED_CARD = (
     r"|3(?:0[0-5]|[68]\d)\d{11}|35(?:2[89]|[3-8]\d)\d{12}|6(?:011|4[4-9]\d|[25]\d\d)\d{12}(?:\d{3})?"
 )
 _PLACEHOLDER = (
-    rf"(?i)^[$%<{{\[(/~]|[$]\{{|\{{\{{|{BLOCK}|\*\*\*|xxxx|\.\.\.|your|example|placeholder|redacted|changeme|dummy"
+    rf"(?i)^[$%][a-z_]++%?$|^\$\(|^[<{{\[(/~]|[$]\{{|\{{\{{|{BLOCK}|\*\*\*|xxxx|\.\.\.|your|example|placeholder|redacted|changeme|dummy"
     r"|^(?:pass(?:word|wd)?|pwd|secret|token|string|none|null|true|false|required|optional|undefined)$"
 )
 _CODE = r"^[A-Za-z_][\w.]*+[(\[]|^[A-Za-z_]++(?:\.[A-Za-z_]\w*+)++$|^[A-Z]++(?:_[A-Z0-9]++)++$|^\w++://"

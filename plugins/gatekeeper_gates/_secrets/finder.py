@@ -6,7 +6,7 @@ from functools import cache
 
 from gatekeeper.plugin import SettingError, suggest
 from gatekeeper_gates._masking import Span
-from gatekeeper_gates._secrets.checks import is_password
+from gatekeeper_gates._secrets.checks import is_literal, looks_random
 from gatekeeper_gates._secrets.shapes import GROUPS, SECRET_NAME, SHAPES, Shape
 
 # As in a@b.cc, or a password under its key.
@@ -16,6 +16,13 @@ _SHORTEST_SECRET = 6
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
+
+
+def _is_named_as_secret(key: str, text: str) -> bool:
+    if _compiled(SECRET_NAME + "$").search(key[-32:]):
+        return is_literal(text)
+    # A tokenizer's tokens go by this name too.
+    return key == "token" and looks_random(text) and is_literal(text)
 
 
 class SecretFinder:
@@ -47,5 +54,5 @@ class SecretFinder:
                 group = match.lastindex or 0
                 if shape.accepts(match[group]):
                     yield Span(*match.span(group), shape.kind)
-        if "password" in self._kinds and _compiled(SECRET_NAME + "$").search(key[-32:]) and is_password(text):
+        if "password" in self._kinds and _is_named_as_secret(key, text):
             yield Span(0, len(text), "password")

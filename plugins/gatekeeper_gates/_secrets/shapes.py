@@ -77,6 +77,13 @@ _CREDENTIALS = (
     Shape("url_password", ("://",), r"""://[^\s/:@"']{0,128}+:([^\s/"'\\]{1,256})@(?=[\w\[])""", checks.is_literal),
     Shape("password", _NAME_CUES, rf"""{_ASSIGNED}\\?["']([^\s"'\\]++)\\?["']""", checks.is_password),
     Shape("password", _NAME_CUES, rf"""{_ASSIGNED}([^\s"'`\\,;&)}}]++)""", checks.is_bare_password),
+    Shape("password", ("--",), rf"""--(?:{SECRET_NAME}|token) ["']?(?!-)([^\s"'`\\]++)""", checks.is_bare_password),
+    Shape(
+        "password", ("token",), r"""(?<![\w-])(?i:token)\\?["']? ?[:=] ?\\?["']?([\w+/=-]{20,}+)""", checks.looks_random
+    ),
+    Shape(
+        "url_password", ("curl",), r"""(?<= )(?:-u|--user) ["']?[\w.@-]++:(?!\d++\s)([^\s"'\\]++)""", checks.is_literal
+    ),
 )
 
 _PERSONAL = (

@@ -1,0 +1,93 @@
+import json
+
+import pytest
+
+from gatekeeper import GatekeeperError, Policy, ToolCall
+from tests.helpers import actions, call, policy, policy_text, verdicts
+
+REFUND = {
+    "type": "object",
+    "required": ["amount"],
+    "properties": {
+        "amount": {"$ref": "#/$defs/money"},
+        "zip": {"type": "string", "pattern": "^[0-9]{5}$"},
+        "items": {"type": "array", "items": {"anyOf": [{"type": "integer", "maximum": 9}, {"const": "all"}]}},
+        "notify": {"type": "boolean"},
+        "mail": {"type": "string", "format": "email"},
+    },
+    "additionalProperties": False,
+    "$defs": {"money": {"maximum": 500}},
+}
+
+
+def schema(written=REFUND, **settings):
+    return policy({"type": "schema", "schema": written, **settings})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "action"),
+    [
+        ({"amount": 5, "zip": "01234", "items": [1, "all"], "notify": True}, "allow"),
+        ({"amount": "5", "items": '["1"]', "notify": "false"}, "allow"),
+        ({}, "ask"),
+        ({"amount": 501}, "ask"),
+        ({"amount": "1_000"}, "ask"),
+        ({"amount": 5, "items": '["10"]'}, "ask"),
+        ({"amount": 5, "zip": 12345}, "ask"),
+        ({"amount": 5, "mail": "private"}, "ask"),
+        ({"amount": 5, "private": 1}, "ask"),
+        ({"amount": float("nan")}, "block"),
+        ({"amount": True}, "block"),
+        ({"amount": "private"}, "block"),
+    ],
+)
+def test_arguments_as_the_tool_will_see_them(arguments, action):
+    (verdict,) = verdicts(schema(action="ask"), ToolCall("t", arguments))
+    assert (verdict.action, verdict.error) == (action, False)
+    assert "private" not in str(verdict.to_dict())
+
+
+def test_a_list_cannot_carry_a_number_past_its_limit():
+    assert actions(schema(), call(amount=[900]), call(amount="[900]")) == ["block"] * 2
+
+
+def test_a_lone_surrogate_does_not_slip_past_a_pattern():
+    assert actions(schema(), call(amount=1, zip="\ud800"), call(**{"amount": 1, "\ud800": 1})) == ["block"] * 2
+
+
+def test_without_coercion_text_is_text():
+    strict = schema({"type": "integer"}, arg="n", coerce=False)
+    assert actions(strict, call(n=5), call(n="5"), call()) == ["allow", "block", "allow"]
+
+
+def test_the_chain_has_only_the_words_of_the_schema():
+    limits = schema({"properties": {"prices": {"additionalProperties": {"maximum": 3}}}})
+    (verdict,) = verdicts(limits, call(prices={"a": 1, "4417": 9}))
+    chain = verdict.provenance
+    assert (chain.rule, chain.threshold, chain.actual) == ("schema.maximum", 3, 9)
+    assert chain.evidence == ("prices.#2", "#/properties/prices/additionalProperties/maximum")
+
+
+def test_a_file_is_read_beside_the_policy_and_fingerprinted(tmp_path):
+    (tmp_path / "p.toml").write_text(policy_text({"type": "schema", "schema": "s.json"}))
+    (tmp_path / "s.json").write_text(json.dumps(REFUND), encoding="utf-8-sig")
+    first = Policy.load(tmp_path / "p.toml")
+    (tmp_path / "s.json").write_text("{}")
+    assert actions(first, call()) == ["block"]
+    assert first.fingerprint != Policy.load(tmp_path / "p.toml").fingerprint
+
+
+def test_a_reference_to_a_file_is_not_followed(tmp_path):
+    (tmp_path / "other.json").write_text("{}")
+    with pytest.raises(GatekeeperError, match="fetches no reference"):
+        schema({"$ref": (tmp_path / "other.json").as_uri()})
+
+
+@pytest.mark.parametrize("written", [{"type": "strng"}, {"pattern": "(?=a)"}, "{broken"])
+def test_an_unusable_schema_is_refused(written):
+    with pytest.raises(GatekeeperError, match="the schema"):
+        schema(written)
+
+
+def test_missing_evidence_is_unknown():
+    assert actions(schema(), ToolCall("t"), ToolCall("t", {"amount": "█"}, masked=("amount",))) == ["unknown"] * 2
