@@ -16,7 +16,7 @@ BLOCKED = call("pay", n=2)
 @pytest.mark.parametrize(
     ("earlier", "action", "named"),
     [
-        ([BLOCKED], "allow", []),
+        ([BLOCKED], "allow", [1]),
         ([BLOCKED, call("pay", n=1), BLOCKED], "block", [1, 3]),
         ([call("risky"), call("risky")], "allow", []),
         ([ToolCall("pay")], "allow", []),
