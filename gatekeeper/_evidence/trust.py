@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.settings import SettingError
+from gatekeeper._model.values import to_number
 from gatekeeper._model.verdict import Verdict
 
 Strategy: TypeAlias = Literal["mean", "median", "min", "vote"]
@@ -92,7 +93,10 @@ class TrustSignal:
 
 def _require_kind(key: str, value: object, kind: type, words: str) -> None:
     if not isinstance(value, kind) or (kind is Real and isinstance(value, bool)):
-        hint = "write it without quotes" if isinstance(value, str) else None
+        quoted = isinstance(value, str) and (kind is bool or to_number(value) is not None)
+        hint = (
+            "write it without quotes" if quoted else 'with no score, give label "skipped"' if key == "score" else None
+        )
         raise SettingError(key, f"'{key}' cannot be {value!r:.60}: it takes {words}", hint)
 
 
