@@ -1,0 +1,1 @@
+"""File paths as calls name them, and the globs that policies match them with."""

@@ -1,0 +1,193 @@
+"""A policy's path globs. A match is True, False, or None where it depends on a folder that was not recorded."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gatekeeper.plugin import SettingError
+from gatekeeper_gates._files.locations import (
+    SOME_HOME,
+    Location,
+    Surroundings,
+    home_of,
+    is_adrift,
+    is_windows,
+    locate,
+    starts_on_windows,
+)
+from gatekeeper_gates._files.wildcards import alternatives, fits, has_wildcard
+
+ROOT = "${root}"
+
+
+class Glob(NamedTuple):
+    written: str
+    start: str | None
+    """The part before the first wildcard, or None for a glob that may start anywhere."""
+    names: tuple[str, ...]
+    needs: str | None
+    """A name, in lower case, that every match holds. It rules out most paths at once."""
+
+
+class Globs:
+    """One setting's globs, less those that start with `!`.
+
+    Globs that `forbid` are read widely: `~` is anyone's home, a bare name is that name in any folder, and a path
+    with wildcards of its own matches if it could expand to a match.
+    """
+
+    def __init__(self, setting: str, globs: Sequence[str], *, forbid: bool, ignore_case: bool) -> None:
+        self._forbid = forbid
+        self._ignore_case = ignore_case
+        self.globs: list[Glob] = []
+        self._exceptions: list[Glob] = []
+        for position, glob in enumerate(globs):
+            try:
+                parsed = [_parse(glob, each, forbid) for each in alternatives(glob.removeprefix("!"))]
+            except (ValueError, OverflowError) as failure:
+                problem = f"'{glob}' is not a usable glob: {str(failure) or 'it has too many alternatives'}"
+                raise SettingError((setting, position), problem, "write it like src/** or ${root}/**/*.py") from None
+            (self._exceptions if glob.startswith("!") else self.globs).extend(parsed)
+        if self._exceptions and not self.globs:
+            raise SettingError(setting, f"'{setting}' has only exceptions", 'add what they are taken from, like "**"')
+
+    def find(
+        self,
+        path: Location,
+        around: Surroundings,
+        *,
+        contents: bool = False,
+        moved: Callable[[Glob, Location], Location] | None = None,
+    ) -> tuple[bool | None, str]:
+        """Whether a glob matches, and which. With `contents`, a folder matches if a glob names something in it.
+
+        `moved` gives a second place for a glob's start: where it is once symbolic links are followed.
+        """
+        lowered = tuple(name.lower() for name in path)
+        fold = self._ignore_case or is_windows(path)
+        subject = _Subject(lowered if fold else path, around, fold, moved)
+        is_pattern = self._forbid and any(map(has_wildcard, path))
+        found: tuple[bool | None, str] = (False, "")
+        for glob in self.globs:
+            if glob.needs is None or is_pattern or glob.needs in lowered:
+                match = subject.match(glob, widely=self._forbid, contents=contents)
+                if match is not False:
+                    found = (match, glob.written)
+                if match:
+                    break
+        if found[0] is not False:
+            exceptions = {subject.match(glob, widely=not self._forbid) for glob in self._exceptions}
+            if True in exceptions:
+                return False, ""
+            if None in exceptions and not self._forbid:
+                return None, found[1]
+        return found
+
+
+def _parse(as_written: str, glob: str, forbid: bool) -> Glob:
+    if not glob.strip():
+        raise ValueError("it is empty")
+    if "${" in glob.removeprefix(ROOT):
+        raise ValueError(f"the only variable is {ROOT}, at the start")
+    if glob.startswith(ROOT) and glob[len(ROOT) :][:1] not in ("", "/", "\\"):
+        raise ValueError(f"a / must follow {ROOT}")
+    names = glob.replace("\\", "/").split("/")
+    if len(names) > 1 and not names[-1] and glob != "/":
+        names[-1] = "**"
+    if forbid and len(names) == 1 and glob not in (ROOT, ".", "..", "~") and not starts_on_windows(glob):
+        names.insert(0, "**")
+    fixed = next((at for at, name in enumerate(names) if has_wildcard(name)), len(names))
+    rest = tuple(name for name in names[fixed:] if name not in ("", "."))
+    if ".." in rest:
+        raise ValueError("it has .. after a wildcard")
+    if names[0] == "**":
+        return Glob(as_written, None, rest, next((name.lower() for name in rest if not has_wildcard(name)), None))
+    start = "/".join(names[:fixed]) + "/" if fixed else "."
+    return Glob(as_written, "\\\\" + start[2:] if glob.startswith("\\\\") else start, rest, None)
+
+
+def start_of(glob: Glob, around: Surroundings) -> Location:
+    start = glob.start or "."
+    if start.startswith(ROOT):
+        return locate("." + start.removeprefix(ROOT), around._replace(cwd=around.root))
+    return locate(start, around)
+
+
+class _Subject(NamedTuple):
+    path: Location
+    around: Surroundings
+    fold: bool
+    moved: Callable[[Glob, Location], Location] | None
+
+    def match(self, glob: Glob, *, widely: bool, contents: bool = False) -> bool | None:
+        names = tuple(name.lower() for name in glob.names) if self.fold else glob.names
+        if glob.start is None:
+            # Any folder could be called `dev` or `etc`, but one called `.claude` is the one that the glob means.
+            contents = contents and "".join(names[1:2]).startswith(".")
+            return _walk(_steps((), names), self.path[1:], widely, contents)
+        starts = [start_of(glob, self.around)]
+        if self.moved is not None:
+            starts.append(self.moved(glob, starts[0]))
+        if widely and glob.start.startswith("~/") and (home := home_of(self.path)):
+            starts.append(start_of(glob, self.around._replace(home=home)))
+        if self.fold:
+            starts = [tuple(name.lower() for name in start) for start in starts]
+        if any(_walk(_steps(start, names), self.path, widely, contents) for start in starts):
+            return True
+        return None if self._could_match(starts[0], names, widely) else False
+
+    def _could_match(self, start: Location, names: tuple[str, ...], widely: bool) -> bool:
+        """Whether some value of the folders that were not recorded would make it a match."""
+        path = self.path
+        if start[0] == path[0] and is_adrift(path) and ".." not in (*path, *start):
+            return False
+        if is_adrift(start):
+            return _walk(_steps((), ("**", *_known(start), *names)), _known(path), widely, False) or is_adrift(path)
+        if is_adrift(path):
+            return _walk(_steps(start, names), _known(path), widely, False, anywhere=True)
+        if (path[:3] == SOME_HOME) == (start[:3] == SOME_HOME):
+            return False
+        if path[:3] == SOME_HOME:
+            home = home_of(start) or (*start, "\0")
+            return home_of(home) is not None and _walk(_steps(start, names), (*home, *path[3:]), widely, False)
+        other = home_of(path)
+        return other is not None and _walk(_steps((*other, *start[3:]), names), path, widely, False)
+
+
+def _known(location: Location) -> Location:
+    return tuple(name for name in location[1:] if name != "..")
+
+
+def _steps(fixed: Location, names: Sequence[str]) -> list[tuple[str, bool]]:
+    """Each name, and whether it is a pattern. A folder's own name is never one, whatever characters it has."""
+    return [(name, False) for name in fixed] + [(name, has_wildcard(name)) for name in names]
+
+
+def _walk(steps: list[tuple[str, bool]], path: Location, widely: bool, contents: bool, anywhere: bool = False) -> bool:
+    """Follow every way through the glob at once, so that the time is linear in the path."""
+    any_depth = {at for at, step in enumerate(steps) if step == ("**", True)}
+    reached = set(range(len(steps) + 1)) if anywhere else {0}
+    for name in (*path, None):
+        for at in sorted(any_depth):
+            if at in reached:
+                reached.add(at + 1)
+        if name is None or not reached:
+            break
+        expands = widely and len(name) < 256 and has_wildcard(name)
+        following = reached & any_depth
+        for at in reached - any_depth - {len(steps)}:
+            step, is_pattern = steps[at]
+            if (fits(step, name) if is_pattern else step == name) or (
+                expands and _could_expand(name, step, after_any_depth=at - 1 in any_depth)
+            ):
+                following.add(at + 1)
+        reached = following
+    if len(steps) in reached:
+        return True
+    return contents and any(at > 0 and at not in any_depth and at - 1 not in any_depth for at in reached)
+
+
+def _could_expand(pattern: str, step: str, *, after_any_depth: bool) -> bool:
+    # A leading wildcard skips dot files. Nor does `src/*` count as naming a file that could be in any folder.
+    if pattern[0] in "*?[" and (step.startswith(".") or (after_any_depth and pattern[0] == "*")):
+        return False
+    return fits(pattern, step.replace("*", ""))

@@ -1,0 +1,63 @@
+"""Wildcards and braces within one word."""
+
+from fnmatch import fnmatchcase
+
+MOST_ALTERNATIVES = 1024
+
+
+def has_wildcard(text: str) -> bool:
+    return "*" in text or "?" in text or ("[" in text and "]" in text)
+
+
+def fits(pattern: str, text: str) -> bool:
+    """Whether `text` matches, in time linear in its length."""
+    if "?" in pattern or "[" in pattern:
+        return fnmatchcase(text, pattern)
+    # Stars alone need no regular expression, whose compilation a short-lived hook would pay for on every call.
+    first, *rest = pattern.split("*")
+    if not rest:
+        return text == pattern
+    position, end = len(first), len(text) - len(rest[-1])
+    if position > end or not (text.startswith(first) and text.endswith(rest[-1])):
+        return False
+    for piece in rest[:-1]:
+        position = text.find(piece, position, end)
+        if position < 0:
+            return False
+        position += len(piece)
+    return True
+
+
+def alternatives(text: str) -> list[str]:
+    """`a{b,c}` as `ab` and `ac`. Raises `OverflowError` if there are too many."""
+    done, waiting = [], [text]
+    for _ in range(2 * MOST_ALTERNATIVES):
+        if not waiting:
+            return done
+        word = waiting.pop()
+        if cuts := _first_choice(word):
+            if len(cuts) > MOST_ALTERNATIVES or len(word) > 4096:
+                break
+            head, tail = word[: cuts[0]], word[cuts[-1] + 1 :]
+            waiting += [head + word[cuts[at - 1] + 1 : cuts[at]] + tail for at in range(len(cuts) - 1, 0, -1)]
+        else:
+            done.append(word)
+    raise OverflowError
+
+
+def _first_choice(word: str) -> list[int] | None:
+    """The positions of the braces and commas of the leftmost list."""
+    if "{" not in word or "," not in word:
+        return None
+    opened: list[list[int]] = []
+    first = None
+    for position, character in enumerate(word):
+        if character == "{":
+            opened.append([position])
+        elif opened and character == ",":
+            opened[-1].append(position)
+        elif opened and character == "}":
+            cuts = [*opened.pop(), position]
+            if len(cuts) > 2 and (first is None or cuts[0] < first[0]):
+                first = cuts
+    return first

@@ -1,0 +1,1 @@
+"""Reading a shell command line: `scanner`, then `syntax`, then `tracing`; `rules` and `judging` decide."""

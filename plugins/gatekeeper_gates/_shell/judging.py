@@ -1,0 +1,189 @@
+"""The strictest answer that a gate's rules give to any command in a line."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from gatekeeper_gates._files.globs import Globs
+from gatekeeper_gates._files.locations import SOME_ROOT, Surroundings, locate
+from gatekeeper_gates._files.wildcards import fits
+from gatekeeper_gates._shell.launchers import STANDARD_INPUT
+from gatekeeper_gates._shell.operands import READ, WRITE, Use, downloaded_to, files_used
+from gatekeeper_gates._shell.programs import SHELLS, sort_arguments
+from gatekeeper_gates._shell.rules import Rule, parse_rules
+from gatekeeper_gates._shell.tracing import Run, joined, trace, writes_file
+from gatekeeper_gates._shell.words import HOLE, TooMuch, names, program_name
+
+_INTERPRETERS = names("python perl ruby node php lua deno bun")
+_SHELL_CODE = SHELLS | names("eval source . su sudo doas")
+_VERBS = {"paths": "names", "reads": "reads", "writes": "writes", "deletes": "deletes"}
+
+
+class Finding(NamedTuple):
+    action: Literal["object", "ask", "block", "unknown"]
+    setting: str
+    what: str
+    """The rest of a sentence that starts with the argument's name."""
+    rule: str | None = None
+
+
+class ShellRules:
+    def __init__(
+        self, rules: Mapping[str, Sequence[str]], globs: Mapping[str, Sequence[str]], otherwise: str, ignore_case: bool
+    ) -> None:
+        self._allow = parse_rules("allow", rules["allow"])
+        self._otherwise = otherwise
+        self._by_program: dict[str, list[tuple[str, Rule]]] = {}
+        sources = set()
+        for setting in ("deny", "ask"):
+            for rule in parse_rules(setting, rules[setting]):
+                self._by_program.setdefault(rule.program, []).append((setting, rule))
+                sources.add(rule.source.program if rule.source else rule.program)
+        self._patterns = [name for name in self._by_program if "*" in name]
+        self._globs = {
+            setting: Globs(setting, each, forbid=True, ignore_case=ignore_case)
+            for setting, each in globs.items()
+            if each
+        }
+        self._watched = frozenset((*self._by_program, *sources, *(("rm",) if self._globs else ())))
+
+    def findings(self, command: str | tuple[str, ...], folder: str, around: Surroundings) -> Iterator[Finding]:
+        """Everything that the rules have against a command. Among equally strict ones, the first says most."""
+        try:
+            runs, doubts = trace(command, self._watched)
+        except TooMuch as limit:
+            yield Finding("object", "limit", str(limit))
+            return
+        yield from self._by_rules(runs)
+        if self._globs:
+            yield from self._by_paths(runs, folder, around)
+        for doubt in doubts[:1]:
+            yield Finding("ask", "unresolved", f"cannot be resolved: it has {doubt}")
+        if self._otherwise != "allow" and (doubts or not all(map(self._is_allowed, runs))):
+            action: Literal["ask", "block"] = "ask" if self._otherwise == "ask" else "block"
+            yield Finding(action, "otherwise", "runs something that no rule allows")
+
+    def _is_allowed(self, run: Run) -> bool:
+        if not run.needs_allowing:
+            return True
+        # What an `ask` rule names is for a person to decide, whatever becomes of unlisted commands.
+        arguments = sort_arguments(run.program, run.words[1:])
+        if any(not rule.source and rule.match(run.words, arguments, None) for _, rule in self._rules_for(run)):
+            return True
+        if run.setting.is_redirected or run.is_steered:
+            return False
+        return any(
+            rule.is_prefix_of(run.words)
+            or any(
+                len(rule.words) > len(whole) - len(run.words) and rule.is_prefix_of(whole)
+                for whole in run.setting.wrappers
+            )
+            for rule in self._allow
+        )
+
+    def _rules_for(self, run: Run) -> list[tuple[str, Rule]]:
+        keys = [run.program, *(name for name in self._patterns if fits(name, run.program))]
+        rules = [each for key in keys for each in self._by_program.get(key, ())]
+        family = "sh" if run.program in _SHELL_CODE else run.program.rstrip("0123456789.")
+        if family != run.program:
+            rules += [each for each in self._by_program.get(family, ()) if each[1].source]
+        if family == "sh" and run.program != "bash":
+            rules += [each for each in self._by_program.get("bash", ()) if each[1].source]
+        return rules
+
+    def _by_rules(self, runs: list[Run]) -> Iterator[Finding]:
+        pipes = _Pipes(runs)
+        for position, run in enumerate(runs):
+            rules = self._rules_for(run)
+            if "/" in run.words[0]:
+                rules += [each for each in self._by_program.get("sh", ()) if each[1].source]
+            arguments = sort_arguments(run.program, run.words[1:]) if rules else None
+            for setting, rule in rules:
+                assert arguments is not None
+                if rule.source is not None and not pipes.feeds(rule, position):
+                    continue
+                match = rule.match(run.words, arguments, run.setting.given)
+                if match is not False:
+                    is_sure = match and not run.setting.is_guess
+                    what = f"{'matches' if is_sure else 'may match'} the {setting} rule '{rule.written}'"
+                    yield Finding("object" if is_sure and setting == "deny" else "ask", setting, what, rule.written)
+
+    def _by_paths(self, runs: list[Run], base: str, around: Surroundings) -> Iterator[Finding]:
+        seen = set()
+        for run in runs:
+            for word, use in _files_of(run):
+                for folder in run.folders:
+                    path = joined(base, joined(folder, word))
+                    if (key := (path, use, run.setting.is_guess)) not in seen:
+                        seen.add(key)
+                        yield from self._by_path(path, use, around, is_guess=run.setting.is_guess)
+
+    def _by_path(self, path: str, use: Use, around: Surroundings, *, is_guess: bool) -> Iterator[Finding]:
+        # A path that starts with a variable could be anywhere: only globs that start anywhere can speak of it.
+        is_variable = path.startswith(HOLE)
+        location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if is_variable else around)
+        for setting, globs in self._globs.items():
+            strength, _, kind = setting.partition("_")
+            if kind in use.kinds:
+                match, glob = globs.find(location, around, contents=use.contents)
+                if match:
+                    action: Literal["object", "ask"] = "object" if strength == "deny" and not is_guess else "ask"
+                    yield Finding(action, setting, f"{_VERBS[kind]} a path that matches {glob}", glob)
+                elif match is None and not is_variable:
+                    yield Finding("unknown", "not_recorded", "names a path, and the working folder was not recorded")
+
+
+def _files_of(run: Run) -> Iterator[tuple[str, Use]]:
+    yield from files_used(run.program, run.words[1:], run.setting.given)
+    for redirect in run.redirects:
+        if writes_file(redirect):
+            yield redirect.target, WRITE
+        if redirect.operator in ("<", "<>"):
+            yield redirect.target, READ
+
+
+class _Pipes:
+    """Whether the output of a rule's source reaches a command: by a pipe, a substitution, or a file it saved."""
+
+    def __init__(self, runs: list[Run]) -> None:
+        self._runs = runs
+        self._sources: dict[tuple[str, ...], tuple[list[int], dict[str, int]]] = {}
+
+    def feeds(self, rule: Rule, position: int) -> bool:
+        assert rule.source is not None
+        run = self._runs[position]
+        sources, saved = self._found(rule.source)
+        if not sources:
+            return False
+        is_language = rule.program in SHELLS or rule.program.rstrip("0123456789.") in _INTERPRETERS
+        if is_language:
+            files = [run.words[0], *[word for word in run.words[1:] if not word.startswith("-")][:1]]
+            files = files if run.program in _SHELL_CODE or run.program.startswith(rule.program) else files[:1]
+            files += [redirect.target for redirect in run.redirects if redirect.operator == "<"]
+            if any(saved.get(program_name(file), position) < position for file in files):
+                return True
+            if not (run.runs_unseen_code if rule.program in SHELLS else _interprets_input(run.words[1:])):
+                return False
+        return any(bisect_left(sources, span.start) < bisect_left(sources, span.stop) for span in run.setting.feeders)
+
+    def _found(self, source: Rule) -> tuple[list[int], dict[str, int]]:
+        key = tuple(source.words)
+        if key not in self._sources:
+            positions: list[int] = []
+            saved: dict[str, int] = {}
+            for position, run in enumerate(self._runs):
+                if fits(source.program, run.program) and source.match(
+                    run.words, sort_arguments(run.program, run.words[1:]), None
+                ):
+                    positions.append(position)
+                    files = [redirect.target for redirect in run.redirects if writes_file(redirect)]
+                    for file in (*files, *downloaded_to(run.program, run.words[1:])):
+                        saved.setdefault(program_name(file), position)
+            self._sources[key] = positions, saved
+        return self._sources[key]
+
+
+def _interprets_input(words: Sequence[str]) -> bool:
+    """Whether an interpreter's program is its input or a substitution, and not a file or code that was typed."""
+    first = next((word for word in words if word == "-" or not word.startswith("-")), "-")
+    return first in STANDARD_INPUT or first.startswith((HOLE, "/dev/fd/"))

@@ -1,0 +1,130 @@
+"""What a command does to the files that it names. An unknown program may read or write any of them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from gatekeeper_gates._shell.launchers import found_by, is_launcher
+from gatekeeper_gates._shell.programs import SHELLS, Arguments, git_subcommand, sort_arguments
+from gatekeeper_gates._shell.words import names
+
+
+class Use(NamedTuple):
+    """Which of the settings' kinds of path it counts as, and whether all that is in a folder goes with it."""
+
+    kinds: frozenset[str]
+    contents: bool = False
+
+
+NAME = Use(names("paths"))
+READ = Use(names("paths reads"))
+WRITE = Use(names("paths writes"))
+ANY = Use(names("paths reads writes"))
+MOVE = Use(names("paths reads writes"), contents=True)
+DELETE = Use(names("paths writes deletes"), contents=True)
+
+_PRINTERS = names("echo printf man help info whatis apropos tldr which type whereis true false : export unset command")
+_LOOKERS = names("ls tree stat test [ du df file wc cd pushd mkdir realpath readlink dirname basename")
+_SEARCHERS = names("grep egrep fgrep rg ag ack sed awk gawk jq")
+_READERS = names(
+    "cat tac head tail less more bat nl diff cmp comm cut paste column od hexdump strings base64 md5sum sha1sum "
+    "sha256sum shasum source . gatekeeper"
+)
+_WRITERS = names("rm rmdir unlink shred touch tee truncate chmod chown chgrp")
+_COPIERS = names("cp mv ln install rsync scp")
+_GIT_LOOKS = names("status check-ignore ls-files commit branch tag push fetch pull switch merge rebase reset")
+_GIT_READS = names("diff log show blame grep add cat-file")
+_NOT_FILES = ("--exclude", "--ignore", "--message", "--title", "--body")
+
+
+def is_known(program: str) -> bool:
+    """Whether it is known not to run its arguments."""
+    return any(program in table for table in (_PRINTERS, _LOOKERS, _SEARCHERS, _READERS, _WRITERS, _COPIERS))
+
+
+def files_used(program: str, words: Sequence[str], given: str | None) -> Iterator[tuple[str, Use]]:
+    """Each path among a command's arguments, and in a patch that it applies."""
+    if program in _PRINTERS:
+        return
+    if program in ("apply_patch", "applypatch", "patch") or (program == "git" and "apply" in words):
+        from gatekeeper_gates._files.patches import patched_paths
+
+        yield from ((path, WRITE) for text in (*words, given or "") for path in patched_paths(text))
+        words = [word for word in words if "\n" not in word]
+    if program == "find":
+        yield from ((path, DELETE if "-delete" in words else NAME) for path in found_by(words))
+        pairs = pairwise(words)
+        yield from ((path, WRITE) for option, path in pairs if option.startswith(("-fprint", "-fls")))
+    elif program == "git":
+        yield from _git(words)
+    else:
+        excluded = {at + 1 for at, word in enumerate(words) if word.startswith(_NOT_FILES) and "=" not in word}
+        kept = [word for at, word in enumerate(words) if at not in excluded or word.startswith("-")]
+        yield from _by_role(program, kept, sort_arguments(program, kept))
+
+
+def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterator[tuple[str, Use]]:
+    operands, flags = arguments.operands, arguments.flags
+    values = [(flag, value) for flag, value in arguments.values if not flag.startswith(_NOT_FILES)]
+    if program in _COPIERS:
+        yield from _copied(program, arguments)
+    elif program in _SEARCHERS:
+        in_place = (program == "sed" and "-i" in flags) or "inplace" in operands
+        files = operands if flags & {"-e", "-f"} else operands[1:]
+        yield from ((path, ANY if in_place else READ) for path in files)
+        yield from ((value, READ) for flag, value in values if flag != "-e" and not value.startswith("!"))
+    elif program in _LOOKERS or program in _READERS or program in _WRITERS:
+        use = NAME if program in _LOOKERS else READ if program in _READERS else WRITE
+        if (program == "rm" and "-r" in flags) or program == "shred":
+            use = DELETE
+        yield from ((path, use) for path in (*operands, *(value for _, value in values)))
+    else:
+        # A launcher's words are judged in the command that it starts.
+        use = READ if program in SHELLS or not program else NAME if is_launcher(program) else ANY
+        attached = [word[2:] for word in words if word[:1] == "-" and word[2:3] in ("/", "~", ".")]
+        for word in (*operands, *(value for _, value in values), *attached):
+            # As in of=FILE, -d @FILE, -F name=@FILE and -v FILE:/mount.
+            inside = (word.partition("=")[2].lstrip("@<"), word.lstrip("@"), word.partition(":")[0])
+            is_input = program == "dd" and word.startswith("if=")
+            yield from ((path, READ if is_input else use) for path in dict.fromkeys((word, *inside)) if path)
+
+
+def _copied(program: str, arguments: Arguments) -> Iterator[tuple[str, Use]]:
+    sources = list(arguments.operands)
+    target = next((value for flag, value in arguments.values if flag == "-t"), None)
+    if target is None:
+        target = sources.pop() if len(sources) > 1 else "."
+    yield target, DELETE if any(flag.startswith("--delete") for flag in arguments.flags) else WRITE
+    for source in sources:
+        # A link is a second name, through which the file can be written.
+        yield source, MOVE if program in ("mv", "ln") else READ
+        yield _within(target, source.rstrip("/").rpartition("/")[2], WRITE)
+
+
+def _within(folder: str, name: str, use: Use) -> tuple[str, Use]:
+    # Repeating a huge folder for each name would take quadratic time, so it stands for all that is in it.
+    return (f"{folder}/{name}", use) if len(folder) < 1024 else (folder, use._replace(contents=True))
+
+
+def _git(words: Sequence[str]) -> Iterator[tuple[str, Use]]:
+    arguments = sort_arguments("git", words)
+    subcommand, *operands = arguments.operands or [""]
+    use = NAME if subcommand in _GIT_LOOKS else READ if subcommand in _GIT_READS else ANY
+    if subcommand == "rm":
+        use = NAME if "--cached" in arguments.flags else WRITE._replace(contents=True)
+    folders = [words[at + 1] for at in range(min(git_subcommand(words), len(words) - 1)) if words[at] == "-C"]
+    yield from ((folder, NAME) for folder in folders)
+    folder = "/".join(folders) or "."
+    for operand in operands[subcommand == "grep" :]:
+        path = operand.rpartition(":")[2]  # As in HEAD:FILE.
+        yield (path, use) if path.startswith(("/", "~")) else _within(folder, path, use)
+    yield from ((value, WRITE) for flag, value in arguments.values if flag == "--output")
+
+
+def downloaded_to(program: str, words: Sequence[str]) -> list[str]:
+    """The names of the files that `curl` or `wget` may save."""
+    if program not in ("curl", "wget"):
+        return []
+    arguments = sort_arguments(program, words)
+    named = [value for flag, value in arguments.values if flag in ("-o", "-O")]
+    return named or (arguments.operands if program == "wget" or "-O" in arguments.flags else [])

@@ -1,0 +1,132 @@
+"""Rules, which are commands as typed, and whether a command matches one."""
+
+import shlex
+from collections.abc import Sequence
+from functools import cached_property
+from posixpath import normpath
+
+from gatekeeper.plugin import SettingError
+from gatekeeper_gates._files.wildcards import alternatives, fits
+from gatekeeper_gates._shell.programs import SUBCOMMAND_PROGRAMS, Arguments, sort_arguments
+from gatekeeper_gates._shell.words import HOLE, SPLIT_END, program_name
+
+
+class Rule:
+    """One command, or with `source` the receiving end of a pipe."""
+
+    def __init__(self, written: str, words: list[str], source: "Rule | None" = None) -> None:
+        self.written = written
+        self.words = words
+        self.source = source
+        self.program = program_name(words[0])
+
+    @cached_property
+    def _wanted(self) -> Arguments:
+        return sort_arguments(self.program, self.words[1:])
+
+    def is_prefix_of(self, words: Sequence[str]) -> bool:
+        return len(words) >= len(self.words) and all(
+            wanted == word or (position > 0 and _is_pattern(wanted) and HOLE not in word and fits(wanted, word))
+            for position, (wanted, word) in enumerate(zip(self.words, words, strict=False))
+        )
+
+    def match(self, words: Sequence[str], arguments: Arguments, given: str | None) -> bool | None:
+        """Whether a command of this rule's program matches. None if that depends on a variable."""
+        wanted = self._wanted
+        values = [value for _, value in arguments.values]
+        has_flags = all(
+            flag in arguments.flags
+            or any(len(start) > 2 and flag.startswith(start) for start in arguments.abbreviations)
+            for flag in wanted.flags
+        ) and all(any(_same(value, word) for word in (*values, *arguments.operands)) for _, value in wanted.values)
+        if not has_flags and not _may_hide_flags(words):
+            return False
+        has_words = self._has_words(arguments, [*values, given] if given else values)
+        return has_words if has_flags or has_words is False else None
+
+    def _has_words(self, arguments: Arguments, loose: list[str]) -> bool | None:
+        operands, position = arguments.operands, 0
+        outcome: bool | None = True
+        for number, wanted in enumerate(self._wanted.operands):
+            is_subcommand = number == 0 and self.program in SUBCOMMAND_PROGRAMS
+            end = arguments.subcommands if is_subcommand else len(operands)
+            found = next((at for at in range(position, end) if _same(wanted, operands[at])), None)
+            if found is not None:
+                position = found + 1
+            elif not is_subcommand and any(_same(wanted, text) for text in loose):
+                continue
+            elif not _is_pattern(wanted) and _may_be(
+                wanted, operands[position : end if is_subcommand else position + 1]
+            ):
+                outcome, position = None, position + 1
+            else:
+                return False
+        return outcome
+
+
+def parse_rules(setting: str, rules: Sequence[str]) -> list[Rule]:
+    """Raises `SettingError`."""
+    parsed = []
+    for position, rule in enumerate(rules):
+        try:
+            parsed += [_parse(rule, each, pipes=setting != "allow") for each in alternatives(rule)]
+        except (ValueError, OverflowError) as failure:
+            problem = f"'{rule}' is not a usable rule: {str(failure).lower() or 'it has too many alternatives'}"
+            hint = 'write one command as typed, like "git push --force"; deny and ask also take "curl | sh"'
+            raise SettingError((setting, position), problem, hint) from None
+    return parsed
+
+
+def _parse(written: str, text: str, *, pipes: bool) -> Rule:
+    is_quoted = "'" in text or '"' in text or "\\" in text
+    words = shlex.split(text) if is_quoted else text.replace("|", " | ").split()
+    words = [word.replace("${HOME}", "~").replace("$HOME", "~") for word in words]
+    if not words or not words[0]:
+        raise ValueError("it is empty")
+    if {"&&", ";", "&", ">", ">>", "<"} & set(words) or words.count("|") > pipes or "|" in (words[0], words[-1]):
+        raise ValueError("it is not one command")
+    if "|" not in words:
+        return Rule(written, words)
+    cut = words.index("|")
+    return Rule(written, words[cut + 1 :], Rule(written, words[:cut]))
+
+
+def _is_pattern(word: str) -> bool:
+    # `rm *` and `rm /*` mean what they would at a prompt.
+    return "*" in word and word not in ("*", ".*") and not word.endswith("/*")
+
+
+def _same(wanted: str, word: str) -> bool:
+    if _is_pattern(wanted):
+        return fits(wanted.lower(), " ".join(word.lower().split()))
+    return wanted == word or (("/" in word or "/" in wanted) and _tidy(wanted) == _tidy(word))
+
+
+def _tidy(path: str) -> str:
+    return normpath(path).replace("//", "/") if path and HOLE not in path else path
+
+
+def _may_be(wanted: str, words: Sequence[str]) -> bool:
+    """Whether a variable or a wildcard could turn one of `words` into `wanted`."""
+    for word in words:
+        if HOLE in word:
+            ending = word.replace(SPLIT_END, "\2").rpartition("\2")[2]
+            if wanted.startswith(word.partition(HOLE)[0]) and wanted.endswith(ending):
+                return True
+        elif len(word) < 256 and wanted.isalpha() and fits(word, wanted):
+            return True
+    return False
+
+
+def _may_hide_flags(words: Sequence[str]) -> bool:
+    """Whether a variable stands where options do. One that is quoted, or comes last, is taken for an operand."""
+    for position, word in enumerate(words[1:], 2):
+        if word == "--":
+            break
+        if word.startswith("-") and HOLE in word.partition("=")[0]:
+            return True
+        is_value = words[position - 2] in ("-C", "-m")
+        spreads = word[1:2] in ("@", "*") or (position < len(words) and (SPLIT_END in word or word[1:2].isdigit()))
+        if word.startswith(HOLE) and spreads and "/" not in word and not is_value:
+            return True
+    return False

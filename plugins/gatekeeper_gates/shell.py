@@ -1,0 +1,102 @@
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from gatekeeper.plugin import Answer, ArgumentPaths, Context, MissingEvidence, SettingError, ToolCall, parse_container
+from gatekeeper_gates._files.root import RootedGate
+
+_GLOB_SETTINGS = [f"{how}_{kind}" for how in ("deny", "ask") for kind in ("paths", "reads", "writes", "deletes")]
+_STRICTNESS = {"ask": 1, "unknown": 2, "block": 3}
+
+
+@dataclass(kw_only=True)
+class Shell(RootedGate):
+    """Judges every command that a shell command line or an argv list would run."""
+
+    type = "shell"
+    direct = True
+
+    deny: Annotated[list[str], "commands as typed, or pipes like 'curl | sh'"] = field(default_factory=list)
+    ask: Annotated[list[str], "commands or pipes that need approval"] = field(default_factory=list)
+    allow: Annotated[list[str], "the starts of commands that are spared `otherwise`"] = field(default_factory=list)
+    otherwise: Annotated[Literal["allow", "ask", "block", "deny"], "for a command that no rule names"] = "allow"
+    deny_paths: Annotated[list[str], "globs for any operand or redirect target"] = field(default_factory=list)
+    ask_paths: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
+    deny_reads: Annotated[list[str], "globs for files whose content may be read"] = field(default_factory=list)
+    ask_reads: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
+    deny_writes: Annotated[list[str], "globs for files that may be changed or removed"] = field(default_factory=list)
+    ask_writes: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
+    deny_deletes: Annotated[list[str], "globs for what is removed recursively"] = field(default_factory=list)
+    ask_deletes: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
+    ignore_case: Annotated[bool, "match the globs in any letter case"] = False
+    cwd_arg: Annotated[str | list[str] | None, "arguments that name the folder to run in"] = None
+
+    def all_globs(self) -> Iterable[str]:
+        return (glob for setting in _GLOB_SETTINGS for glob in getattr(self, setting))
+
+    @property
+    def reads(self) -> Sequence[str] | None:
+        return (*self.paths.written, *(self._folders.written if self._folders else ()))
+
+    def prepare(self) -> None:
+        from gatekeeper_gates._shell.judging import ShellRules
+
+        super().prepare()
+        if self.allow and self.otherwise == "allow" and not (self.deny or self.ask or any(self.all_globs())):
+            hint = 'add otherwise = "ask" or "block"'
+            raise SettingError("allow", "'allow' has no effect while every other command is allowed too", hint)
+        self._folders = None if self.cwd_arg is None else ArgumentPaths(self.cwd_arg, "cwd_arg")
+        rules = {"deny": self.deny, "ask": self.ask, "allow": self.allow}
+        globs = {setting: getattr(self, setting) for setting in _GLOB_SETTINGS}
+        self._rules = ShellRules(rules, globs, self.otherwise, self.ignore_case)
+
+    def check(self, call: ToolCall, context: Context) -> Answer | None:
+        held, strictness = None, 0.0
+        for answer in self._answers(call, context):
+            # An objection that only asks still says more than another ask.
+            rank = _STRICTNESS.get(answer.action) or (1.5 if self.action == "ask" else 3)
+            if rank == 3:
+                return answer
+            if rank > strictness:
+                held, strictness = answer, rank
+        return held
+
+    def _answers(self, call: ToolCall, context: Context) -> Iterator[Answer]:
+        from gatekeeper_gates._files.locations import surroundings
+
+        around = surroundings(call.cwd, (call.resolved or {}).get("~"), self.root(call, context))
+        folder = "."
+        try:
+            folder = next((text for _, text in self._folders.texts(call) if text), ".") if self._folders else "."
+        except MissingEvidence:
+            if any(self.all_globs()) and call.masked:
+                yield Answer("unknown", "not_recorded", "the folder to run in was masked")
+        for place, value in self.paths.values(call):
+            if value is None:
+                continue
+            commands = _commands(value)
+            if not commands:
+                yield Answer("block", "unusable", f"{place.label} is no command line or argv list", (place.label,))
+            for command in commands:
+                for action, setting, what, rule in self._rules.findings(command, folder, around):
+                    evidence = (place.label,) if rule is None else (place.label, rule)
+                    yield Answer(action, setting, f"{place.label} {what}", evidence)
+
+
+def _commands(value: Any) -> list[str | tuple[str, ...]]:
+    """The ways in which a tool may take the value. There are none if it is unusable."""
+    if isinstance(value, str):
+        argv = parse_container(value)
+        as_argv = _commands(argv) if isinstance(argv, list) else []
+        # A tool that does not decode the JSON hands it to a shell, which would run the substitutions in it.
+        return [*as_argv, value] if not as_argv or _substitutes_outside_script(value, as_argv[0]) else as_argv
+    if not isinstance(value, (list, tuple)) or not all(type(word) in (str, int, float) for word in value):
+        return []
+    argv_words = tuple(map(str, value))
+    # A whole command line in the program's place can only run if the tool joins the words for a shell.
+    is_line = any(mark in "".join(argv_words[:1]) for mark in " \t\n;|&") and argv_words[0][1:3] != ":\\"
+    return [argv_words, *argv_words, " ".join(argv_words)] if is_line else [argv_words]
+
+
+def _substitutes_outside_script(text: str, argv: Sequence[str]) -> bool:
+    return ("$(" in text or "`" in text) and not any(word in ("-c", "-lc") for word in argv[1:2])
