@@ -175,7 +175,7 @@ def test_a_mistake_in_a_contract_is_refused_with_its_line(tmp_path, text, line, 
 def test_real_retail_traffic_agrees_with_a_count_made_from_the_raw_file():
     path = next(shared("corpus/tau2-bench").glob("*retail*"))
     contract = Contract(
-        required_order=["find_user_id_by_*", "get_order_details"],
+        required_order=["find_user_id_by_*", "get_product_details"],
         forbidden_tools=["transfer_to_human_agents"],
         max_calls=10,
         max_tokens=80_000,
@@ -187,7 +187,7 @@ def test_real_retail_traffic_agrees_with_a_count_made_from_the_raw_file():
         failed = {message["id"] for message in simulation["messages"] if message.get("error")}
         ran = iter(each["name"] for each in calls if each["id"] not in failed)
         holds = (
-            any(name.startswith("find_user_id_by_") for name in ran) and "get_order_details" in ran,
+            any(name.startswith("find_user_id_by_") for name in ran) and "get_product_details" in ran,
             all(each["name"] != "transfer_to_human_agents" for each in calls),
             len(calls) <= 10,
             sum(sum((reply["usage"] or {}).values()) for reply in replies) <= 80_000,

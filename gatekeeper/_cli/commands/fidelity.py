@@ -1,12 +1,25 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
+from typer.core import TyperCommand
 
-from gatekeeper._cli import options
+from gatekeeper._cli import exits, options
 from gatekeeper._model.errors import GatekeeperError, suggest
 
 _EXITS = {"pass": 0, "fail": 9, "warn": 10, "pending": 11}
 UNUSABLE = 1
+
+
+class Command(TyperCommand):
+    """Gives the parser's own errors, such as an unknown option, this command's exit code."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except Exception as failure:
+            if getattr(failure, "exit_code", None) == exits.UNUSABLE:
+                vars(failure)["exit_code"] = UNUSABLE
+            raise
 
 
 def command(
