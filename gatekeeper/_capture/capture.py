@@ -1,24 +1,20 @@
 """Reading files and folders as one stream of events."""
 
 import json
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from io import BufferedIOBase, BufferedReader
+from io import BufferedReader
 from itertools import chain, islice
 from os import PathLike, fspath
-from typing import Any
 
+from gatekeeper._capture.damage import REST_IS_LOST, Damaged, Record, decode_line
 from gatekeeper._capture.inputs import Input, find_inputs, open_input
 from gatekeeper._capture.losses import Losses
-from gatekeeper._capture.reader import Reader
-from gatekeeper._capture.recognition import find_format, recognise, unrecognised
-from gatekeeper._capture.records import Damaged, Record, decode_line, split_records
+from gatekeeper._capture.reader import BadItem, Reader
+from gatekeeper._capture.recognition import damaged_capture, find_format, items_of, recognise, unrecognised
+from gatekeeper._capture.records import split_records
 from gatekeeper._model.errors import CaptureError, RecordError
 from gatekeeper._model.events import Event, SessionEnd, Unreadable, Unsupported
-from gatekeeper._model.files import describe_os_error
-
-_BROKEN_STREAM = "the rest of the file cannot be read"
 
 
 def read_capture(*paths: str | PathLike[str], format: str | None = None) -> "Capture":
@@ -43,7 +39,7 @@ class Capture:
         self._bytes_done = 0
         for source in self.inputs:
             with open_input(source) as (stream, self._open):
-                yield from self._events(source, _guarded(stream), losses)
+                yield from self._events(source, split_records(stream), losses)
             self._bytes_done += source.size or 0
 
     @property
@@ -64,7 +60,10 @@ class Capture:
         if kind is None or not sample:
             if sample and source.named:
                 raise unrecognised(source.name, sample)
-            source.skipped = bool(sample)
+            damage = damaged_capture(source.name, sample)
+            source.skipped = bool(sample) and damage is None
+            if damage:
+                yield damage
             return
         source.format = kind.format
         losses.start_file(kind.calls_per_record)
@@ -83,51 +82,47 @@ class Capture:
         yield from losses.end_file()
 
 
-def _guarded(stream: BufferedIOBase) -> Iterator[Record]:
-    """A gzip file that is cut off or corrupt gives what it has."""
-    line = 0
-    try:
-        for record in split_records(stream):
-            line = record[0]
-            yield record
-    except (OSError, EOFError, zlib.error) as failure:
-        yield line + 1, Damaged(f"{_BROKEN_STREAM}: {describe_os_error(failure)}")
-
-
 def _read(reader: Reader, records: Iterable[Record], losses: Losses) -> Iterator[Event]:
-    def lose(line: int, damage: Damaged) -> Unreadable:
-        owner = None
-        with suppress(Exception):
-            owner = reader.owner_of(damage.text)
-        losses.lose(owner, rest_of_file=damage.cause.startswith(_BROKEN_STREAM))
+    def lose(damage: Damaged, owner: str | None = None) -> Unreadable:
+        if owner is None and damage.text and not damage.unbounded:
+            with suppress(Exception):
+                owner = reader.owner_of(damage.text)
+        losses.lose(owner, damage.records)
         return Unreadable(reader.name, line, damage.cause)
+
+    def lose_item(error: RecordError) -> Unreadable:
+        return lose(Damaged(str(error)), error.session if isinstance(error, BadItem) else None)
 
     line, read_line = 0, reader.read_line
     for line, record in records:
-        try:
-            if type(record) is bytes and (event := read_line(record)) is not None:
+        if type(record) is bytes:
+            try:
+                event = read_line(record)
+            except Exception:
+                event = None  # The long way round names the cause.
+            if event is not None:
                 yield event
                 continue
-            value = decode_line(record) if type(record) is bytes else record
-            if isinstance(value, Damaged):
-                yield lose(line, value)
-            else:
-                yield from reader.read(value)
-        except CaptureError as failure:
-            raise CaptureError(failure.problem, reader.name, line, failure.hint) from None
-        except Exception as failure:
-            yield lose(line, Damaged(_cause(reader, failure), _text(record)))
+            record = decode_line(record)
+        for value in items_of(record, type(reader)) if isinstance(record, list) else (record,):
+            if type(value) is Damaged:
+                yield lose(value)
+                continue
+            try:
+                for item in reader.read(value):
+                    yield lose_item(item) if isinstance(item, RecordError) else item
+            except CaptureError as failure:
+                raise CaptureError(failure.problem, reader.name, line, failure.hint) from None
+            except Exception as failure:
+                yield lose(Damaged(_cause(reader, failure), json.dumps(value, default=str)))
     try:
-        yield from reader.finish()
+        for item in reader.finish():
+            yield lose_item(item) if isinstance(item, RecordError) else item
     except Exception as failure:
-        yield lose(line, Damaged(f"{_BROKEN_STREAM}: {_cause(reader, failure)}"))
+        yield lose(Damaged(f"{REST_IS_LOST}: {_cause(reader, failure)}", unbounded=True))
 
 
 def _cause(reader: Reader, failure: Exception) -> str:
     if isinstance(failure, RecordError):
         return str(failure)
     return f"not shaped like a record of the {reader.format} format ({type(failure).__name__})"
-
-
-def _text(record: Any) -> str:
-    return record.decode(errors="replace") if type(record) is bytes else json.dumps(record)

@@ -43,7 +43,7 @@ def find_inputs(paths: Iterable[str]) -> list[Input]:
             found.setdefault(STDIN, Input(STDIN, None))
             continue
         try:
-            for file, named in _files(path):
+            for file, named in _files(path, set()):
                 status = Path(file).stat()
                 size = status.st_size if S_ISREG(status.st_mode) else None
                 each = found.setdefault((status.st_dev, status.st_ino or file), Input(file, size, named))
@@ -53,14 +53,15 @@ def find_inputs(paths: Iterable[str]) -> list[Input]:
     return list(found.values())
 
 
-def _files(path: str) -> Iterator[tuple[str, bool]]:
+def _files(path: str, visited: set[str]) -> Iterator[tuple[str, bool]]:
     if not S_ISDIR(os.stat(path).st_mode):  # noqa: PTH116 - Path("") would be the current folder
         yield path, True
         return
+    visited.add(os.path.realpath(path))
     for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
-        if entry.is_dir(follow_symlinks=False):
-            if entry.name != ".git":
-                yield from _files(entry.path)
+        if entry.is_dir():
+            if entry.name != ".git" and os.path.realpath(entry.path) not in visited:
+                yield from _files(entry.path, visited)
         elif entry.is_file():
             yield entry.path, False
 

@@ -18,13 +18,14 @@ class Losses:
     def start_file(self, calls_per_record: int | None) -> None:
         self._calls_per_record, self._lost, self._lost_when_last_seen = calls_per_record, 0, {}
 
-    def lose(self, owner: str | None, *, rest_of_file: bool = False) -> None:
-        if rest_of_file:
+    def lose(self, owner: str | None, records: int | None) -> None:
+        """`records` is None if any number may have been lost."""
+        if records is None:
             self._calls_per_record = None
         if owner is None:
-            self._lost += 1
+            self._lost += records or 1
         else:
-            self._owe(owner, 1)
+            self._owe(owner, records or 1)
 
     def gap_before(self, session: str) -> Gap | None:
         if self._lost:

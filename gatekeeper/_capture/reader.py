@@ -3,7 +3,16 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from gatekeeper._model.errors import RecordError
 from gatekeeper._model.events import Event
+
+
+class BadItem(RecordError):
+    """A part of a record that cannot be read, and whose session is known."""
+
+    def __init__(self, cause: str, session: str | None) -> None:
+        super().__init__(cause)
+        self.session = session
 
 
 class Reader:
@@ -30,11 +39,14 @@ class Reader:
         """Whether this record, one of a file's first, shows that the file is in this format."""
         raise NotImplementedError
 
-    def read(self, record: Any) -> Iterable[Event]:
-        """The events of the next record, each with its `session`. Raise `RecordError` if it cannot be read."""
+    def read(self, record: Any) -> Iterable[Event | RecordError]:
+        """The events of the next record, each with its `session`. Raise `RecordError` if it cannot be read.
+
+        To report one bad item of a larger record and go on, yield a `RecordError`, or better `bad_item(...)`.
+        """
         raise NotImplementedError
 
-    def finish(self) -> Iterable[Event]:
+    def finish(self) -> Iterable[Event | RecordError]:
         """Events that had to wait for the end of the file."""
         return ()
 
@@ -45,6 +57,11 @@ class Reader:
     def owner_of(self, damaged: str) -> str | None:
         """The one session that a lost record with this text can have belonged to; None if it may be any in the file."""
         return None
+
+    @staticmethod
+    def bad_item(cause: str, session: str | None) -> RecordError:
+        """An error to yield, which leaves a gap in this session only; with None, in every session of the file."""
+        return BadItem(cause, session)
 
     def new_session(self) -> str:
         """A name for the file's next episode, where the format records none."""

@@ -1,20 +1,25 @@
 """Telling a file's format from its first records."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import Any
 
+from gatekeeper._capture.damage import EXCERPT, NOT_UTF8, REST_IS_LOST, Damaged, Record, Several, decode_line
 from gatekeeper._capture.reader import Reader
-from gatekeeper._capture.records import NOT_UTF8, Damaged, Record, decode_line
 from gatekeeper._model.errors import CaptureError, suggest
+from gatekeeper._model.events import Unreadable
 from gatekeeper._registry import Installed, installed
 
 _BATCH = 20
 # Some logs open with a long run of housekeeping records.
 _MOST_RECORDS = 500
 _MOST_KEYS_SHOWN = 8
+# UTF-16 text shows here with a NUL beside each letter, after a mark that could not be decoded.
+_OPENS_LIKE_JSON = re.compile(r'[\s\0\ufeff\ufffd\[]*\{[\s\0]*(?:"|$)')
+_COMMENT = re.compile(r"^[ \t]*/[/*]", re.MULTILINE)
 
 
 @cache
@@ -39,19 +44,48 @@ def recognise(records: Iterator[Record], sample: list[Record]) -> type[Reader] |
         values = [_value(record) for record in sample[start:]]
         if not values:
             break
-        whole = [value for value in values if not isinstance(value, Damaged)]
-        votes = {reader: sum(_recognises(reader, value) for value in whole) for reader in readers}
+        votes = {reader: sum(_votes(reader, value) for value in values) for reader in readers}
         if any(votes.values()):
             return max(filter(votes.get, readers), key=lambda reader: (reader.priority, votes[reader]))
+    return None
+
+
+def items_of(values: list[Any], reader: type[Reader]) -> Iterator[Any]:
+    """The records in a list. An array that the format has no use for as a whole stands for its items."""
+    for value in values if type(values) is Several else (values,):
+        if type(value) is list and any(isinstance(item, dict) for item in value) and not _recognises(reader, value):
+            yield from value
+        elif value != []:
+            yield value
+
+
+def damaged_capture(name: str, sample: list[Record]) -> Unreadable | None:
+    """The damage that may be why a file in a folder was not recognised. Text, code and settings files have none."""
+    for position, record in enumerate(sample):
+        value = _value(record)
+        if not isinstance(value, Damaged):
+            if position == 0 and not isinstance(value, (dict, list)):
+                break
+        elif value.text and not _OPENS_LIKE_JSON.match(value.text[:EXCERPT]):
+            if position == 0:
+                break
+        elif not _COMMENT.search(value.text):
+            cause = NOT_UTF8 if "\0" in value.text else value.cause
+            return Unreadable(name, record[0], f"{cause}; the file may be a capture, and none of it was read")
     return None
 
 
 def unrecognised(name: str, sample: list[Record]) -> CaptureError:
     """An error that says what was seen."""
     values = [(record[0], _value(record)) for record in sample[:_BATCH]]
-    line, first = next(((line, value) for line, value in values if not isinstance(value, Damaged)), values[0])
+    line, first = next(((line, value) for line, value in values if isinstance(value, dict)), values[0])
+    first = first[0] if type(first) is Several else first
+    if isinstance(first, Damaged) and first.cause.startswith(REST_IS_LOST):
+        return CaptureError(first.cause, name, line)
     if isinstance(first, Damaged) and (first.cause.startswith(NOT_UTF8) or "\0" in first.text):
         return CaptureError(f"not a capture: it is {NOT_UTF8}", name, line, "if it is UTF-16, save it as UTF-8")
+    if isinstance(first, Damaged) and _OPENS_LIKE_JSON.match(first.text[:EXCERPT]):
+        return CaptureError(f"cannot be read as a capture: its first record is {first.cause}", name, line)
     if isinstance(first, Damaged):
         seen = f"its first record is {first.cause}"
     elif isinstance(first, dict):
@@ -65,6 +99,11 @@ def unrecognised(name: str, sample: list[Record]) -> CaptureError:
 
 def _value(record: Record) -> Any:
     return decode_line(record[1]) if type(record[1]) is bytes else record[1]
+
+
+def _votes(reader: type[Reader], value: Any) -> int:
+    values = islice(items_of(value, reader), _MOST_RECORDS) if isinstance(value, list) else (value,)
+    return sum(_recognises(reader, each) for each in values if not isinstance(each, Damaged))
 
 
 def _recognises(reader: type[Reader], value: Any) -> bool:

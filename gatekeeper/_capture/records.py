@@ -1,192 +1,122 @@
-"""Splitting a byte stream into JSON records, whether it holds lines, an array or documents."""
+"""Splitting a byte stream into JSON records: lines, an array, documents or server-sent events."""
 
 import codecs
-import json
-import re
+import zlib
 from collections.abc import Iterator
 from functools import partial
 from io import BufferedIOBase
-from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from itertools import chain, pairwise
 
-from gatekeeper._model.values import MAX_DEPTH, TOO_DEEP, parse_json, too_deep
+from gatekeeper._capture.damage import EXCERPT, MAX_RECORD_BYTES, TOO_LARGE, Damaged, Record, broken_stream, decode_line
+from gatekeeper._capture.documents import CHUNK, Documents
 
-MAX_RECORD_BYTES = 64 * 2**20
-TOO_LARGE = "larger than the limit of 64 MiB for a record"
-NOT_UTF8 = "not UTF-8 text"
-
-_CHUNK = 2**20
 _LINES_TO_TELL_LAYOUT = 8
-_NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
-
-
-class Damaged(NamedTuple):
-    """A record that is not JSON, with as much of its text as there is."""
-
-    cause: str
-    text: str = ""
-
-
-Record: TypeAlias = tuple[int, Any]
-"""A line number, and then a raw line as bytes, a decoded value, or `Damaged`."""
+_STREAM_ERRORS = (OSError, EOFError, zlib.error)
+_OTHER_EVENT_FIELDS = (b"event:", b"id:", b"retry:", b":")
 
 
 def split_records(stream: BufferedIOBase) -> Iterator[Record]:
-    """Lines are left undecoded, for readers that can do that faster themselves."""
-    read_line = partial(stream.readline, MAX_RECORD_BYTES + 1)
+    """Lines are left undecoded, for readers that can do that faster themselves.
+
+    A stream that breaks, as a cut gzip file does, gives what it has and then one `Damaged`.
+    """
+    lines: Iterator[bytes] = iter(partial(stream.readline, MAX_RECORD_BYTES + 1), b"")
+    chunks: Iterator[bytes] = iter(partial(stream.read1, CHUNK), b"")
     head, filled = [], []
-    for line in iter(read_line, b""):
-        head.append(line)
-        if text := line.removeprefix(codecs.BOM_UTF8).rstrip():
-            filled.append(text)
-        if len(filled) == _LINES_TO_TELL_LAYOUT or len(line) > MAX_RECORD_BYTES:
-            break
+    try:
+        for line in lines:
+            head.append(line)
+            if text := line.removeprefix(codecs.BOM_UTF8).rstrip():
+                filled.append(text)
+            if len(filled) == _LINES_TO_TELL_LAYOUT or len(line) > MAX_RECORD_BYTES:
+                break
+    except _STREAM_ERRORS as failure:
+        lines = chunks = _failing(failure)
+    if _is_event_stream(filled):
+        return _event_data(_lines(chain(head, lines)))
     if _is_json_lines(filled):
-        return _lines(chain(head, iter(read_line, b"")))
-    return _Documents(chain(head, iter(partial(stream.read1, _CHUNK), b""))).records()
+        return _lines(chain(head, lines))
+    return _documents(chain(head, chunks))
 
 
-def decode_line(line: bytes) -> Any:
-    """A line's value, or `Damaged`."""
-    try:
-        text = line.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return Damaged(NOT_UTF8, line.decode(errors="replace"))
-    try:
-        return parse_json(text)
-    except ValueError as failure:
-        return Damaged(_cause(failure, len(text.rstrip())), text)
+def _failing(failure: Exception) -> Iterator[bytes]:
+    yield from ()
+    raise failure
+
+
+def _is_event_stream(lines: list[bytes]) -> bool:
+    if lines and all(line.startswith(_OTHER_EVENT_FIELDS) for line in lines):
+        return len(lines) == _LINES_TO_TELL_LAYOUT
+    return any(line.startswith((b"data: {", b"data:{")) for line in lines)
 
 
 def _is_json_lines(lines: list[bytes]) -> bool:
+    if any(line in (b"{", b"[") and after[:1].isspace() for line, after in pairwise(lines)):
+        return False
     if not lines or lines[0].lstrip()[:1] not in (b"{", b"["):
         return True
-    if len(lines) > 1 and not isinstance(decode_line(lines[0]), Damaged):
+    if len(lines) == 1:
+        return lines[0].lstrip().startswith(b"{")
+    if isinstance(first := decode_line(lines[0]), dict) or type(first) is list:
         return True
-    if lines[0].lstrip().startswith(b"[") or lines[0].endswith((b"{", b"[")):
-        return False
-    # The first line is alone or damaged. A document would not go on with a whole object at the margin.
-    return len(lines) == 1 or any(line[:1] == b"{" and isinstance(decode_line(line), dict) for line in lines[1:])
+    # The first line is damaged, or opens a document. A document would not go on with whole objects at the margin.
+    whole = sum(line.startswith(b'{"') and isinstance(decode_line(line), dict) for line in lines[1:])
+    return 2 * whole > len(lines) - 1
 
 
 def _lines(lines: Iterator[bytes]) -> Iterator[Record]:
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_RECORD_BYTES and not line.endswith(b"\n"):
-            yield number, Damaged(TOO_LARGE, line[:_CHUNK].decode(errors="replace"))
-            next((rest for rest in lines if rest.endswith(b"\n")), None)
-        elif len(line) > len(codecs.BOM_UTF8) + 2:
-            if not line.isspace():
+    number = 0
+    try:
+        for number, line in enumerate(lines, 1):
+            if len(line) > MAX_RECORD_BYTES and not line.endswith(b"\n"):
+                yield number, Damaged(TOO_LARGE, line[:EXCERPT].decode(errors="replace"))
+                next((rest for rest in lines if rest.endswith(b"\n")), None)
+            elif len(line) > len(codecs.BOM_UTF8) + 2:
+                if not line.isspace():
+                    yield number, line
+            elif line.removeprefix(codecs.BOM_UTF8).strip():
                 yield number, line
-        elif line.removeprefix(codecs.BOM_UTF8).strip():
-            yield number, line
+    except _STREAM_ERRORS as failure:
+        yield number + 1, broken_stream(failure)
 
 
-def _cause(failure: ValueError, length: int) -> str:
-    if not isinstance(failure, json.JSONDecodeError):
-        return TOO_DEEP if str(failure) == TOO_DEEP else "a number has too many digits"
-    if failure.pos >= length or failure.msg.startswith("Unterminated"):
-        return "not valid JSON: it is cut off"
-    what = failure.msg.removesuffix(" at").removesuffix(" starting")
-    return f"not valid JSON: {what[0].lower()}{what[1:]} at column {failure.colno}"
+def _documents(chunks: Iterator[bytes]) -> Iterator[Record]:
+    breaks: list[Damaged] = []
 
-
-class _Documents:
-    """Values that span lines. The items of a leading array are records, so a large one is never held whole."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = codecs.iterdecode(chunks, "utf-8-sig")
-        self._decode = json.JSONDecoder().raw_decode
-        self._text = ""
-        self._at = 0
-        self._line = 1
-        self._indent = ""
-
-    def records(self) -> Iterator[Record]:
+    def until_broken() -> Iterator[bytes]:
         try:
-            in_array = self._next_mark() == "["
-            self._at += in_array
-            while mark := self._next_mark():
-                if mark == "," or (in_array and mark == "]"):
-                    in_array = in_array and mark == ","
-                    self._at += 1
-                    continue
-                line, value = self._line, self._value()
-                yield line, value
-                if isinstance(value, Damaged) and not self._skip_to_next_record():
-                    return
-            if in_array:
-                yield self._line, Damaged("not valid JSON: the array is cut off")
-        except UnicodeDecodeError:
-            yield self._line, Damaged(f"{NOT_UTF8}, so the rest of the file is lost")
+            yield from chunks
+        except _STREAM_ERRORS as failure:
+            breaks.append(broken_stream(failure))
 
-    def _value(self) -> Any:
-        while True:
-            try:
-                value, end = self._decode(self._text, self._at)
-            except RecursionError:
-                return Damaged(TOO_DEEP, self._excerpt())
-            except ValueError as failure:
-                if not self._may_go_on(failure):
-                    return Damaged(self._cause(failure), self._excerpt())
-                if len(self._text) - self._at > MAX_RECORD_BYTES:
-                    return Damaged(TOO_LARGE, self._excerpt())
-                if not self._read_more():
-                    return Damaged(self._cause(failure), self._excerpt())
-                continue
-            if end - self._at > MAX_RECORD_BYTES:
-                return Damaged(TOO_LARGE, self._excerpt())
-            brackets = self._text.count("[", self._at, end) + self._text.count("{", self._at, end)
-            if brackets > MAX_DEPTH and too_deep(value):
-                return Damaged(TOO_DEEP, self._excerpt())
-            self._advance(end)
-            return value
+    last: Record = (1, None)
+    for record in Documents(until_broken()).records():
+        last = record
+        if not (breaks and isinstance(record[1], Damaged) and record[1].cause.endswith("cut off")):
+            yield record
+    if breaks:
+        yield last[0], breaks[0]
 
-    def _may_go_on(self, failure: ValueError) -> bool:
-        # The longest token that can be cut short without being a string is -Infinity, or an escape in one.
-        return isinstance(failure, json.JSONDecodeError) and (
-            failure.msg.startswith("Unterminated") or failure.pos > len(self._text) - len("\\ud83d\\ude00")
-        )
 
-    def _cause(self, failure: ValueError) -> str:
-        cause = _cause(failure, len(self._text.rstrip()))
-        lines = self._text.count("\n", self._at, getattr(failure, "pos", self._at))
-        return f"{cause} of line {self._line + lines}" if lines and "column" in cause else cause
+def _event_data(lines: Iterator[Record]) -> Iterator[Record]:
+    """The data of server-sent events. An event's data may span lines, and saved streams often lack the blank ones."""
+    data, start, last = bytearray(), 0, 0
+    for number, raw in lines:
+        line = raw.removeprefix(codecs.BOM_UTF8).rstrip() if type(raw) is bytes else b""
+        piece = line.removeprefix(b"data:").removeprefix(b" ") if line.startswith(b"data:") else None
+        if data and piece is not None and number == last + 1 and not piece.startswith((b'{"', b"[DONE]")):
+            last = number
+            if len(data) <= MAX_RECORD_BYTES:
+                data += b"\n" + piece
+            continue
+        if data:
+            yield start, _event(data)
+        data, start, last = bytearray(piece if piece and piece != b"[DONE]" else b""), number, number
+        if piece is None and not line.startswith(_OTHER_EVENT_FIELDS):
+            yield number, raw
+    if data:
+        yield start, _event(data)
 
-    def _excerpt(self) -> str:
-        return self._text[self._at : self._at + 4096]
 
-    def _skip_to_next_record(self) -> bool:
-        """Records of a pretty-printed file start at the same indentation."""
-        opener = f"\n{self._indent}{{"
-        while (found := self._text.find(opener, self._at)) < 0:
-            self._advance(max(self._at, len(self._text) - len(opener)))
-            if not self._read_more():
-                return False
-        self._advance(found)
-        return True
-
-    def _next_mark(self) -> str:
-        while not (mark := _NOT_SPACE.search(self._text, self._at)):
-            if not self._read_more():
-                return ""
-        space = self._text[self._at : mark.start()]
-        if "\n" in space:
-            self._indent = space.rpartition("\n")[2]
-        self._advance(mark.start())
-        return mark[0]
-
-    def _advance(self, to: int) -> None:
-        self._line += self._text.count("\n", self._at, to)
-        self._at = to
-
-    def _read_more(self) -> bool:
-        """Doubles what is held, so that decoding a long record again and again stays linear."""
-        pieces, wanted = [], max(_CHUNK, len(self._text) - self._at)
-        for piece in self._chunks:
-            pieces.append(piece)
-            wanted -= len(piece)
-            if wanted <= 0:
-                break
-        if pieces:
-            self._text, self._at = self._text[self._at :] + "".join(pieces), 0
-        return bool(pieces)
+def _event(data: bytearray) -> bytes | Damaged:
+    return Damaged(TOO_LARGE) if len(data) > MAX_RECORD_BYTES else bytes(data)

@@ -1,0 +1,145 @@
+"""Values as recorders write them, turned into the types that events declare."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+from zlib import crc32
+
+from gatekeeper.plugin import Event, RecordError, parse_container, to_number
+
+Item: TypeAlias = Event | RecordError
+Arguments: TypeAlias = dict[str, Any] | str | None
+
+_FINISH_REASONS = {
+    "stop": ("endturn", "stopsequence", "complete", "completed"),
+    "tool_calls": ("toolcalls", "toolcall", "tooluse", "functioncall"),
+    "length": ("maxtokens", "maxoutputtokens", "modelcontextwindowexceeded"),
+    "content_filter": ("contentfilter", "contentfiltered", "safety", "refusal", "recitation", "blocklist", "spii",
+                       "prohibitedcontent", "guardrailintervened"),
+}  # fmt: skip
+_OPENAI_NAMES = {other: name for name, others in _FINISH_REASONS.items() for other in others}
+# Python's parser takes far more memory than the text, and arguments of this size are rare.
+_LONGEST_REPR = 2**20
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    """A list as it is, nothing for None, and anything else as the only item, so that it is reported and not lost."""
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def as_text(value: Any) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def as_id(value: Any) -> str | None:
+    return str(value) if type(value) in (int, float) else as_text(value)
+
+
+def as_count(value: Any) -> int | None:
+    number = to_number(value)
+    return None if number is None or number < 0 else int(number)
+
+
+def as_time(value: Any) -> str | float | None:
+    return value if type(value) in (str, int, float) else None
+
+
+def first(record: dict[str, Any], *keys: str) -> Any:
+    """The value of the first of these keys that has one."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def decoded(value: Any) -> Any:
+    """JSON text of a list or an object as that value; anything else as it is."""
+    parsed = parse_container(value) if isinstance(value, str) else None
+    return value if parsed is None else parsed
+
+
+def totals(input_tokens: Any, output_tokens: Any) -> dict[str, int] | None:
+    counts = {"input": as_count(input_tokens), "output": as_count(output_tokens)}
+    return {side: count for side, count in counts.items() if count is not None} or None
+
+
+def finish_reason(value: Any) -> str | None:
+    """OpenAI's name for any provider's reason."""
+    reason = as_text(value)
+    if reason is None:
+        return None
+    reason = reason.rpartition(".")[2].lower()
+    return _OPENAI_NAMES.get(reason.replace("_", "").replace("-", ""), reason)
+
+
+def plain_text(content: Any) -> str | None:
+    """The text of content that is text or a list of parts; None if it has none."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else None
+    texts = [text for text in map(_text_of_part, content) if text is not None]
+    return "\n".join(texts) if texts else None
+
+
+def result_of(content: Any) -> Any:
+    """Parts that are all text as one text. Anything else stays whole, so that gates see all of it."""
+    if isinstance(content, list) and content and all(as_object(part).get("type") == "text" for part in content):
+        return plain_text(content) or content
+    return content
+
+
+def run_arguments(value: Any) -> dict[str, Any] | None:
+    """The input that a tracer saw a tool receive: an object, its JSON or Python text, or free text.
+
+    The tool did run, so text that opens like an object and is none was cut short by the tracer: it is not recorded.
+    """
+    value = decoded(value)
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = _python_literal(value.strip())
+    if isinstance(value, dict) or value is None:
+        return value
+    return None if value == "" else {"input": value}
+
+
+def masked_paths(arguments: Any, is_masked: Callable[[str], bool]) -> tuple[str, ...]:
+    """The paths of the texts that a recorder hid or shortened."""
+    return tuple(_masked(arguments, "", is_masked)) if isinstance(arguments, dict) else ()
+
+
+def turn_name(number: int, opening: Any) -> str:
+    """A turn of a session that may go on in another file, where turns are counted from 1 again."""
+    return f"{number}-{crc32(ascii(opening).encode()):08x}"
+
+
+def _text_of_part(part: Any) -> str | None:
+    if isinstance(part, dict) and part.get("type", "text") in ("text", "input_text", "output_text"):
+        part = first(part, "text", "content")
+    return part if isinstance(part, str) else None
+
+
+def _python_literal(text: str) -> Any:
+    from ast import literal_eval
+    from warnings import catch_warnings
+
+    if len(text) > _LONGEST_REPR:
+        return None
+    try:
+        with catch_warnings(action="ignore"):
+            return parse_container(json.dumps(literal_eval(text)))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return None
+
+
+def _masked(value: Any, path: str, is_masked: Callable[[str], bool]) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            step = f"[{json.dumps(key)}]" if not key.isidentifier() else f".{key}" if path else key
+            yield from _masked(item, path + step, is_masked)
+    elif isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _masked(item, f"{path}[{position}]", is_masked)
+    elif isinstance(value, str) and is_masked(value):
+        yield path

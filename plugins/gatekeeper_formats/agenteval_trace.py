@@ -1,0 +1,153 @@
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Any
+
+from gatekeeper.plugin import (
+    NOT_RECORDED,
+    Message,
+    Reader,
+    RecordError,
+    SessionEnd,
+    SessionInfo,
+    ToolCall,
+    ToolResult,
+    Turn,
+    Unsupported,
+    parse_arguments,
+)
+from gatekeeper_formats._agenteval import folded, is_masked, tool_call
+from gatekeeper_formats._recorded import Item, as_count, as_list, as_text, as_time, finish_reason, totals
+
+# In the order of AgentEval's enums, which a serializer may write as numbers.
+_TYPES = ("request", "response", "toolcall", "streamchunk")
+_SCOPES = ("agentinvocation", "chatturn", "toolexecution")
+
+
+class AgentEvalTrace(Reader):
+    """AgentEval's trace file, recorded around an agent or at its chat client."""
+
+    format = "agenteval-trace"
+
+    @classmethod
+    def recognises(cls, record: Any) -> bool:
+        trace = folded(record)
+        if not isinstance(trace.get("entries"), list):
+            return False
+        kinds = (folded(entry).get("type") for entry in trace["entries"])
+        return "tracename" in trace or any(kind in ("Request", "Response") for kind in kinds)
+
+    def read(self, record: Any) -> Iterator[Item]:
+        trace = folded(record)
+        if not isinstance(trace.get("entries"), list):
+            raise RecordError("a trace has no list of entries")
+        session, performance = self.new_session(), folded(trace.get("performance"))
+        yield SessionInfo(
+            session=session,
+            labels={"trace": name} if (name := as_text(trace.get("tracename"))) else {},
+            usage=totals(performance.get("totalprompttokens"), performance.get("totalcompletiontokens")),
+        )
+        yield from _Trace(session, as_text(trace.get("agentname"))).read(trace["entries"])
+        yield SessionEnd(session=session)
+
+
+class _Trace:
+    def __init__(self, session: str, agent: str | None) -> None:
+        self._session, self._agent = session, agent
+        self._turns = 0
+        self._streaming = False
+        self._prompts: set[str] = set()
+        self._called: set[str] = set()
+        self._waiting: defaultdict[str, deque[ToolCall]] = defaultdict(deque)
+        self._executed: list[str | None] = []
+
+    def read(self, entries: list[Any]) -> Iterator[Item]:
+        for entry in map(folded, entries):
+            kind = _member(entry.get("type"), _TYPES)
+            in_chat = _member(entry.get("scope"), _SCOPES) == "chatturn"
+            place: dict[str, Any] = {"session": self._session, "timestamp": as_time(entry.get("timestamp"))}
+            if kind == "request":
+                self._streaming = entry.get("isstreaming") is True
+                yield from self._request(entry, in_chat, place)
+            elif kind == "response":
+                yield from self._response(entry, in_chat, place)
+            elif kind == "toolcall":
+                yield from self._executions(entry, place)
+            elif kind == "streamchunk":
+                self._streaming = True
+            elif kind is None:
+                yield Reader.bad_item("an entry has no type", self._session)
+            else:
+                yield Unsupported("an entry of an unknown type")
+        for name in self._executed:
+            if name not in self._called:
+                yield Unsupported("a tool execution that no response lists")
+
+    def _request(self, entry: dict[str, Any], in_chat: bool, place: dict[str, Any]) -> Iterator[Item]:
+        system, prompt = as_text(entry.get("systemprompt")), as_text(entry.get("prompt"))
+        if system and system not in self._prompts:
+            yield Message("system", system, masked=is_masked(system), **place)
+        if prompt and not (in_chat and prompt in self._prompts):
+            # In the middle of a tool loop, the chat client's prompt comes from the framework.
+            composed = in_chat and any(self._waiting.values())
+            yield Message("user", prompt, source="agent" if composed else "human", masked=is_masked(prompt), **place)
+        self._prompts.update(filter(None, (system, prompt)))
+
+    def _response(self, entry: dict[str, Any], in_chat: bool, place: dict[str, Any]) -> Iterator[Item]:
+        self._turns += 1
+        self._waiting.clear()
+        usage = folded(entry.get("tokenusage"))
+        yield Turn(
+            finish_reason=finish_reason(entry.get("finishreason")),
+            input_tokens=as_count(usage.get("prompttokens")),
+            output_tokens=as_count(usage.get("completiontokens")),
+            streamed=self._streaming or entry.get("isstreaming") is True or bool(entry.get("streamingchunks")),
+            **place,
+        )
+        self._streaming = False
+        text = as_text(entry.get("text"))
+        reply = [Message("assistant", text, masked=is_masked(text), **place)] if text else []
+        yield from reply if in_chat else ()
+        for position, item in enumerate(map(folded, as_list(entry.get("toolcalls"))), 1):
+            if not (name := as_text(item.get("name"))):
+                yield Reader.bad_item("a tool call has no name", self._session)
+                continue
+            started = place | {"timestamp": as_time(item.get("startedat")) or place["timestamp"]}
+            call = tool_call(name, item.get("arguments"), id=f"{self._turns}.{position}", agent=self._agent, **started)
+            # An agent's response lists the calls of its whole run, which it made one after another.
+            call.turn = self._turns if in_chat else None
+            self._called.add(name)
+            yield call
+            # `succeeded` is true by default, so at the chat client, where nothing has run yet, it says nothing.
+            ran = item.get("result") is not None or _failed(item) or (not in_chat and item.get("succeeded") is True)
+            if ran:
+                yield _result(item, call.id, place)
+            else:
+                self._waiting[name].append(call)
+        yield from () if in_chat else reply
+
+    def _executions(self, entry: dict[str, Any], place: dict[str, Any]) -> Iterator[Item]:
+        """An execution is not a further call, but it holds the result of one."""
+        for item in map(folded, as_list(entry.get("toolcalls"))):
+            name, arguments = as_text(item.get("name")), parse_arguments(item.get("arguments"))
+            self._executed.append(name)
+            waiting = self._waiting[name or ""]
+            call = waiting[0] if len(waiting) == 1 else next((c for c in waiting if c.arguments == arguments), None)
+            if call is not None:
+                waiting.remove(call)
+                yield _result(item, call.id, place)
+
+
+def _member(value: Any, names: tuple[str, ...]) -> str | None:
+    if type(value) is int:
+        return names[value] if 0 <= value < len(names) else str(value)
+    return value.lower() if isinstance(value, str) else None
+
+
+def _failed(item: dict[str, Any]) -> bool:
+    return item.get("succeeded") is False or bool(item.get("error"))
+
+
+def _result(item: dict[str, Any], call_id: str | None, place: dict[str, Any]) -> ToolResult:
+    result = item["result"] if item.get("result") is not None else item.get("error") or NOT_RECORDED
+    error = True if _failed(item) else False if item.get("succeeded") is True else None
+    return ToolResult(result, id=call_id, error=error, masked=is_masked(result), **place)
