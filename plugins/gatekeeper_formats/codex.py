@@ -37,7 +37,7 @@ class _Thread(Transcript):
             if (kind_of(item) or "").endswith("_call"):
                 self.add(Unsupported("a call copied from the session that this one was forked from"))
             return
-        if item.get("type") == "ghost_snapshot":
+        if kind_of(item) == "ghost_snapshot":
             return
         if is_from_model(item) and not self._replying:
             self.close()
@@ -140,7 +140,7 @@ class Codex(TranscriptReader):
         if kind_of(record) is None and "items" in record:
             self._start(mapping(record.get("session")))
             for item in listed(record["items"], "items"):
-                self._thread.item(item if isinstance(item, dict) else {"type": "message"})
+                self._thread.item(item)
         elif kind_of(record) is None and "id" in record:
             self._start(record)
         else:
