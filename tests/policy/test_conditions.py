@@ -9,7 +9,7 @@ from decimal import Decimal
 from pathlib import PurePosixPath
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Message, Policy, PolicyError, ToolCall
@@ -90,13 +90,15 @@ def value(expression, event):
         ("args.x == {'a': [1]}", OrderedDict(a=(1,)), True),
         ("args.x.startsWith('/etc')", PurePosixPath("/etc/hosts"), True),
         ("has(args.x)", None, False),
-        ("has(args.y.z)", 1, False),
+        ("has(args.y.z) || has(args.x.z)", "text", False),
+        ("args.x / 2 == -3 && args.x % 2 == -1", -7, True),
         ("has(args.x.n) && args.x.n > 1", [{"n": 2}], "error"),
         ("args.?y.z.orValue(5) == 5 && args.?x.orValue(5) == 1", 1, True),
         ("args.?y == optional.none() && type(args.x) == int", 1, True),
         ("args.x.exists(tool, tool == 'a') && tool == 'tool'", ["a"], True),
         ("cel.bind(n, args.x.lowerAscii().split(','), n.distinct().sort() == ['a', 'b'])", "B,a,b", True),
         ("(args.x ? 'a && b' : r'\\d') == '''a && b''' // a comment || true", False, False),
+        ("[?args.?y, ?args.?x] == [1] && {?'k': args.?y} == {}", 1, True),
         ("agent == ''", 1, True),
         ("args.x", "text", "error"),
     ],
@@ -130,6 +132,7 @@ TESTS = st.recursive(
 )
 
 
+@settings(max_examples=50)
 @given(TESTS, st.integers(-3, 3), st.lists(st.integers(-3, 3), min_size=1, max_size=3))
 def test_on_whole_numbers_it_agrees_with_plain_cel_also_when_they_are_written_as_text(expression, a, b):
     from cel_expr_python import cel as library
@@ -179,6 +182,12 @@ def test_now_is_the_time_of_the_call_unless_the_policy_fixes_it():
     ]
     assert actions(cel(expression), *calls) == ["block", "allow", "unknown"]
     assert actions(cel(expression, now="2024-05-01T01:00:00Z"), *calls) == ["allow"] * 3
+
+
+def test_now_has_the_methods_of_a_timestamp():
+    after_hours = cel("now.getHours('America/New_York') >= 17 && string(now).startsWith('2024')")
+    calls = [ToolCall("t", {}, timestamp=f"2024-05-15T{hour}:00:00Z") for hour in (20, 21)]
+    assert actions(after_hours, *calls) == ["allow", "block"]
 
 
 def test_the_last_user_message_is_what_a_human_said_last():

@@ -59,8 +59,10 @@ class Checker:
             return parse(expression), kind
         except RuntimeError as failure:
             raise self._explain(expression, str(failure)) from None
-        except (ValueError, TypeError) as failure:
-            raise self.error(f"'{expression:.200}' is not a valid condition: {failure!s:.100}", None) from None
+        except TypeError:
+            raise self.error("the expression is not valid Unicode", None) from None
+        except ValueError as failure:
+            raise self.error(f"'{expression:.200}' is not a valid condition: {failure}", None) from None
 
     def _explain(self, expression: str, message: str) -> SettingError:
         place = _FIRST_ERROR.search(message)

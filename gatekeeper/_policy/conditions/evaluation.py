@@ -65,6 +65,7 @@ class Evaluation:
 
     def compare(self, given: list[Any]) -> bool:
         site, left, right = given
+        self._spend(sum(len(side) for side in (left, right) if isinstance(side, (list, dict))))
         holds, self.numbers = self.sites[site].apply(left, right)
         return bool(holds)
 
@@ -141,7 +142,7 @@ class Evaluation:
 
     def _peek(self, value: Any, keys: list[Any]) -> Any:
         for key in keys:
-            value = self._member(value, key) if isinstance(as_container(value), (Mapping, list, tuple)) else _ABSENT
+            value = self._member(value, key)
         return value
 
     def _member(self, value: Any, key: Any) -> Any:
@@ -154,13 +155,12 @@ class Evaluation:
                 return value.get(text, _ABSENT)
             self._spend(len(value))
             return next((item for each, item in value.items() if key_text(each) == text), _ABSENT)
-        position = to_number(key)
-        if isinstance(value, (list, tuple)) and position is not None:
-            return value[int(position)] if position == int(position) and 0 <= position < len(value) else _ABSENT
-        if value is None or value is _ABSENT:
+        if not isinstance(value, (list, tuple)):
             return _ABSENT
-        # To call it absent would let `has(args.payment.amount) && ...` pass a list of payments.
-        raise failed("a value that it looks into is not an object")
+        if (position := to_number(key)) is None:
+            # To call it absent would let `has(args.payment.amount) && ...` pass a list of payments.
+            raise failed("a value whose field it reads is a list")
+        return value[int(position)] if position == int(position) and 0 <= position < len(value) else _ABSENT
 
     def _answer(self, read: Read, value: Any, item: Any) -> Any:
         if read.want == "presence":

@@ -76,7 +76,7 @@ class Comparison(NamedTuple):
         if isinstance(container, dict):
             return key_text(item) in container or (isinstance(item, int) and item in container)
         if not isinstance(container, list):
-            raise failed(f"{self.right} is not a list or an object")
+            raise failed(f"{self.right} is not a list or an object; for text, use contains()")
         return any(_equal(*self._alike(item, each)) for each in container)
 
 
@@ -93,7 +93,7 @@ class Calculation(NamedTuple):
         if isinstance(left, (datetime, timedelta)):
             return _ARITHMETIC[self.operator](left, right)
         if self.joins and isinstance(left, (str, list)) and type(left) is type(right):
-            return left + right
+            return operator.add(left, right)
         left, right = number_of(left, self.left), number_of(right, self.right)
         if self.operator in "/%" and right == 0:
             raise failed("it divides by zero")

@@ -17,6 +17,7 @@ from gatekeeper._policy.conditions.values import NUL_STAND_IN
 
 _GIVE_NUMBERS = ("size", "sum", "int", "uint", "double")
 _GIVE_TEXT = ("string", "lowerAscii", "upperAscii", "trim", "substring", "replace", "join")
+_STRONGEST_FIRST: tuple[Expected, ...] = ("number", "text", "flag")
 _WRITTEN_NUL = re.compile(r"\\(?:[xX]00|000|u0000|U00000000)")
 
 
@@ -32,7 +33,7 @@ class Rewriter:
         if node[:2] == ("root", "now"):
             return "_now()"
         if _is_path(node):
-            return f"{self._read(node, 'maybe')}[?0]" if _is_optional(node) else self._read(node, "value")
+            return f"{self._read(node, 'maybe')}.first()" if _is_optional(node) else self._read(node, "value")
         if node.kind == "operator":
             return self._operator(node, numeric)
         if node.kind in ("call", "method"):
@@ -65,14 +66,13 @@ class Rewriter:
             return (
                 f"_calculate({site}, {self.source(left, numeric=not joins)}, {self.source(right, numeric=not joins)})"
             )
-        negates = node.word == "-" and node.children[0].word != "duration"
-        parts = [self._number(child) if negates else self.source(child) for child in node.children]
+        parts = [self._number(child) if node.word == "-" else self.source(child) for child in node.children]
         return f"({node.word}{parts[0]})" if len(parts) == 1 else f"({f' {node.word} '.join(parts)})"
 
     def _comparison(self, node: Node) -> str:
         left, right = node.children
         kinds = {_expected(left), _expected_of_items(right) if node.word == "in" else _expected(right)}
-        expected: Expected = next((kind for kind in ("number", "text", "flag") if kind in kinds), None)  # type: ignore[assignment]
+        expected = next((kind for kind in _STRONGEST_FIRST if kind in kinds), None)
         limit_first = _is_constant(left) and not _is_constant(right)
         comparison = Comparison(node.word, left.written, right.written, expected, limit_first)
         if node.word == "in" and _is_path(right):
@@ -133,7 +133,9 @@ class Rewriter:
 
 
 def _is_path(node: Node) -> bool:
-    return _is_path(node.children[0]) if node.kind in ("field", "index") else node.kind == "root"
+    if node.kind in ("field", "index"):
+        return _is_path(node.children[0])
+    return node.kind == "root" and node.word != "now"
 
 
 def _is_optional(node: Node) -> bool:
