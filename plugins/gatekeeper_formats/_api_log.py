@@ -48,7 +48,7 @@ class ApiLog(TranscriptReader):
         if self._loose:
             self._loose.flush()
 
-    def owner_of_record(self, damaged: str) -> str | None:
+    def owner_of(self, damaged: str) -> str | None:
         own, self._numbered = self._numbered or self.new_session(), None
         self._streams.lose_event()
         if self._chained or any(f'"{key}"' in damaged for key in ("session_id", "conversation_id")):

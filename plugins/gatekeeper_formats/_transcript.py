@@ -1,21 +1,15 @@
 """Placing steps in a session, and the base of the readers that do so."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
-from gatekeeper.plugin import Event, Gap, Reader, RecordError, SessionEnd, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import Event, Reader, RecordError, SessionEnd, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._steps import Broken, Step
 
-
-@dataclass
-class Output:
-    """What the record in hand has given so far."""
-
-    events: list[Event] = field(default_factory=list)
-    faults: list[tuple[str, str]] = field(default_factory=list)
-    """The session and the cause of each broken part."""
+Output: TypeAlias = list[Event | RecordError]
+"""What the record in hand has given so far."""
 
 
 @dataclass
@@ -59,11 +53,12 @@ class Transcript:
 
     def add(self, step: Step) -> None:
         if isinstance(step, Unsupported):
-            self._output.events.append(step)
+            self._output.append(step)
             return
         if isinstance(step, Broken):
-            self._output.faults.append((self.session, step.cause))
-            step = Gap()
+            self.flush()
+            self._output.append(Reader.bad_item(step.cause, self.session))
+            return
         step.session = self.session
         if step.timestamp is None:
             step.timestamp = self.timestamp
@@ -73,7 +68,7 @@ class Transcript:
             self._result(step)
         else:
             self.flush()
-            self._output.events.append(step)
+            self._output.append(step)
 
     def flush(self) -> None:
         """Give up waiting for the results that calls are held back for."""
@@ -82,7 +77,7 @@ class Transcript:
 
     def end(self) -> None:
         self.flush()
-        self._output.events.append(SessionEnd(session=self.session))
+        self._output.append(SessionEnd(session=self.session))
 
     def _call(self, call: ToolCall) -> None:
         call.turn, call.agent, call.cwd = self._turn, self.agent, self.cwd
@@ -103,7 +98,7 @@ class Transcript:
             self._next_held(result.id).result = result
             return
         self._unanswered.pop(result.id, None)
-        self._output.events.append(result)
+        self._output.append(result)
         self._release_free()
 
     def _release_free(self) -> None:
@@ -112,12 +107,12 @@ class Transcript:
 
     def _release(self) -> None:
         held = self._held.popleft()
-        self._output.events.append(held.call)
+        self._output.append(held.call)
         if held.result is None:
             self._next_held(held.call.id)
             self._unanswered[held.call.id] = None
         else:
-            self._output.events.append(held.result)
+            self._output.append(held.result)
 
     def _next_held(self, call_id: str | None) -> _Held:
         waiting = self._held_unanswered[call_id]
@@ -127,12 +122,11 @@ class Transcript:
 
 
 class TranscriptReader(Reader):
-    """A record with broken parts gives the rest of its events, and is then reported as unreadable."""
+    """A reader whose events come from transcripts."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.output = Output()
-        self._blamed: str | None = None
+        self.output: Output = []
 
     def take(self, record: Any) -> None:
         """Add the record's steps to transcripts that write to `self.output`."""
@@ -141,32 +135,17 @@ class TranscriptReader(Reader):
     def close(self) -> None:
         """Add what had to wait for the end of the file."""
 
-    def owner_of_record(self, damaged: str) -> str | None:
-        """`owner_of`, for a record that was lost whole."""
-        return None
+    def read(self, record: Any) -> Iterator[Event | RecordError]:
+        return self._after(lambda: self.take(record))
 
-    def read(self, record: Any) -> Iterator[Event]:
+    def finish(self) -> Iterator[Event | RecordError]:
+        return self._after(self.close)
+
+    def _after(self, work: Callable[[], None]) -> Iterator[Event | RecordError]:
+        """What was read before a failure is given before it is raised."""
         try:
-            self.take(record)
-        except Exception:
-            self.output.faults.clear()
-            yield from self._drain()
-            raise
-        yield from self._drain()
-
-    def finish(self) -> Iterator[Event]:
-        self.close()
-        yield from self._drain()
-
-    def owner_of(self, damaged: str) -> str | None:
-        blamed, self._blamed = self._blamed, None
-        return blamed or self.owner_of_record(damaged)
-
-    def _drain(self) -> Iterator[Event]:
-        events, faults = self.output.events, self.output.faults
-        self.output.events, self.output.faults = [], []
-        yield from events
-        if faults:
-            # Every session concerned already has its gap, so no other need be suspected.
-            self._blamed, cause = faults[0]
-            raise RecordError(cause + (f", and {len(faults) - 1:,} more parts are broken" if faults[1:] else ""))
+            work()
+        finally:
+            given = self.output.copy()
+            self.output.clear()
+            yield from given

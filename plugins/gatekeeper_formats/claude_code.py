@@ -121,13 +121,13 @@ class ClaudeCode(TranscriptReader):
             agent.close()
             agent.add(SessionInfo(labels={"outcome": record["subtype"]} if "subtype" in record else {}))
         elif kind not in _HOUSEKEEPING:
-            self.output.events.append(unknown("line type", kind))
+            self.output.append(unknown("line type", kind))
 
     def close(self) -> None:
         for agent in self._agents.values():
             agent.close()
 
-    def owner_of_record(self, damaged: str) -> str | None:
+    def owner_of(self, damaged: str) -> str | None:
         # Inside a string the quotes would be escaped. Two different ids may be two lines run together.
         named = set(re.findall(r'"session(?:Id|_id)"\s*:\s*"([^"\\]+)"', damaged))
         return self._session if named == {self._session} else None
@@ -197,7 +197,7 @@ class ClaudeCode(TranscriptReader):
 
     def _pass_over(self, message: Any, why: str) -> None:
         steps = block_steps(mapping(message).get("content"))
-        self.output.events += [Unsupported(why) for step in steps if isinstance(step, ToolCall)]
+        self.output += [Unsupported(why) for step in steps if isinstance(step, ToolCall)]
 
     def _agent(self, line: dict[str, Any]) -> _Agent:
         session = identifier(line.get("sessionId")) or identifier(line.get("session_id")) or self._session or self.name

@@ -28,7 +28,7 @@ class Tau2Bench(TranscriptReader):
             episode.extend(each([simulation], _simulation_steps, "a simulation"))
             episode.end()
 
-    def owner_of_record(self, damaged: str) -> str:
+    def owner_of(self, damaged: str) -> str:
         # No simulation goes on in another record.
         return self.new_session()
 

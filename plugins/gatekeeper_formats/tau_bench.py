@@ -25,7 +25,7 @@ class TauBench(TranscriptReader):
         episode.extend(each(record["traj"], _steps, "a message"))
         episode.end()
 
-    def owner_of_record(self, damaged: str) -> str:
+    def owner_of(self, damaged: str) -> str:
         # It was an episode of its own, and the later ones keep their numbers.
         return self.new_session()
 
