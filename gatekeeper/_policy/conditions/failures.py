@@ -37,7 +37,7 @@ def absent(written: str) -> NoValue:
 
 def unusable(written: str, kind: str = "number") -> NoValue:
     """Blocks whatever the gate's action: nobody can say what the tool would make of the value."""
-    return NoValue(Answer("block", "unusable", f"{written} is not a usable {kind}"))
+    return NoValue(Answer("block", "unusable", f"{written} is not a usable {kind}", error=True))
 
 
 def objection(rule: str, reason: str) -> NoValue:
