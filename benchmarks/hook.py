@@ -81,9 +81,8 @@ def main():
     for _, name, tool in (key for key in times if key[0] == "new"):
         new, long = times["new", name, tool], times["long", name, tool]
         met = met and new / bare <= MOST_TIMES_BARE_PYTHON and long / new <= MOST_GROWTH
-        print(
-            f"{name:12}{tool:5}{new * 1000:6.1f} ms {new / bare:5.1f} x; after {given.calls} calls {long / new:.2f} x that"
-        )
+        growth = f"after {given.calls} calls, {long / new:.2f} x that"
+        print(f"{name:12}{tool:5}{new * 1000:6.1f} ms {new / bare:5.1f} x; {growth}")
     print(f"at most {MOST_TIMES_BARE_PYTHON} x, and at most {MOST_GROWTH} x growth: {'met' if met else 'MISSED'}")
     return 0 if met else 1
 

@@ -1,0 +1,182 @@
+"""Each host's contract, and what the hook keeps between events."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from gatekeeper import GatekeeperError
+from gatekeeper._live.hook import cache
+from gatekeeper._live.hook.folders import state_folder
+from gatekeeper._live.hook.handling import handle
+from gatekeeper._live.hook.hosts import HOSTS
+from gatekeeper._live.hook.options import Options
+from gatekeeper._policy import loading
+from tests.helpers import policy_text
+from tests.live.hooking import Hook, action_of
+
+CAP = {"id": "cap", "type": "argument_limit", "arg": "amount", "max": 10}
+CLAMP = {"type": "clamp", "arg": "amount", "max": 10}
+TOTAL = {"id": "total", "type": "budget", "arg": "amount", "max_total": 100}
+REFUSAL = "Blocked by policy gate 'cap': amount is above 10 (amount; limit 10)."
+every_host = pytest.mark.parametrize("host", HOSTS)
+
+
+def before(**fields):
+    return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **fields}}
+
+
+@every_host
+def test_a_block_and_no_objection(tmp_path, host):
+    hook = Hook(tmp_path, CAP, host=host)
+    denial = before(permissionDecision="deny", permissionDecisionReason=REFUSAL)
+    assert hook.before({"amount": 11}) == ({"decision": "deny", "reason": REFUSAL} if host == "gemini" else denial)
+    assert [hook.before({"amount": 1}), hook.after("done", {"amount": 1}), hook.prompt("hi")] == [None] * 3
+    assert [record["type"] for record in hook.records()] == ["call", "call", "result", "message"]
+
+
+@every_host
+def test_a_rewrite(tmp_path, host):
+    arguments = {"amount": 10, "to": "x"}
+    assert Hook(tmp_path, CLAMP, host=host).before({"amount": 11, "to": "x"}) == {
+        "claude-code": before(updatedInput=arguments),
+        "codex": before(permissionDecision="allow", updatedInput=arguments),
+        "gemini": {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": arguments}},
+    }[host]  # fmt: skip
+
+
+def test_claude_code_asks_and_the_result_shows_the_approval(tmp_path):
+    hook = Hook(tmp_path, CAP | {"action": "ask"}, CLAMP | {"max": 50})
+    answer = hook.before({"amount": 70})["hookSpecificOutput"]
+    assert (answer["permissionDecision"], answer["updatedInput"]) == ("ask", {"amount": 50})
+    hook.after("paid", {"amount": 50})
+    assert [(each["type"], each.get("approved")) for each in hook.records()[1:]] == [("approval", True), ("result", None)]
+
+
+@pytest.mark.parametrize("host", ["codex", "gemini"])
+def test_an_ask_that_cannot_be_put_is_a_block_and_is_released(tmp_path, host):
+    hook = Hook(tmp_path, CAP | {"action": "ask", "tools": "pay"}, TOTAL, host=host)
+    assert action_of(hook.before({"amount": 100})) == "block"
+    assert action_of(hook.before({"amount": 100}, tool="other")) == "allow"
+    assert hook.records()[1]["approved"] is False
+
+
+def test_gemini_cannot_remove_an_argument(tmp_path):
+    remove = {"type": "set_argument", "arg": "force", "remove": True}
+    hook = Hook(tmp_path, TOTAL, remove, host="gemini")
+    assert "cannot remove an argument" in hook.before({"amount": 100, "force": True})["reason"]
+    assert action_of(hook.before({"amount": 100})) == "allow"
+
+
+def test_gemini_results_find_their_calls_without_ids(tmp_path):
+    hook = Hook(tmp_path, TOTAL | {"count": "succeeded"}, CLAMP | {"max": 60}, host="gemini")
+    hook.before({"amount": 70})
+    hook.before({"amount": 30})
+    hook.after({"llmContent": "no", "error": {"message": "declined"}}, {"amount": 60})
+    first, second, result = hook.records()
+    assert first["id"] == result["id"] != second["id"]
+    assert [action_of(hook.before({"amount": amount})) for amount in (71, 60)] == ["block", "allow"]
+
+
+def test_a_failure_event_gives_a_charge_back(tmp_path):
+    hook = Hook(tmp_path, TOTAL | {"count": "succeeded"})
+    hook.before({"amount": 100})
+    assert hook.send(hook.event(hook_event_name="PostToolUseFailure", error="declined")) is None
+    assert action_of(hook.before({"amount": 100})) == "allow"
+
+
+def test_state_is_by_policy_file_session_and_gate_id(tmp_path):
+    hook = Hook(tmp_path, TOTAL)
+    hook.before({"amount": 100})
+    hook.policy.write_text(policy_text(CAP | {"max": 500}, TOTAL | {"max_total": 101}))
+    assert [action_of(hook.before({"amount": amount})) for amount in (2, 1)] == ["block", "allow"]
+    assert action_of(hook.before({"amount": 100}, session_id="../other\ud800")) == "allow"
+    hook.flags[3] = str(hook.policy.rename(tmp_path / "another.toml"))
+    assert action_of(hook.before({"amount": 100})) == "allow"
+
+
+def test_idle_sessions_expire(tmp_path):
+    hook = Hook(tmp_path, TOTAL)
+    hook.before({"amount": 100}, session_id="old")
+    os.utime(next(hook.state.glob("sessions/*")), (0, 0))
+    hook.before({"amount": 100}, session_id="recent")
+    hook.before(session_id="new")
+    actions = [action_of(hook.before({"amount": 1}, session_id=name)) for name in ("old", "recent")]
+    assert actions == ["allow", "block"]
+
+
+def test_everything_kept_is_private(tmp_path):
+    hook = Hook(tmp_path, TOTAL)
+    hook.before({"amount": 1})
+    assert {path.stat().st_mode & 0o077 for path in (hook.record, hook.state, *hook.state.rglob("*"))} == {0}
+    (hook.state / "cache").chmod(0o777)
+    with pytest.raises(GatekeeperError, match="only you can write"):
+        hook.before()
+
+
+def test_the_default_state_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_STATE_HOME", "relative")
+    assert state_folder(None) == str(tmp_path / ".local/state/gatekeeper")
+    monkeypatch.setenv("XDG_STATE_HOME", "/var/state")
+    assert state_folder(None) == "/var/state/gatekeeper"
+
+
+def test_the_cache_is_dropped_when_anything_it_rests_on_changes(tmp_path, monkeypatch):
+    base, loads, load = tmp_path / "base.toml", [], loading.load_policy
+    monkeypatch.setattr(loading, "load_policy", lambda *given: loads.append(1) or load(*given))
+    base.write_text(policy_text(CAP))
+    hook = Hook(tmp_path, extends="base.toml")
+
+    def edit_keeping_size_and_time():
+        status = base.stat()
+        base.write_text(policy_text(CAP | {"max": 99}))
+        os.utime(base, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+    def install_a_package():
+        (tmp_path / "site/other-2.0.dist-info").mkdir(parents=True)
+        monkeypatch.syspath_prepend(tmp_path / "site")
+
+    changes = [
+        lambda: None,
+        edit_keeping_size_and_time,
+        install_a_package,
+        lambda: monkeypatch.setattr(sys, "version", "another"),
+        lambda: monkeypatch.setattr(cache, "VERSION", "another"),
+        lambda: next(hook.state.glob("cache/*.json")).chmod(0o666),
+        lambda: next(hook.state.glob("cache/*.json")).write_text("{"),
+    ]
+    for count, change in enumerate(changes, 1):
+        change()
+        assert [action_of(hook.before({"amount": 50})) for _ in range(2)] == ["block" if count == 1 else "allow"] * 2
+        assert len(loads) == count
+
+
+def test_a_shadow_is_recorded_and_a_broken_one_blocks_nothing(tmp_path):
+    shadow = tmp_path / "shadow.toml"
+    shadow.write_text(policy_text(TOTAL | {"max_total": 50}))
+    hook = Hook(tmp_path, TOTAL, flags=["--shadow", shadow])
+    assert [hook.before({"amount": 30}) for _ in range(2)] == [None, None]
+    assert [record["verdict"]["shadow"]["action"] for record in hook.records()] == ["allow", "block"]
+    shadow.write_text("[[")
+    reply = handle(Options(hook.flags), json.dumps(hook.event(arguments={"amount": 30})).encode())
+    assert reply[:2] == (None, None) and "shadow.toml" in reply.warning
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"session_id": None}, "no 'session_id'"),
+        ({"tool_name": 7}, "'tool_name' is not text"),
+        ({"tool_input": None}, "'tool_input'"),
+        ({"hook_event_name": "BeforeTool"}, "check --host"),
+    ],
+)
+def test_an_unusable_event_is_a_failure(tmp_path, fields, cause):
+    with pytest.raises(GatekeeperError, match=cause):
+        Hook(tmp_path).before(**fields)
+
+
+def test_a_stop_event_gets_no_decision(tmp_path):
+    assert Hook(tmp_path).send({"hook_event_name": "Stop"}) is None

@@ -1,0 +1,144 @@
+import json
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gatekeeper import Message, ToolCall, check, read_capture, replay
+from gatekeeper._live.enforcer import Enforcer
+from gatekeeper._live.guard import Guard
+from gatekeeper._live.recorder import Recorder, RecordingError
+from tests.helpers import call, policy
+
+GATES = [
+    {"type": "budget", "arg": "amount", "max_total": 100, "count": "succeeded"},
+    {"type": "budget", "tools": "read", "max_calls": 2, "window": "1h"},
+    {"type": "argument_limit", "tools": "pay", "arg": "amount", "max": 20, "action": "ask"},
+    {"type": "clamp", "arg": "amount", "max": 50},
+    {"type": "budget", "arg": "amount", "max_total": 30, "mode": "observe"},
+    {"type": "repeat", "max": 2},
+]
+POLICIES = [policy(*GATES), policy(*GATES[::-1], after_mutate="recheck"), policy(*GATES[2:4])]
+AMOUNTS = st.sampled_from([1, 15, 30, 70, "x", math.nan, Decimal("20.5")])
+STEPS = st.tuples(
+    st.sampled_from(["call"] * 4 + ["yes", "no", "edit", "retool", "again", "finish", "fail", "withdraw", "say", "end"]),
+    st.sampled_from("aab"),
+    st.sampled_from(["pay", "pay", "read"]),
+    AMOUNTS,
+    st.sampled_from([None, "x", "y"]),
+    st.sampled_from([None, 1, 2]),
+)
+
+
+def assert_replays_as_recorded(path, loaded):
+    records = [json.loads(line) for line in path.read_text().splitlines()]
+    recorded = [each["verdict"] for each in records if each["type"] in ("call", "approval") and "verdict" in each]
+    report = check(read_capture(path), loaded)
+    assert report.summary.unreadable == 0
+    assert [row.verdict.to_dict(show_values=True) for row in report.verdicts if row.stage == "call"] == recorded
+    return recorded
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(POLICIES), st.lists(STEPS, min_size=8, max_size=40))
+def test_checking_a_recording_gives_the_recorded_verdicts(tmp_path_factory, loaded, steps):
+    path = tmp_path_factory.mktemp("recording") / "r.jsonl"
+    enforcer, open_calls = Enforcer(loaded, record=path), {"a": [], "b": []}
+    enforcer.session("a").check(call())
+    for step, name, tool, amount, id, turn in steps:
+        session, waiting, decision = enforcer.session(name), open_calls[name], None
+        asks = [each for each in waiting if each.action == "ask"]
+        running = [each for each in waiting if each.proceeds]
+        if step in ("call", "again"):
+            decision = session.check(ToolCall(tool, {"amount": amount}, id=id, turn=turn), approved=step == "again")
+        elif step in ("yes", "no", "edit", "retool") and asks:
+            edit = {"edit": {"arguments": {"amount": amount}}, "retool": {"tool": "read"}}.get(step, {})
+            waiting.remove(asks[0])
+            decision = session.answer(asks[0], step != "no", **edit)
+        elif step in ("finish", "fail", "withdraw") and running:
+            waiting.remove(chosen := running[-1 if turn else 0])
+            if step == "withdraw":
+                session.withdraw(chosen, "no")
+            else:
+                session.finish(chosen.call, amount, error=step == "fail")
+        elif step == "say":
+            session.message(Message("user", "go on"))
+        elif step == "end":
+            enforcer.end(name)
+            waiting.clear()
+        waiting += [] if decision is None else [decision]
+    assert_replays_as_recorded(path, loaded)
+
+
+def test_parallel_calls_are_recorded_in_the_order_decided(tmp_path):
+    loaded = policy(*GATES[:4])
+    guard = Guard(loaded, record=tmp_path / "r", ask=lambda request: request.arguments["amount"] % 2 == 0)
+
+    @guard
+    def pay(amount):
+        if amount % 7:
+            raise ValueError("declined")
+
+    with ThreadPoolExecutor(12) as pool:
+        for number in range(240):
+            pool.submit(pay, number % 29)
+    assert {each["action"] for each in assert_replays_as_recorded(tmp_path / "r", loaded)} >= {"allow", "block"}
+
+
+def test_a_session_id_used_again_after_a_restart_replays_with_fresh_state(tmp_path):
+    for _ in range(2):
+        Enforcer(POLICIES[0], record=tmp_path / "r").session("s").check(call(amount=70))
+    assert [each["action"] for each in assert_replays_as_recorded(tmp_path / "r", POLICIES[0])] == ["mutate"] * 2
+
+
+def test_the_shadow_says_what_a_replay_would(tmp_path):
+    shadow = policy({"type": "budget", "arg": "amount", "max_total": 40, "count": "succeeded"})
+    session = Enforcer(policy(), shadow=shadow, record=tmp_path / "r").session()
+    for amount, failed in [(30, True), (30, False), (30, False), (10, False)]:
+        session.finish(session.check(call(amount=amount)).call, None, error=failed)
+    calls = [event for event in read_capture(tmp_path / "r") if isinstance(event, ToolCall)]
+    assert [each.verdict["shadow"]["action"] for each in calls] == ["allow", "allow", "block", "allow"]
+    assert [row.index for row in replay(read_capture(tmp_path / "r"), candidate=shadow).divergences] == [3]
+
+
+def test_values_that_are_not_json_read_back(tmp_path):
+    arguments = {"day": date(2030, 1, 2), "tags": {"b", "a"}, "raw": b"\xff", "odd": "\ud800\u2028", "far": math.inf}
+    Enforcer(policy(), record=tmp_path / "r").session().check(ToolCall("t", arguments))
+    (read,) = read_capture(tmp_path / "r")
+    assert read.arguments == arguments | {"day": "2030-01-02", "tags": ["a", "b"], "raw": "\ufffd"}
+
+
+def test_a_line_torn_at_any_byte_is_removed(tmp_path):
+    recorder = Recorder(path := tmp_path / "r")
+    recorder.write(call("first"))
+    kept = path.read_bytes()
+    recorder.write(call("second"))
+    whole = path.read_bytes()
+    for size in range(len(kept), len(whole) - 1):
+        path.write_bytes(whole[:size])
+        recorder.write(call("second"))
+        assert path.read_bytes() == whole
+    path.write_bytes(kept + b'{"type": "call", "tool": "' + b"x" * 200_000)
+    recorder.write(call("second"))
+    assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize("last", [b'{"type": "call", "tool": "typed"}', b"some notes"])
+def test_any_other_last_line_is_kept(tmp_path, last):
+    (path := tmp_path / "r").write_bytes(last)
+    Recorder(path).write(call("next"))
+    assert path.read_bytes().splitlines()[0] == last and json.loads(path.read_bytes().splitlines()[1])["tool"] == "next"
+
+
+def test_the_file_is_private_and_must_be_a_file(tmp_path):
+    (path := tmp_path / "r").touch(0o644)
+    Recorder(path).write(call())
+    assert path.stat().st_mode & 0o777 == 0o600
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(RecordingError, match="not a regular file"):
+        Enforcer(policy(), record=tmp_path / "pipe")
