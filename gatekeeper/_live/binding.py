@@ -43,7 +43,9 @@ class Binding:
         """Positional and keyword arguments again. Raises `TypeError` if the function cannot take them."""
         if judged.keys() & ignored.keys():
             raise TypeError("an ignored argument was set")
-        rest, args, kwargs = self.with_defaults(judged) | dict(ignored), [], {}
+        rest = self.with_defaults(judged) | dict(ignored)
+        args: list[Any] = []
+        kwargs: dict[str, Any] = {}
         for name, parameter in self._parameters.items():
             if parameter.kind is Parameter.VAR_POSITIONAL:
                 args += rest.pop(name, ())

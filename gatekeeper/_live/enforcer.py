@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.recorder import Recorder
-from gatekeeper._live.redacting import redaction
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._policy.policy import Policy
+from gatekeeper._replay.redaction import Redactor
 
 PolicySource: TypeAlias = Policy | str | os.PathLike[str]
 
@@ -29,7 +29,7 @@ class Enforcer:
             raise GatekeeperError(problem, hint="name a file to record to")
         self.policy = _loaded(policy)
         self._shadow = None if shadow is None else _loaded(shadow)
-        self._recorder = None if record is None else Recorder(record, redact=redaction() if redact else None)
+        self._recorder = None if record is None else Recorder(record, Redactor() if redact else None)
         self._had_records = self._recorder is not None and self._recorder.prepare()
         self._default_id = f"run-{os.urandom(8).hex()}"
         self._sessions: dict[str, LiveSession] = {}

@@ -20,6 +20,7 @@ from gatekeeper._model.verdict import Verdict
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 _MOST_ASKS = 8
+_UNFIT = "the tool cannot take the changed arguments"
 
 
 class Blocked(Exception):
@@ -188,6 +189,8 @@ class _Run:
     def answer(self, reply: Reply) -> None:
         self._asks += 1
         edited = None if reply.arguments is None else self._binding.with_defaults(reply.arguments)
+        if reply.approved and not self._takes(self.decision.arguments if edited is None else edited):
+            reply = Reply(False, why=_UNFIT)
         self.decision = self.session.answer(self.decision, reply.approved, arguments=edited, why=reply.why)
 
     @contextmanager
@@ -199,16 +202,21 @@ class _Run:
             raise
 
     def may_start(self) -> bool:
-        if self.decision.proceeds and (self._asks or self.decision.arguments is not self._judged):
-            try:
-                self._call = self._binding.call_of(self.decision.arguments, self._ignored)
-            except TypeError:
-                self._withdraw("the tool cannot take the changed arguments")
+        changed = self._asks or self.decision.arguments is not self._judged
+        if self.decision.proceeds and changed and not self._takes(self.decision.arguments):
+            self._withdraw(_UNFIT)
         return self.decision.proceeds
 
     def start(self, function: Callable[..., Any]) -> Any:
         args, kwargs = self._call
         return function(*args, **kwargs)
+
+    def _takes(self, arguments: Any) -> bool:
+        """Make the Python call from these arguments, if the function can take them."""
+        with suppress(TypeError):
+            self._call = self._binding.call_of(arguments, self._ignored)
+            return True
+        return False
 
     def _withdraw(self, why: str) -> None:
         self.decision = self.session.withdraw(self.decision, why)

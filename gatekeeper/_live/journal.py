@@ -24,7 +24,7 @@ class Journal:
         self._restarted = restarted
         self._own = store.state("live/journal")
         self._show_values = recorder.redact is None
-        self._shadow = shadow and Shadow(shadow, session, store, show_values=self._show_values)
+        self._shadow = None if shadow is None else Shadow(shadow, session, store, show_values=self._show_values)
 
     def add(self, event: Any, verdict: Verdict | None = None) -> None:
         """Raises `RecordingError`. The next record that can be written then follows a gap."""

@@ -48,7 +48,7 @@ class LiveSession:
         self._policy = compiled_of(policy)
         self._store = store = store or MemoryStore()
         self._session = Session(self._policy, id, Conduct(), store)
-        self._journal = recorder and Journal(id, store, policy, shadow, recorder, restarted)
+        self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder, restarted)
         self._uses = store.state("live/ids")
         self._asks: dict[str | None, _Ask] = {}
 
@@ -169,7 +169,7 @@ class LiveSession:
     def _edit(self, ask: _Ask, tool: str, arguments: Any) -> Decision:
         call = ask.decision.call
         # An approval record has no place for another tool, or for where the new paths lead: that takes a new call.
-        if tool != call.tool or self._policy.annotators:
+        if tool != call.tool or any(tool in gate.tools for gate in self._policy.annotators):
             self._settle(Approval(False, id=call.id))
             return self._check(replace(call, tool=tool, arguments=arguments, id=ask.host_id, timestamp=None))
         approval = Approval(True, id=call.id, arguments=plain_arguments(arguments))

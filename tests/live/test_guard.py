@@ -2,6 +2,7 @@ import asyncio
 import inspect
 import json
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,7 +12,7 @@ import pytest
 
 from gatekeeper import GatekeeperError
 from gatekeeper._live.guard import Blocked, Guard
-from tests.helpers import policy
+from tests.helpers import load, policy
 
 CAP = {"id": "cap", "type": "argument_limit", "arg": "amount", "max": 10}
 ASK = CAP | {"action": "ask", "tools": "pay"}
@@ -197,3 +198,34 @@ def test_cancelling_releases_an_ask_but_not_a_tool_that_started():
 def test_what_cannot_be_guarded_is_refused_at_once(function):
     with pytest.raises(GatekeeperError):
         Guard(policy()).tool(function)
+
+
+def test_result_gates_see_results_and_errors():
+    def tools(action):
+        guard = Guard(load(f'[[result_gate]]\ntype = "pattern"\npattern = "hush[0-9]"\naction = "{action}"'))
+
+        @guard
+        def fail():
+            raise ValueError("it is hush" + "1")
+
+        return guard.tool(lambda: {"text": "it is hush1", "price": Decimal(1)}, name="read"), fail
+
+    for tool in tools("block"):
+        with pytest.raises(Blocked, match="Result withheld") as blocked:
+            tool()
+        assert "hush1" not in "".join(traceback.format_exception(blocked.value))
+    read, fail = tools("redact")
+    assert "hush1" not in read()["text"] and type(read()["price"]) is Decimal
+    with pytest.raises(RuntimeError, match="ValueError: it is") as failed:
+        fail()
+    assert "hush1" not in "".join(traceback.format_exception(failed.value))
+
+
+def test_a_users_message_reaches_the_gates_and_a_recording_can_be_redacted(tmp_path):
+    gate = {"type": "origin", "arg": "to", "trusted": ["user"]}
+    guard = Guard(policy(gate), on_block="return", record=tmp_path / "r", redact=True)
+    send = guard.tool(lambda to: to, name="send")
+    assert send("ann@example.com").startswith("Blocked")
+    guard.user_message("write to ann@example.com")
+    assert send("ann@example.com") == "ann@example.com"
+    assert "ann@" not in (tmp_path / "r").read_text()

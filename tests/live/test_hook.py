@@ -20,6 +20,7 @@ CAP = {"id": "cap", "type": "argument_limit", "arg": "amount", "max": 10}
 CLAMP = {"type": "clamp", "arg": "amount", "max": 10}
 TOTAL = {"id": "total", "type": "budget", "arg": "amount", "max_total": 100}
 REFUSAL = "Blocked by policy gate 'cap': amount is above 10 (amount; limit 10)."
+TOKEN = "gh" + "p_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xYz1A2"
 every_host = pytest.mark.parametrize("host", HOSTS)
 
 
@@ -63,9 +64,8 @@ def test_an_ask_that_cannot_be_put_is_a_block_and_is_released(tmp_path, host):
 
 
 def test_gemini_cannot_remove_an_argument(tmp_path):
-    remove = {"type": "set_argument", "arg": "force", "remove": True}
-    hook = Hook(tmp_path, TOTAL, remove, host="gemini")
-    assert "cannot remove an argument" in hook.before({"amount": 100, "force": True})["reason"]
+    hook = Hook(tmp_path, TOTAL, {"type": "secrets", "action": "redact"}, host="gemini")
+    assert "cannot remove an argument" in hook.before({"amount": 100, TOKEN: True})["reason"]
     assert action_of(hook.before({"amount": 100})) == "allow"
 
 
@@ -180,3 +180,59 @@ def test_an_unusable_event_is_a_failure(tmp_path, fields, cause):
 
 def test_a_stop_event_gets_no_decision(tmp_path):
     assert Hook(tmp_path).send({"hook_event_name": "Stop"}) is None
+
+
+def result_gate(**settings):
+    return policy_text(settings).replace("[[gate]]", "[[result_gate]]")
+
+
+@every_host
+def test_a_blocked_result_is_withheld(tmp_path, host):
+    hook = Hook(tmp_path, host=host, text=result_gate(type="secrets"))
+    hook.before()
+    output = hook.after({"type": "text", "file": {"path": "a", "content": TOKEN, "lines": 3, "tags": ["x"]}})
+    assert output["decision"] == ("deny" if host == "gemini" else "block")
+    assert output["reason"].startswith("Result withheld") and TOKEN not in json.dumps(output)
+    if host == "claude-code":
+        shown = {"type": "text", "file": {"path": "", "content": output["reason"], "lines": 0, "tags": []}}
+        assert output["hookSpecificOutput"]["updatedToolOutput"] == shown
+    assert TOKEN in hook.record.read_text()
+
+
+@every_host
+def test_a_rewritten_result_takes_the_place_of_the_original(tmp_path, host):
+    hook = Hook(tmp_path, host=host, text=result_gate(type="secrets", action="redact"))
+    hook.before()
+    output = hook.after({"llmContent": f"kept {TOKEN}", "interrupted": False})
+    shown = output["hookSpecificOutput"]["updatedToolOutput"]["llmContent"] if host == "claude-code" else output["reason"]
+    assert "kept " in shown and TOKEN not in json.dumps(output)
+
+
+def test_claude_code_gets_a_truncated_result_in_the_tools_shape(tmp_path):
+    hook = Hook(tmp_path, text=result_gate(type="size", max=40, action="truncate"))
+    hook.before()
+    shown = hook.after({"stdout": "x" * 99, "stderr": "y", "interrupted": False})["hookSpecificOutput"]
+    assert shown["updatedToolOutput"] | {"stdout": ""} == {"stdout": "", "stderr": "", "interrupted": False}
+    assert len(shown["updatedToolOutput"]["stdout"]) == 40
+
+
+def test_an_error_that_cannot_be_hidden_stops_claude_code(tmp_path):
+    hook = Hook(tmp_path, text=result_gate(type="secrets"))
+    hook.before()
+    assert hook.send(hook.event(hook_event_name="PostToolUseFailure", error=TOKEN))["continue"] is False
+
+
+def test_a_users_prompt_reaches_the_gates(tmp_path):
+    hook = Hook(tmp_path, {"type": "origin", "arg": "to", "trusted": ["user"]})
+    assert action_of(hook.before({"to": "ann@example.com"})) == "block"
+    hook.prompt("write to ann@example.com")
+    assert action_of(hook.before({"to": "ann@example.com"})) == "allow"
+
+
+def test_a_redacted_recording(tmp_path):
+    hook = Hook(tmp_path, CLAMP, flags=["--redact"])
+    hook.prompt(TOKEN)
+    assert TOKEN in json.dumps(hook.before({"amount": 11, "key": TOKEN}))
+    hook.after(TOKEN)
+    assert TOKEN not in hook.record.read_text()
+    assert [record["masked"] for record in hook.records()] == [True, ["key"], True]

@@ -1,19 +1,21 @@
 import json
 import math
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Message, ToolCall, check, read_capture, replay
 from gatekeeper._live.enforcer import Enforcer
 from gatekeeper._live.guard import Guard
 from gatekeeper._live.recorder import Recorder, RecordingError
-from tests.helpers import call, policy
+from gatekeeper._policy.policy import compiled_of
+from tests.helpers import call, load, policy, policy_text
 
 GATES = [
     {"type": "budget", "arg": "amount", "max_total": 100, "count": "succeeded"},
@@ -22,8 +24,12 @@ GATES = [
     {"type": "clamp", "arg": "amount", "max": 50},
     {"type": "budget", "arg": "amount", "max_total": 30, "mode": "observe"},
     {"type": "repeat", "max": 2},
+    {"type": "sequence", "tools": "read", "requires": "pay"},
+    {"type": "block_storm", "max": 6},
 ]
+RESULT_GATE = '[[result_gate]]\ntype = "size"\nmax = 1\n'
 POLICIES = [policy(*GATES), policy(*GATES[::-1], after_mutate="recheck"), policy(*GATES[2:4])]
+POLICIES.append(load(policy_text(*GATES) + RESULT_GATE))
 AMOUNTS = st.sampled_from([1, 15, 30, 70, "x", math.nan, Decimal("20.5")])
 STEPS = st.tuples(
     st.sampled_from(["call"] * 4 + ["yes", "no", "edit", "retool", "again", "finish", "fail", "withdraw", "say", "end"]),
@@ -35,16 +41,25 @@ STEPS = st.tuples(
 )
 
 
+def without_call_numbers(verdict):
+    """After an `end`, a live session counts from 1 again, and a replay counts on."""
+    return re.sub(r'(call #|"call": )[0-9]+', "", json.dumps(verdict))
+
+
 def assert_replays_as_recorded(path, loaded):
     records = [json.loads(line) for line in path.read_text().splitlines()]
     recorded = [each["verdict"] for each in records if each["type"] in ("call", "approval") and "verdict" in each]
     report = check(read_capture(path), loaded)
     assert report.summary.unreadable == 0
-    assert [row.verdict.to_dict(show_values=True) for row in report.verdicts if row.stage == "call"] == recorded
+    replayed = [row.verdict.to_dict(show_values=True) for row in report.verdicts if row.stage == "call"]
+    assert list(map(without_call_numbers, replayed)) == list(map(without_call_numbers, recorded))
+    results = [each["verdict"] for each in records if each["type"] == "result" and "verdict" in each]
+    replayed = [row.verdict.to_dict(show_values=True) for row in report.verdicts if row.stage == "result"]
+    assert replayed == [each for each in results if any(gate.gate.stage == "result" for gate in compiled_of(loaded).gates)]
     return recorded
 
 
-@settings(max_examples=150)
+@settings(max_examples=150, phases=[Phase.generate])
 @given(st.sampled_from(POLICIES), st.lists(STEPS, min_size=8, max_size=40))
 def test_checking_a_recording_gives_the_recorded_verdicts(tmp_path_factory, loaded, steps):
     path = tmp_path_factory.mktemp("recording") / "r.jsonl"

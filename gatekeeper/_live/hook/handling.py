@@ -160,6 +160,6 @@ def _shadow(options: Options, cache: Cache) -> tuple[Policy | None, str | None]:
 def _redaction(options: Options, cache: Cache) -> Any:
     if not options.redact:
         return None
-    from gatekeeper._live.redacting import redaction
+    from gatekeeper._replay.redaction import Redactor, redaction_spec
 
-    return redaction()
+    return cache.get("redaction", lambda read: redaction_spec(), Redactor)

@@ -144,14 +144,22 @@ def _text(result: Any) -> str:
 
 
 def _blanked(value: Any, text: str) -> Any:
-    """A value of the same shape that says only `text`."""
+    """A value of the same shape that is empty but for `text`, which stands where most of its own text stood."""
     if isinstance(value, dict):
-        return {key: item if _is_variant(key, item) else _blanked(item, text) for key, item in value.items()}
+        others = [key for key, item in value.items() if not _is_variant(key, item)]
+        fullest = max(others, key=lambda key: _text_length(value[key]), default=None)
+        return value | {key: _blanked(value[key], text if key == fullest else "") for key in others}
     if isinstance(value, list):
-        return []
+        return [_blanked(max(value, key=_text_length), text)] if text and value else []
     if isinstance(value, str):
-        return value and text
+        return text
     return 0 if type(value) in (int, float) else value
+
+
+def _text_length(value: Any) -> int:
+    if isinstance(value, (dict, list)):
+        return sum(map(_text_length, value.values() if isinstance(value, dict) else value))
+    return len(value) + 1 if isinstance(value, str) else 0
 
 
 def _is_variant(key: str, value: Any) -> bool:

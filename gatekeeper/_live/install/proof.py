@@ -81,5 +81,6 @@ def _candidates(policy: Policy) -> Iterator[tuple[str, Any]]:
         if isinstance(example.get("tool"), str) and isinstance(example.get("arguments", {}), (dict, str)):
             yield example["tool"], example.get("arguments", {})
     named = [re.sub(r"[*?]", "x", pattern) for gate in gates for pattern in gate.tools.written if pattern != "*"]
-    for arguments in ({}, _BROKEN_ARGUMENTS):
-        yield from ((tool, arguments) for tool in dict.fromkeys([*named, PROBE]))
+    tools = dict.fromkeys([*named, PROBE])
+    yield from ((tool, {}) for tool in tools)
+    yield from ((tool, _BROKEN_ARGUMENTS) for tool in tools)
