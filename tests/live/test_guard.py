@@ -60,7 +60,9 @@ def test_a_rewrite(tools):
 
 
 def test_a_rewrite_that_the_tool_cannot_take_blocks_and_is_released(tools):
-    pay, other, ran = tools(TOTAL, {"type": "set_argument", "tools": "pay", "arg": "dry", "value": 1}, on_block="return")
+    pay, other, ran = tools(
+        TOTAL, {"type": "set_argument", "tools": "pay", "arg": "dry", "value": 1}, on_block="return"
+    )
     assert "cannot take" in pay(100)
     assert (other(100), ran) == ("paid", [100])
 

@@ -52,7 +52,10 @@ def test_claude_code_asks_and_the_result_shows_the_approval(tmp_path):
     answer = hook.before({"amount": 70})["hookSpecificOutput"]
     assert (answer["permissionDecision"], answer["updatedInput"]) == ("ask", {"amount": 50})
     hook.after("paid", {"amount": 50})
-    assert [(each["type"], each.get("approved")) for each in hook.records()[1:]] == [("approval", True), ("result", None)]
+    assert [(each["type"], each.get("approved")) for each in hook.records()[1:]] == [
+        ("approval", True),
+        ("result", None),
+    ]
 
 
 @pytest.mark.parametrize("host", ["codex", "gemini"])
@@ -204,7 +207,9 @@ def test_a_rewritten_result_takes_the_place_of_the_original(tmp_path, host):
     hook = Hook(tmp_path, host=host, text=result_gate(type="secrets", action="redact"))
     hook.before()
     output = hook.after({"llmContent": f"kept {TOKEN}", "interrupted": False})
-    shown = output["hookSpecificOutput"]["updatedToolOutput"]["llmContent"] if host == "claude-code" else output["reason"]
+    shown = (
+        output["hookSpecificOutput"]["updatedToolOutput"]["llmContent"] if host == "claude-code" else output["reason"]
+    )
     assert "kept " in shown and TOKEN not in json.dumps(output)
 
 

@@ -124,7 +124,9 @@ def test_fifty_parallel_hooks_against_a_budget_of_ten(tmp_path):
     assert outputs.count(b"") == 10
     recorded = [record["verdict"]["action"] for record in hook.records()]
     assert recorded == ["allow"] * 10 + ["block"] * 40
-    assert [row.verdict.action for row in check(read_capture(hook.record), Policy.load(hook.policy)).verdicts] == recorded
+    assert [
+        row.verdict.action for row in check(read_capture(hook.record), Policy.load(hook.policy)).verdicts
+    ] == recorded
 
 
 def test_killing_hooks_leaves_the_state_usable_and_loses_no_record(tmp_path):
