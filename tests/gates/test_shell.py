@@ -6,6 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import GatekeeperError, ToolCall
+from gatekeeper_gates._shell.quoting import Effort
+from gatekeeper_gates._shell.scanner import scan
+from gatekeeper_gates._shell.syntax import parse_nested, plain_chain
 from tests.helpers import policy, verdicts
 
 
@@ -241,6 +244,7 @@ PATHS = gate(deny_reads=["~/.ssh/**"], deny_writes=["conf/app.toml"], ask_delete
     [
         ("cat ../.ssh/key", "block"),
         ('wc -c < "$HOME"/.ssh/key', "block"),
+        ("(a | b | c && cd ~ && cat .ssh/key)", "block"),
         ("cd; cd .ssh && head key", "block"),
         ("cd /nowhere; cat ../.ssh/key", "block"),
         ("cd /tmp && cd - && cat ../.ssh/key", "block"),
@@ -299,6 +303,12 @@ def test_a_rule_that_could_never_match_is_refused(keys):
         gate(**keys)
 
 
+@given(st.lists(st.sampled_from(["|", "&&", "||", ";"]), max_size=6))
+def test_the_shortcut_for_plain_chains_agrees_with_the_parser(operators):
+    tokens = scan("".join(f"a {operator} " for operator in operators) + "a;", Effort())
+    assert plain_chain(tokens) == parse_nested(tokens, Effort())
+
+
 FORMS = ["ls; %s", "%s || ls", "ls | %s", "( %s\n)", "{ %s\n}", 'echo "$( %s\n)"', "cat <( %s\n)", "f() { %s\n}"]
 FORMS += ["if ls; then %s\nfi", "while ls; do %s\ndone", "case a in a) %s\n;; esac", "cat <<'Z'\nx\nZ\n%s"]
 RUNNERS = ["sh -c %s", "sudo -u a bash -lc %s", "sh <<< %s", "xargs sh -c %s", "eval %s", r"find -exec sh -c %s \;"]
@@ -329,9 +339,8 @@ PIECES = [
     "-exec",
     "MARKER",
 ]
-PIECES += [
-    f" {word} " for word in "sh env git find xargs cd cp rm for in do done case esac [[ ]] function su ssh curl".split()
-]
+WORDS = "sh env git find xargs cd cp rm for in do done case esac [[ ]] function su ssh curl"
+PIECES += [f" {word} " for word in WORDS.split()]
 
 
 @settings(max_examples=400)

@@ -30,7 +30,8 @@ def fits(pattern: str, text: str) -> bool:
 
 def alternatives(text: str) -> list[str]:
     """`a{b,c}` as `ab` and `ac`. Raises `OverflowError` if there are too many."""
-    done, waiting = [], [text]
+    done: list[str] = []
+    waiting = [text]
     for _ in range(2 * MOST_ALTERNATIVES):
         if not waiting:
             return done

@@ -70,7 +70,8 @@ def is_launcher(program: str) -> bool:
 
 def _leading_options(words: Sequence[str], takes_value: str) -> tuple[dict[str, str], list[str]]:
     """The options before the first operand, and the words from there on."""
-    valued, options, at = takes_value.split(), {}, 0
+    options: dict[str, str] = {}
+    valued, at = takes_value.split(), 0
     # What env's -S holds comes before the words that follow it.
     last = {"--", "-S", "--split-string"} if "--split-string" in valued else {"--"}
     while at < len(words) and words[at].startswith("-") and not any(name in options for name in last):

@@ -79,6 +79,8 @@ def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterat
             use = DELETE
         yield from ((path, use) for path in (*operands, *(value for _, value in values)))
     else:
+        if program in SHELLS and "-c" in flags:
+            operands = operands[1:]
         # A launcher's words are judged in the command that it starts.
         use = READ if program in SHELLS or not program else NAME if is_launcher(program) else ANY
         attached = [word[2:] for word in words if word[:1] == "-" and word[2:3] in ("/", "~", ".")]

@@ -1,5 +1,6 @@
 """How the simple commands nest, from tree-sitter's parse of their outline."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
@@ -34,8 +35,33 @@ def _bash() -> "Language":
 
 def parse(tokens: list[Token], effort: Effort) -> list[Item]:
     """After a syntax error the commands are still returned, in a flat list: a shell runs those before it."""
-    if not tokens or (len(tokens) == 1 and isinstance(tokens[0], Simple)):
-        return [token for token in tokens if isinstance(token, Simple)]
+    chain = plain_chain(tokens)
+    return parse_nested(tokens, effort) if chain is None else chain
+
+
+def plain_chain(tokens: list[Token]) -> list[Item] | None:
+    """Commands with only operators between them. Most lines are such, and a hook is spared loading the parser."""
+    is_plain = all(isinstance(token, Simple) for token in tokens[::2]) and all(
+        token in ("|", "&&", "||", ";") for token in tokens[1::2]
+    )
+    return _chained(tokens) if is_plain and not (tokens and tokens[-1] in ("|", "&&", "||")) else None
+
+
+def _chained(parts: Sequence[Simple | Group | str]) -> list[Item]:
+    """Gather pipelines. The tree's own cannot be used: it puts the `&& d` of `a | b | c && d` inside one."""
+    items: list[Item] = []
+    stages: list[Item] = []
+    for part in (*parts, "&&"):
+        if not isinstance(part, str):
+            stages.append(part)
+        elif part != "|":
+            items += [Group("pipeline", stages)] if len(stages) > 1 else stages
+            items += [] if part in ("&&", "then", "{", "(") else [None]
+            stages = []
+    return items
+
+
+def parse_nested(tokens: list[Token], effort: Effort) -> list[Item]:
     from tree_sitter import Parser
 
     outline = _Outline(tokens, effort)
@@ -71,27 +97,25 @@ class _Outline:
             previous = token
 
     def items(self, parent: "Node") -> list[Item]:
-        items: list[Item] = []
+        items: list[Simple | Group | str] = []
         # Long chains make deep trees, so only real nesting recurses.
         waiting = parent.children[::-1]
         while waiting:
             node = waiting.pop()
             kind = node.type
-            if kind in ("command", "word"):
+            if kind in ("command", "word", "extglob_pattern"):
                 if (command := self.commands.pop(node.start_byte, None)) is not None:
                     items.append(command)
-            elif kind in _COMPOUNDS or kind == "function_definition" or (kind == "pipeline" != parent.type):
+            elif kind in _COMPOUNDS or kind == "function_definition":
                 with self._effort:
                     items.append(self._group(node))
             elif node.child_count:
                 waiting += node.children[::-1]
-            elif kind not in ("&&", "|", "then", "{", "("):
-                items.append(None)
-        return items
+            else:
+                items.append(kind)
+        return _chained(items)
 
     def _group(self, node: "Node") -> Group:
-        if node.type == "pipeline":
-            return Group("pipeline", self.items(node))
         if node.type == "function_definition":
             name = self.commands.pop(node.start_byte, None)
             return Group("function", self.items(node), name)
