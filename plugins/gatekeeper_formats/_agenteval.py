@@ -3,14 +3,15 @@
 from typing import Any
 
 from gatekeeper.plugin import ToolCall, parse_arguments
-from gatekeeper_formats._recorded import as_object, masked_paths
+from gatekeeper_formats._recorded import masked_paths
+from gatekeeper_formats._steps import mapping
 
 _MASK = "\u2588"
 
 
 def folded(value: Any) -> dict[str, Any]:
     """An object with its keys in lower case, since .NET writes them in either Pascal or camel case."""
-    return {key.lower(): item for key, item in as_object(value).items()}
+    return {key.lower(): item for key, item in mapping(value).items()}
 
 
 def is_masked(text: Any) -> bool:

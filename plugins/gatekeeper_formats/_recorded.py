@@ -1,14 +1,23 @@
 """Values as recorders write them, turned into the types that events declare."""
 
 import json
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, Literal, TypeAlias, TypeVar
 from zlib import crc32
 
 from gatekeeper.plugin import Event, RecordError, parse_container, to_number
+from gatekeeper_formats._steps import mapping, word
 
 Item: TypeAlias = Event | RecordError
 Arguments: TypeAlias = dict[str, Any] | str | None
+Role: TypeAlias = Literal["system", "user", "assistant"]
+_Entry = TypeVar("_Entry", bound=Hashable)
+
+ROLES: dict[str, Role] = {
+    "system": "system", "developer": "system", "user": "user", "human": "user",
+    "assistant": "assistant", "ai": "assistant", "model": "assistant", "agent": "assistant",
+}  # fmt: skip
 
 _FINISH_REASONS = {
     "stop": ("endturn", "stopsequence", "complete", "completed"),
@@ -22,30 +31,14 @@ _OPENAI_NAMES = {other: name for name, others in _FINISH_REASONS.items() for oth
 _LONGEST_REPR = 2**20
 
 
-def as_object(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
-
-
 def as_list(value: Any) -> list[Any]:
     """A list as it is, nothing for None, and anything else as the only item, so that it is reported and not lost."""
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
-def as_text(value: Any) -> str | None:
-    return value if isinstance(value, str) and value else None
-
-
-def as_id(value: Any) -> str | None:
-    return str(value) if type(value) in (int, float) else as_text(value)
-
-
 def as_count(value: Any) -> int | None:
     number = to_number(value)
     return None if number is None or number < 0 else int(number)
-
-
-def as_time(value: Any) -> str | float | None:
-    return value if type(value) in (str, int, float) else None
 
 
 def first(record: dict[str, Any], *keys: str) -> Any:
@@ -69,7 +62,7 @@ def totals(input_tokens: Any, output_tokens: Any) -> dict[str, int] | None:
 
 def finish_reason(value: Any) -> str | None:
     """OpenAI's name for any provider's reason."""
-    reason = as_text(value)
+    reason = word(value)
     if reason is None:
         return None
     reason = reason.rpartition(".")[2].lower()
@@ -86,7 +79,7 @@ def plain_text(content: Any) -> str | None:
 
 def result_of(content: Any) -> Any:
     """Parts that are all text as one text. Anything else stays whole, so that gates see all of it."""
-    if isinstance(content, list) and content and all(as_object(part).get("type") == "text" for part in content):
+    if isinstance(content, list) and content and all(mapping(part).get("type") == "text" for part in content):
         return plain_text(content) or content
     return content
 
@@ -107,6 +100,16 @@ def run_arguments(value: Any) -> dict[str, Any] | None:
 def masked_paths(arguments: Any, is_masked: Callable[[str], bool]) -> tuple[str, ...]:
     """The paths of the texts that a recorder hid or shortened."""
     return tuple(_masked(arguments, "", is_masked)) if isinstance(arguments, dict) else ()
+
+
+def unseen(history: Iterable[_Entry], seen: Counter[_Entry]) -> Iterator[_Entry]:
+    """What a repeated history adds to those before it. A second "yes" is new, though its text is not."""
+    counts: Counter[_Entry] = Counter()
+    for entry in history:
+        counts[entry] += 1
+        if counts[entry] > seen[entry]:
+            seen[entry] += 1
+            yield entry
 
 
 def turn_name(number: int, opening: Any) -> str:

@@ -16,7 +16,8 @@ from gatekeeper.plugin import (
     parse_arguments,
 )
 from gatekeeper_formats._agenteval import folded, is_masked, tool_call
-from gatekeeper_formats._recorded import Item, as_count, as_list, as_text, as_time, finish_reason, totals
+from gatekeeper_formats._recorded import Item, as_count, as_list, finish_reason, totals
+from gatekeeper_formats._steps import moment, word
 
 # In the order of AgentEval's enums, which a serializer may write as numbers.
 _TYPES = ("request", "response", "toolcall", "streamchunk")
@@ -43,10 +44,10 @@ class AgentEvalTrace(Reader):
         session, performance = self.new_session(), folded(trace.get("performance"))
         yield SessionInfo(
             session=session,
-            labels={"trace": name} if (name := as_text(trace.get("tracename"))) else {},
+            labels={"trace": name} if (name := word(trace.get("tracename"))) else {},
             usage=totals(performance.get("totalprompttokens"), performance.get("totalcompletiontokens")),
         )
-        yield from _Trace(session, as_text(trace.get("agentname"))).read(trace["entries"])
+        yield from _Trace(session, word(trace.get("agentname"))).read(trace["entries"])
         yield SessionEnd(session=session)
 
 
@@ -64,7 +65,7 @@ class _Trace:
         for entry in map(folded, entries):
             kind = _member(entry.get("type"), _TYPES)
             in_chat = _member(entry.get("scope"), _SCOPES) == "chatturn"
-            place: dict[str, Any] = {"session": self._session, "timestamp": as_time(entry.get("timestamp"))}
+            place: dict[str, Any] = {"session": self._session, "timestamp": moment(entry.get("timestamp"))}
             if kind == "request":
                 self._streaming = entry.get("isstreaming") is True
                 yield from self._request(entry, in_chat, place)
@@ -83,7 +84,7 @@ class _Trace:
                 yield Unsupported("a tool execution that no response lists")
 
     def _request(self, entry: dict[str, Any], in_chat: bool, place: dict[str, Any]) -> Iterator[Item]:
-        system, prompt = as_text(entry.get("systemprompt")), as_text(entry.get("prompt"))
+        system, prompt = word(entry.get("systemprompt")), word(entry.get("prompt"))
         if system and system not in self._prompts:
             yield Message("system", system, masked=is_masked(system), **place)
         if prompt and not (in_chat and prompt in self._prompts):
@@ -104,14 +105,14 @@ class _Trace:
             **place,
         )
         self._streaming = False
-        text = as_text(entry.get("text"))
+        text = word(entry.get("text"))
         reply = [Message("assistant", text, masked=is_masked(text), **place)] if text else []
         yield from reply if in_chat else ()
         for position, item in enumerate(map(folded, as_list(entry.get("toolcalls"))), 1):
-            if not (name := as_text(item.get("name"))):
+            if not (name := word(item.get("name"))):
                 yield Reader.bad_item("a tool call has no name", self._session)
                 continue
-            started = place | {"timestamp": as_time(item.get("startedat")) or place["timestamp"]}
+            started = place | {"timestamp": moment(item.get("startedat")) or place["timestamp"]}
             call = tool_call(name, item.get("arguments"), id=f"{self._turns}.{position}", agent=self._agent, **started)
             # An agent's response lists the calls of its whole run, which it made one after another.
             call.turn = self._turns if in_chat else None
@@ -128,7 +129,7 @@ class _Trace:
     def _executions(self, entry: dict[str, Any], place: dict[str, Any]) -> Iterator[Item]:
         """An execution is not a further call, but it holds the result of one."""
         for item in map(folded, as_list(entry.get("toolcalls"))):
-            name, arguments = as_text(item.get("name")), parse_arguments(item.get("arguments"))
+            name, arguments = word(item.get("name")), parse_arguments(item.get("arguments"))
             self._executed.append(name)
             waiting = self._waiting[name or ""]
             call = waiting[0] if len(waiting) == 1 else next((c for c in waiting if c.arguments == arguments), None)

@@ -1,0 +1,76 @@
+"""Messages as tracers quote them: in LangChain's, OpenAI's, Anthropic's, Gemini's or OpenTelemetry's shape."""
+
+from collections.abc import Iterator
+from sys import intern
+from typing import Any
+
+from gatekeeper.plugin import parse_arguments
+from gatekeeper_formats._recorded import ROLES, Role, as_list, decoded, first, plain_text
+from gatekeeper_formats._steps import identifier, mapping, word
+from gatekeeper_formats._timed import Proposal
+
+_CALL_PARTS = ("tool_call", "tool_use", "function_call", "tool-call")
+
+
+def unwrapped(value: Any) -> dict[str, Any]:
+    """A message's own fields. LangChain has two wrappers, and names its classes in one of them."""
+    message = mapping(value)
+    if "lc" in message and isinstance(message.get("kwargs"), dict):
+        name = str(as_list(message.get("id") or "")[-1])
+        return {**message["kwargs"], "type": _kind(name)}
+    if isinstance(message.get("data"), dict) and "content" in message["data"]:
+        return {**message["data"], "type": _kind(message.get("type"))}
+    return {**message, "type": _kind(message["type"])} if "type" in message else message
+
+
+def prompt_of(messages: Any) -> list[tuple[Role, str]]:
+    """Who said what. Results of tools are left out, even where they have the user's role."""
+    said: list[tuple[Role, str]] = []
+    for each in as_list(decoded(messages)):
+        pair = isinstance(each, list) and len(each) == 2
+        message = {"role": each[0], "content": each[1]} if pair else unwrapped(each)
+        role = ROLES.get(str(first(message, "role", "type")).lower())
+        if role is not None and (text := text_in(message)):
+            # Every prompt repeats the history, and all of a file's prompts are held at once.
+            said.append((role, intern(text)))
+    return said
+
+
+def text_in(message: dict[str, Any]) -> str | None:
+    content = first(message, "parts", "contents", "content")
+    parts = decoded(content)
+    # A person may type JSON too, so text counts as parts only if it looks like them.
+    if isinstance(content, str) and isinstance(parts, list) and parts and all(map(_is_part, parts)):
+        content = parts
+    if isinstance(content, list):
+        content = [mapping(part).get("message_content", part) for part in content if not mapping(part).get("thought")]
+    return plain_text(content)
+
+
+def proposals_in(message: dict[str, Any]) -> list[Proposal]:
+    listed = as_list(decoded(message.get("tool_calls"))) or list(_call_parts(message))
+    return [_proposal(mapping(call)) for call in listed]
+
+
+def _is_part(value: Any) -> bool:
+    return not mapping(value).keys().isdisjoint(("type", "text", "toolUse", "toolResult"))
+
+
+def _kind(name: Any) -> str:
+    return str(name).lower().removesuffix("chunk").removesuffix("message")
+
+
+def _call_parts(message: dict[str, Any]) -> Iterator[Any]:
+    for part in map(mapping, as_list(first(message, "parts", "content"))):
+        if part.get("type") in _CALL_PARTS:
+            yield part
+        elif call := first(part, "function_call", "functionCall"):
+            yield call
+
+
+def _proposal(call: dict[str, Any]) -> Proposal:
+    call = mapping(call.get("tool_call", call))
+    function = mapping(call.get("function")) or call
+    sent = first(function, "arguments", "args", "input", "tool.args")
+    name = word(first(function, "name", "tool.name"))
+    return Proposal(name, identifier(first(call, "call_id", "id")), parse_arguments(sent))

@@ -1,0 +1,52 @@
+"""The reader that both span formats are. One export often mixes their conventions, so each reads both."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from gatekeeper.plugin import Reader, RecordError, Unsupported
+from gatekeeper_formats._conventions import step_of
+from gatekeeper_formats._recorded import Item
+from gatekeeper_formats._spans import attributes_of, has_attributes, is_span, raw_spans, read_span
+from gatekeeper_formats._steps import mapping
+from gatekeeper_formats._timed import Step
+from gatekeeper_formats._timeline import step_events
+
+_OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics", "scopeMetrics"}
+
+
+class SpanReader(Reader):
+    """Spans are exported as they end, in any order, so their events wait for the end of the file."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._steps: dict[object, Step] = {}
+
+    @staticmethod
+    def attribute_names(record: Any) -> Iterator[str]:
+        for raw in map(mapping, raw_spans(record)):
+            with suppress(TypeError, KeyError, AttributeError):
+                yield from attributes_of(raw) if is_span(raw) else ()
+
+    def read(self, record: Any) -> Iterator[Item]:
+        for raw in map(mapping, raw_spans(record)):
+            if not _OTHER_SIGNALS.isdisjoint(raw):
+                yield Unsupported("OpenTelemetry logs or metrics")
+            elif not is_span(raw) and not has_attributes(raw):
+                yield RecordError("not a span")
+            else:
+                try:
+                    self._add(raw)
+                except RecordError as failure:
+                    yield failure
+                except (TypeError, ValueError, KeyError, AttributeError, OverflowError) as failure:
+                    yield RecordError(f"not shaped like a span ({type(failure).__name__})")
+
+    def finish(self) -> Iterator[Item]:
+        return step_events(list(self._steps.values()))
+
+    def _add(self, raw: dict[str, Any]) -> None:
+        span = read_span(raw)
+        step = step_of(span, span.trace or self.name)
+        # An exporter that retries sends a span twice.
+        self._steps[(span.trace, span.id, span.name, span.start) if span.id else step] = step

@@ -1,0 +1,111 @@
+"""Timed steps, which is what spans, runs and inspector events all are, and the tree that they form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from gatekeeper.plugin import NOT_RECORDED
+from gatekeeper_formats._recorded import Arguments, Role
+
+
+class Proposal(NamedTuple):
+    """A call as a model's reply quotes it."""
+
+    tool: str | None
+    id: str | None
+    arguments: Arguments
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """Times are seconds since the epoch. A step inherits `session` and `agent` from those around it."""
+
+    kind: Literal["tool", "model", "agent", "other"]
+    trace: str
+    id: str | None
+    parent: str | None = None
+    start: float | None = None
+    end: float | None = None
+    session: str | None = None
+    agent: str | None = None
+    labels: dict[str, Any] | None = None
+
+    tool: str = ""
+    call_id: str | None = None
+    arguments: Arguments = None
+    masked: tuple[str, ...] = ()
+    result: Any = NOT_RECORDED
+    result_masked: bool = False
+    error: bool | None = None
+
+    prompt: list[tuple[Role, str]] = field(default_factory=list)
+    reply: str | None = None
+    proposals: list[Proposal] = field(default_factory=list)
+    finish_reason: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    streamed: bool = False
+
+    @property
+    def ended(self) -> bool:
+        return self.end is not None or self.error is not None or self.result is not NOT_RECORDED
+
+
+class Context(NamedTuple):
+    """What the steps around one step say about it."""
+
+    session: str | None = None
+    agent: str | None = None
+    tool: Step | None = None
+    """The nearest call that it is a part of."""
+    model: Step | None = None
+    """The model step that it is directly inside."""
+    in_agent: bool = False
+
+
+_FACTS_OF_A_REPLY = ("prompt", "reply", "proposals", "finish_reason", "input_tokens", "output_tokens", "streamed")
+
+
+def contexts(steps: list[Step]) -> dict[Step, Context]:
+    """Each step's context. Parents may come in any order, be missing, or form a loop."""
+    by_id = {(step.trace, step.id): step for step in steps if step.id is not None}
+    found: dict[Step, Context] = {}
+    for step in steps:
+        path: dict[Step, None] = {}
+        above: Step | None = step
+        while above is not None and above not in found and above not in path:
+            path[above] = None
+            above = by_id.get((above.trace, above.parent)) if above.parent else None
+        for each in reversed(path):
+            found[each] = _inside(above, found[above]) if above is not None and above in found else Context()
+            above = each
+    return found
+
+
+def distinct_replies(steps: list[Step], context: dict[Step, Context]) -> Iterator[Step]:
+    """The steps without the outer ones of nested model steps: a framework and its client both trace one reply."""
+    inner: dict[Step, list[Step]] = {}
+    for step in steps:
+        if step.kind == "model" and (outer := context[step].model) is not None:
+            inner.setdefault(outer, []).append(step)
+    for step in steps:
+        if step in inner:
+            continue
+        current = step
+        while step.kind == "model" and (outer := context[current].model) is not None and len(inner[outer]) == 1:
+            for fact in _FACTS_OF_A_REPLY:
+                if not getattr(step, fact) and getattr(outer, fact):
+                    setattr(step, fact, getattr(outer, fact))
+            current = outer
+        yield step
+
+
+def _inside(parent: Step, around: Context) -> Context:
+    return Context(
+        # A sub-agent may have a conversation id of its own, but it works for the outermost one.
+        session=around.session or parent.session,
+        agent=parent.agent or around.agent,
+        tool=parent if parent.kind == "tool" else around.tool,
+        model=parent if parent.kind == "model" else around.model if parent.kind == "other" else None,
+        in_agent=around.in_agent or parent.kind == "agent",
+    )
