@@ -1,4 +1,4 @@
-"""Captured text as it may safely appear in a terminal or a command."""
+"""Captured text as it may safely appear in a terminal, a command or XML."""
 
 import re
 import shlex
@@ -11,6 +11,12 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-
 def escape(text: str) -> str:
     """One line that shows, and does not obey, whatever control codes `text` has."""
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def xml_text(text: str) -> str:
+    """Text that XML 1.0 can hold, with its line breaks kept. The XML library still has to escape `<` and `&`."""
+    shown = "\n".join(map(escape, text.split("\n")))
+    return shown.replace("\ufffe", "\\ufffe").replace("\uffff", "\\uffff")
 
 
 def shell_words(words: Iterable[str]) -> str:
