@@ -5,6 +5,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gatekeeper._capture.capture import read_capture as read_capture
     from gatekeeper._capture.writing import convert as convert
+    from gatekeeper._evidence.contract import Contract as Contract
+    from gatekeeper._evidence.contract_checks import check_contract as check_contract
+    from gatekeeper._evidence.fidelity import fidelity as fidelity
+    from gatekeeper._evidence.mutation_testing import mutate_contract as mutate_contract
+    from gatekeeper._evidence.report_signals import signals_from as signals_from
+    from gatekeeper._evidence.signal_files import read_signals as read_signals
+    from gatekeeper._evidence.trust import TrustSignal as TrustSignal
+    from gatekeeper._evidence.trust import trust_score as trust_score
     from gatekeeper._model.errors import CaptureError as CaptureError
     from gatekeeper._model.errors import GatekeeperError as GatekeeperError
     from gatekeeper._model.errors import PluginError as PluginError
@@ -24,12 +32,22 @@ if TYPE_CHECKING:
     from gatekeeper._replay.comparison import Divergence as Divergence
     from gatekeeper._replay.example_runs import run_examples as run_examples
     from gatekeeper._replay.explaining import explain as explain
+    from gatekeeper._replay.redaction import redact as redact
     from gatekeeper._replay.replaying import replay as replay
+    from gatekeeper._replay.selection import Selection as Selection
+    from gatekeeper._replay.stats import stats as stats
 
 # Each name is imported on first use, so that a hook pays only for what it needs.
 _PUBLIC = {
     "_capture.capture": ["read_capture"],
     "_capture.writing": ["convert"],
+    "_evidence.contract": ["Contract"],
+    "_evidence.contract_checks": ["check_contract"],
+    "_evidence.fidelity": ["fidelity"],
+    "_evidence.mutation_testing": ["mutate_contract"],
+    "_evidence.report_signals": ["signals_from"],
+    "_evidence.signal_files": ["read_signals"],
+    "_evidence.trust": ["TrustSignal", "trust_score"],
     "_model.errors": ["CaptureError", "GatekeeperError", "PluginError", "PolicyError"],
     "_model.events": ["Approval", "Message", "ToolCall", "ToolResult"],
     "_model.verdict": ["Provenance", "Verdict"],
@@ -40,7 +58,10 @@ _PUBLIC = {
     "_replay.comparison": ["Comparison", "Divergence"],
     "_replay.example_runs": ["run_examples"],
     "_replay.explaining": ["explain"],
+    "_replay.redaction": ["redact"],
     "_replay.replaying": ["replay"],
+    "_replay.selection": ["Selection"],
+    "_replay.stats": ["stats"],
 }
 __all__ = sorted(name for names in _PUBLIC.values() for name in names)
 

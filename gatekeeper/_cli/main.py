@@ -46,7 +46,8 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     found = [module.name for module in iter_modules(commands.__path__)]
     names = sorted(found, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
     for name in [wanted] if wanted in names else names:
-        app.command(name)(import_module(f"{commands.__name__}.{name}").command)
+        module = import_module(f"{commands.__name__}.{name}")
+        app.command(name, cls=getattr(module, "Command", None))(module.command)
     return app
 
 

@@ -13,9 +13,8 @@ from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
-from gatekeeper._policy.compiled_gate import _refuse_joined_names
 from gatekeeper._policy.paths import ArgumentPaths
-from gatekeeper._policy.patterns import ToolPatterns
+from gatekeeper._policy.patterns import ToolPatterns, refuse_joined_names
 
 
 class _ExpectedArguments(TypedDict):
@@ -101,11 +100,11 @@ def _check_rule(key: str, value: Any) -> None:
         raise SettingError(key, f"'{key}' cannot be negative")
     for position, item in enumerate(value if isinstance(value, list) else ()):
         if isinstance(item, str):
-            _refuse_joined_names(item, (key, position))
+            refuse_joined_names(item, (key, position))
 
 
 def _expectation(table: _ExpectedArguments, place: KeyPath) -> Expectation:
-    _refuse_joined_names(table["tool"], (*place, "tool"))
+    refuse_joined_names(table["tool"], (*place, "tool"))
     if not table["arguments"]:
         raise SettingError(
             (*place, "arguments"), "'arguments' is empty", "to require only the call, use required_tools"

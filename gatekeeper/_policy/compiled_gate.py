@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from gatekeeper._model.errors import suggest
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.settings import SettingError
-from gatekeeper._model.toml import KeyPath
 from gatekeeper._model.values import same_value
 from gatekeeper._model.verdict import Provenance
 from gatekeeper._policy.answer import Answer, answer_for, gate_error, is_well_formed
@@ -19,7 +18,7 @@ from gatekeeper._policy.context import GateContext, SessionView
 from gatekeeper._policy.gate import ArgumentGate, Gate, Truth
 from gatekeeper._policy.history import HistoryReader
 from gatekeeper._policy.paths import ArgumentPaths, arguments_of
-from gatekeeper._policy.patterns import ToolPatterns
+from gatekeeper._policy.patterns import ToolPatterns, refuse_joined_names
 from gatekeeper._policy.spec import GateSpec, digest
 
 if TYPE_CHECKING:
@@ -216,11 +215,4 @@ def refuse_unusable_tools(patterns: Sequence[str], hint_if_empty: str) -> None:
     if not patterns:
         raise SettingError("tools", "'tools' names no tool", hint_if_empty)
     for position, pattern in enumerate(patterns):
-        _refuse_joined_names(pattern, ("tools", position))
-
-
-def _refuse_joined_names(pattern: str, setting: KeyPath) -> None:
-    # Such a pattern would match no tool, and the gate would never fire.
-    if pattern != pattern.strip() or not pattern or any(mark in pattern for mark in ",|") or pattern[:2] == ".*":
-        hint = 'give a list of names or globs, such as ["Bash", "mcp__*"]'
-        raise SettingError(setting, f"'{pattern}' is not a tool name or a glob", hint)
+        refuse_joined_names(pattern, ("tools", position))

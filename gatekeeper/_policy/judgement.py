@@ -14,6 +14,8 @@ Consulted: TypeAlias = tuple[CompiledGate, Answer | None]
 Objection: TypeAlias = tuple[CompiledGate, Answer]
 
 _PASS = Answer("allow", "pass")
+# A gate's `message` describes its own rule, and would give the wrong cause for these.
+_OTHER_CAUSES = ("unusable", "broken_arguments", "rewrite_limit", "never_fetched", "withheld", "undecodable")
 
 
 class Judgement(Verdict):
@@ -35,7 +37,7 @@ class Judgement(Verdict):
         self.gate, self.error = gate.id, answer.error
         self.action = "block" if live and answer.action == "unknown" else cast("Action", answer.action)
         self.reason = answer.reason or f"{gate.gate.type}.{answer.rule} objects"
-        if gate.gate.message and answer.action != "unknown" and not answer.error:
+        if gate.gate.message and not (answer.action == "unknown" or answer.error or answer.rule in _OTHER_CAUSES):
             self.reason = gate.gate.message
         if self.action != "block" and arguments is not self.arguments:
             named = {key for each, said in self.trail if said and said.arguments is not None for key in each.named_keys}

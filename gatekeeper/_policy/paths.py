@@ -172,8 +172,8 @@ def _follow(place: Place, value: Any, steps: tuple[Step, ...], absent_lists: boo
         onward = _children(place, container)
     else:
         onward = [(place, value)] if value is not None or absent_lists else []
-    for found in onward:
-        yield from _follow(*found, rest, absent_lists)
+    for inner, item in onward:
+        yield from _follow(inner, item, rest, absent_lists)
 
 
 def _items(place: Place, value: Any) -> Iterator[Found]:

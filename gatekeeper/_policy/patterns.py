@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import translate
 
 from gatekeeper._model.settings import SettingError
+from gatekeeper._model.toml import KeyPath
 from gatekeeper._policy.literals import required_literals
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
@@ -22,6 +23,13 @@ class ToolPatterns:
     def __contains__(self, tool: str) -> bool:
         name = tool.casefold()
         return name in self._names or (self._globs is not None and self._globs.match(name) is not None)
+
+
+def refuse_joined_names(pattern: str, setting: KeyPath) -> None:
+    """Raises `SettingError` for what is meant as several names, or as a regular expression, and would match no tool."""
+    if pattern != pattern.strip() or not pattern or any(mark in pattern for mark in ",|") or pattern[:2] == ".*":
+        hint = 'give a list of names or globs, such as ["Bash", "mcp__*"]'
+        raise SettingError(setting, f"'{pattern}' is not a tool name or a glob", hint)
 
 
 class Pattern:

@@ -95,7 +95,7 @@ class Run:
         self.losses = Reading()
         self._events = events
         self._skip_allowed = skip_allowed
-        self._policies = [policy and compiled_of(policy) for policy in policies]
+        self._policies = [compiled_of(policy) if policy else None for policy in policies]
         follow = None in policies or any(gate.gate.stage == "result" for _, gate in self.finder.gates)
         self._conduct = Conduct(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
         stateless = [policy for policy in self._policies if policy and not policy.keeps_history]
@@ -154,7 +154,7 @@ class Run:
 
     def _sides(self, track: Track, calls_before: int) -> list[CapturedSession | None]:
         if track.sides is None:
-            track.sides = [policy and CapturedSession(policy, track.id, self._conduct) for policy in self._policies]
+            track.sides = [CapturedSession(each, track.id, self._conduct) if each else None for each in self._policies]
             for side in filter(None, track.sides) if calls_before else ():
                 side.resume(calls_before)
         return track.sides
@@ -185,7 +185,7 @@ class Run:
 
     def _follow(self, track: Track, event: ToolResult | Approval | Message | Gap) -> Decision | None:
         sides = self._sides(track, track.calls)
-        answers = [side and side.follow(event) for side in sides]
+        answers = [side.follow(event) if side else None for side in sides]
         judged = next(filter(None, answers), None)
         if judged is None or not isinstance(event, (Approval, ToolResult)):
             return None

@@ -134,3 +134,8 @@ def test_a_gate_that_is_not_offline_is_refused(expense):
 
     with pytest.raises(PolicyError, match=f"uses the {expense}"):
         Policy([Remote()])
+
+
+def test_a_message_does_not_stand_in_for_another_cause():
+    found = verdicts(policy({**LIMIT, "message": "Too much."}), call(amount=900), call(amount="lots"))
+    assert [verdict.reason for verdict in found] == ["Too much.", "amount is not a usable number"]
