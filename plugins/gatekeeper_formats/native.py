@@ -24,6 +24,13 @@ class Native(Reader):
 
     format = "native"
     calls_per_record = 1
+    lines_stand_alone = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        from gatekeeper_formats._native_lines import line_reader
+
+        self.read_line = line_reader(name)  # type: ignore[method-assign]
 
     @classmethod
     def recognises(cls, record: Any) -> bool:

@@ -1,0 +1,62 @@
+"""The short cut for the commonest native lines. Whatever it is unsure of goes the long way, which has the last word."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import msgspec
+
+from gatekeeper.plugin import NOT_RECORDED, Event, Message, ToolCall, ToolResult
+
+# Fewer brackets than this cannot nest past the engine's limit.
+_FEW_BRACKETS = 200
+
+
+class _Line(msgspec.Struct, gc=False):
+    type: Literal["call", "result", "message"] = "call"
+    session: str = ""
+    timestamp: str | int | float | None = None
+    id: str | None = None
+    tool: str = ""
+    arguments: dict[str, Any] | None = None
+    agent: str | None = None
+    turn: int | str | None = None
+    parent: str | None = None
+    cwd: str | None = None
+    masked: None = None
+    resolved: dict[str, Any] | None = None
+    verdict: dict[str, Any] | None = None
+    policy: str | None = None
+    result: Any = NOT_RECORDED
+    error: bool | None = None
+    status: Literal["executed", "failed", "denied"] | None = None
+    role: Literal["system", "user", "assistant"] | None = None
+    text: str | None = None
+    source: Literal["human", "agent", "host"] | None = None
+
+
+def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
+    decode = msgspec.json.Decoder(_Line).decode
+
+    def read_line(line: bytes) -> Event | None:
+        if len(line) > 2 * _FEW_BRACKETS and line.count(b"{") + line.count(b"[") > _FEW_BRACKETS:
+            return None
+        try:
+            it = decode(line)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return None  # msgspec refuses NaN, 1e999 and lone surrogates, which real logs have.
+        session = it.session or default_session
+        if it.type == "call":
+            if not it.tool or it.result is not NOT_RECORDED or it.error is not None or it.status is not None:
+                return None
+            return ToolCall(
+                it.tool, it.arguments, it.id, session, it.timestamp, it.agent, it.turn, it.parent, it.cwd,
+                (), it.resolved, it.verdict, it.policy,
+            )  # fmt: skip
+        if it.type == "result":
+            return ToolResult(
+                it.result, id=it.id, error=it.error, status=it.status, verdict=it.verdict,
+                session=session, timestamp=it.timestamp,
+            )  # fmt: skip
+        return it.role and Message(it.role, it.text, source=it.source, session=session, timestamp=it.timestamp)
+
+    return read_line
