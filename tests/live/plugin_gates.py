@@ -16,7 +16,7 @@ class Misbehave(Gate):
     type = "misbehave"
 
     def check(self, call, context):
-        print("a plugin's own output")
+        os.write(1, b"a plugin's own output")
         if call.tool == "hang":
             re.fullmatch("(a+)+b", "a" * 80)
         if call.tool == "crash":

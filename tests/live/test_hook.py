@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gatekeeper import GatekeeperError
+from gatekeeper import GatekeeperError, Policy, check, read_capture
 from gatekeeper._live.hook import cache
 from gatekeeper._live.hook.folders import state_folder
 from gatekeeper._live.hook.handling import handle
@@ -97,6 +97,24 @@ def test_state_is_by_policy_file_session_and_gate_id(tmp_path):
     assert action_of(hook.before({"amount": 100}, session_id="../other\ud800")) == "allow"
     hook.flags[3] = str(hook.policy.rename(tmp_path / "another.toml"))
     assert action_of(hook.before({"amount": 100})) == "allow"
+
+
+def test_damaged_state_blocks_only_its_own_session(tmp_path):
+    hook = Hook(tmp_path, TOTAL)
+    hook.before()
+    next(hook.state.glob("sessions/*")).write_text("not a database" * 99)
+    with pytest.raises(GatekeeperError, match="state cannot be used"):
+        hook.before()
+    assert hook.before(session_id="other") is None
+
+
+def test_a_rule_on_paths_replays_after_the_link_is_gone(tmp_path):
+    hook = Hook(tmp_path, {"type": "path", "arg": "file", "deny": ["**/.env"]})
+    (link := tmp_path / "notes").symlink_to(tmp_path / ".env")
+    assert action_of(hook.before({"file": "notes"}, cwd=str(tmp_path))) == "block"
+    link.unlink()
+    (row,) = check(read_capture(hook.record), loaded := Policy.load(hook.policy)).verdicts
+    assert (row.verdict.action, hook.records()[0]["policy"]) == ("block", loaded.fingerprint)
 
 
 def test_idle_sessions_expire(tmp_path):

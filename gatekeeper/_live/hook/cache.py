@@ -9,10 +9,10 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
 from typing import Any, TypeVar
 
 from gatekeeper._live.hook.folders import file_in, is_private, private_folder, remove_idle
+from gatekeeper._live.hook.hashing import short_hash
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.version import VERSION
@@ -28,7 +28,7 @@ class Cache:
 
     def __init__(self, state: str) -> None:
         self._folder = private_folder(state, "cache")
-        self._installation = _digest(ascii([VERSION, sys.version, sys.prefix, _distributions()]))
+        self._installation = short_hash(ascii([VERSION, sys.version, sys.prefix, _distributions()]))
 
     def policy(self, path: str) -> Policy:
         """Raises `PolicyError`."""
@@ -37,9 +37,10 @@ class Cache:
         def validate(read: _Read) -> dict[str, Any]:
             from gatekeeper._policy.loading import load_policy
 
-            return load_policy(path, read).spec.to_plain()
+            spec = load_policy(path, read).spec
+            return {"spec": spec.to_plain(), "fingerprint": spec.fingerprint()}
 
-        return self.get(f"policy {path}", validate, lambda plain: policy_from_spec(PolicySpec.from_plain(plain)))
+        return self.get(f"policy {path}", validate, _built)
 
     def get(self, key: str, make: Callable[[_Read], Any], build: Callable[[Any], _T]) -> _T:
         """`build` of the JSON that `make` returns. `make` reads its files through the function it is given."""
@@ -65,7 +66,7 @@ class Cache:
             if not is_private(os.fstat(file.fileno())):
                 raise LookupError("others could have written it")
             kept = json.load(file)
-        unchanged = all(_digest(read_text(path)) == digest for path, digest in kept["files"].items())
+        unchanged = all(short_hash(read_text(path)) == digest for path, digest in kept["files"].items())
         if not unchanged or kept["installation"] != self._installation:
             raise LookupError("it is out of date")
         return kept["value"]
@@ -75,7 +76,7 @@ class Cache:
 
         def read(path: str) -> str:
             text = read_text(path, PolicyError)
-            files[path] = _digest(text)
+            files[path] = short_hash(text)
             return text
 
         value = make(read)
@@ -88,8 +89,10 @@ class Cache:
         return value
 
 
-def _digest(text: str) -> str:
-    return sha256(text.encode()).hexdigest()
+def _built(plain: dict[str, Any]) -> Policy:
+    policy = policy_from_spec(PolicySpec.from_plain(plain["spec"]))
+    policy.fingerprint = plain["fingerprint"]
+    return policy
 
 
 def _distributions() -> list[str]:

@@ -6,9 +6,9 @@
 import os
 import stat
 from contextlib import suppress
-from hashlib import sha256
 from time import time
 
+from gatekeeper._live.hook.hashing import short_hash
 from gatekeeper._model.errors import GatekeeperError
 
 IDLE_DAYS = 30
@@ -44,7 +44,7 @@ def is_private(status: os.stat_result) -> bool:
 
 def file_in(folder: str, suffix: str, *key: str) -> str:
     """The file for a key, which may be any text."""
-    return os.path.join(folder, sha256(ascii(key).encode()).hexdigest()[:32] + suffix)
+    return os.path.join(folder, short_hash(ascii(key)) + suffix)
 
 
 def remove_idle(folder: str) -> None:

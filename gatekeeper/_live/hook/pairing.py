@@ -1,10 +1,11 @@
 """Finding the call that an after event answers, in a later process, with or without an id from the host."""
 
+import json
 from typing import Any
 
 from gatekeeper._live.decision import Decision
+from gatekeeper._live.hook.hashing import short_hash
 from gatekeeper._policy.history import State
-from gatekeeper._policy.spec import digest
 
 # A call that the user turns down gets no event, so without a limit the list for a tool would grow for ever.
 _MOST_WAITING = 256
@@ -34,4 +35,4 @@ class Pairing:
 
 
 def _mark(arguments: Any) -> str:
-    return digest(arguments)[:16]
+    return short_hash(json.dumps(arguments, sort_keys=True))

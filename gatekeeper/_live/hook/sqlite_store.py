@@ -45,6 +45,8 @@ class SqliteStore:
         try:
             if self._depth == 1:
                 self._failure = None
+                # The journal still undoes a killed process's work. Waiting for the disk would only help in a power cut.
+                self.run("PRAGMA synchronous = OFF")
                 self.run("BEGIN IMMEDIATE")
                 self.run(_TABLE)
             yield
