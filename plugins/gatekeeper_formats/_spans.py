@@ -51,11 +51,11 @@ def raw_spans(value: Any) -> Iterator[Any]:
             yield from raw_spans(item)
         return
     record = mapping(value)
-    inner = [record[key] for key in _LISTS if isinstance(record.get(key), (list, dict))]
+    inner = next((record[key] for key in _LISTS if isinstance(record.get(key), (list, dict))), None)
     if is_span(record) or (has_attributes(record) and "spans" not in record):
         yield record
         yield from raw_spans(as_list(first(record, "child_spans", "children")))
-    elif inner:
+    elif inner is not None:
         yield from raw_spans(inner)
     elif not record or not record.keys() <= {"resource", "scope", "schemaUrl", "instrumentationLibrary"}:
         # Protocol buffers leave out an empty list, so an envelope may hold only those keys.

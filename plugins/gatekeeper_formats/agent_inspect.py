@@ -112,5 +112,5 @@ def _end(step: Step, event: dict[str, Any], kind: str) -> None:
 
 
 def _is_hidden(text: str) -> bool:
-    """AgentInspect redacts some keys, and shortens long text."""
-    return "[REDACTED]" in text or text.startswith("[HASH:") or text.endswith("…")
+    """AgentInspect redacts some keys, and shortens long text and lists."""
+    return "[REDACTED]" in text or text.startswith(("[HASH:", "…(+", "[MaxDepth]", "[Circular]")) or text.endswith("…")
