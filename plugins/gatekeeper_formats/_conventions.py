@@ -13,6 +13,7 @@ from gatekeeper_formats._recorded import (
     first,
     masked_paths,
     plain_text,
+    result_of,
     run_arguments,
 )
 from gatekeeper_formats._spans import Span
@@ -42,6 +43,8 @@ _KINDS: dict[str, Literal["tool", "model", "agent"]] = {"TOOL": "tool", "LLM": "
 def step_of(span: Span, trace: str) -> Step:
     """Raises `RecordError` for a tool span that names no tool."""
     found = span.attributes
+    # Content may stand in an event, under the same names.
+    found.update(dict(span.events).get("gen_ai.client.inference.operation.details", {}) | found)
     step = Step(_kind(span), trace, span.id, span.parent, span.start, span.end, identifier(first(found, *_SESSIONS)))
     step.agent = word(first(found, "gen_ai.agent.name", "agent.name"))
     if step.kind == "tool":
@@ -84,9 +87,9 @@ def _read_tool(span: Span, step: Step) -> None:
     step.call_id = identifier(first(found, *_CALL_IDS))
     sent, result = _content(found, _ARGUMENTS), _content(found, _RESULTS)
     if sent is None:
-        sent = events.get("gen_ai.tool.message", {}).get("content")
+        sent = events.get("gen_ai.tool.message", {}).get("content") or _part(found, "input", "arguments")
     if result is None:
-        result = events.get("gen_ai.choice", {}).get("message")
+        result = events.get("gen_ai.choice", {}).get("message") or _part(found, "output", "response")
     if found.get(f"{_ADK}tool_call_args") == found.get(f"{_ADK}tool_response") == sent == "{}":
         sent = result = None  # What ADK writes when it is told not to record content.
     schema = mapping(decoded(found.get("tool.parameters")))
@@ -94,8 +97,12 @@ def _read_tool(span: Span, step: Step) -> None:
         sent = schema
     step.arguments = _named(run_arguments(sent), schema)
     step.masked = masked_paths(step.arguments, _is_hidden)
-    reported = mapping(decoded(result))
-    failed = reported.get("isError") is True or found.get("gen_ai.tool.status") == "error"
+    reported = unwrapped(decoded(result))
+    failed = reported.get("isError") is True or "error" in (found.get("gen_ai.tool.status"), found.get("tool.status"))
+    if reported.get("type") == "tool" and "tool_call_id" in reported:
+        # LangChain's tools return a whole message.
+        step.call_id = step.call_id or identifier(reported["tool_call_id"])
+        result, failed = result_of(reported.get("content")), failed or reported.get("status") == "error"
     step.error = True if failed else span.failed
     step.result = (span.failure or NOT_RECORDED) if result is None else result
     step.result_masked = isinstance(result, str) and _is_hidden(result)
@@ -103,6 +110,13 @@ def _read_tool(span: Span, step: Step) -> None:
 
 def _content(found: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return next((found[key] for key in keys if found.get(key) is not None and found[key] not in _PLACEHOLDERS), None)
+
+
+def _part(found: dict[str, Any], side: str, key: str) -> Any:
+    """A tool's input or output, where its span holds that as a message."""
+    messages = map(mapping, as_list(decoded(found.get(f"gen_ai.{side}.messages"))))
+    parts = (mapping(part) for message in messages for part in as_list(message.get("parts")))
+    return next((part[key] for part in parts if key in part), None)
 
 
 def _is_hidden(text: str) -> bool:

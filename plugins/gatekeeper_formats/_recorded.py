@@ -114,7 +114,7 @@ def unseen(history: Iterable[_Entry], seen: Counter[_Entry]) -> Iterator[_Entry]
 
 def turn_name(number: int, opening: Any) -> str:
     """A turn of a session that may go on in another file, where turns are counted from 1 again."""
-    return f"{number}-{crc32(ascii(opening).encode()):08x}"
+    return f"{number}-{crc32(json.dumps(opening, sort_keys=True).encode()):08x}"
 
 
 def _text_of_part(part: Any) -> str | None:

@@ -32,6 +32,8 @@ class SpanReader(Reader):
         for raw in map(mapping, raw_spans(record)):
             if not _OTHER_SIGNALS.isdisjoint(raw):
                 yield Unsupported("OpenTelemetry logs or metrics")
+            elif _is_log(raw):
+                yield Unsupported("a span whose content is in a log record")
             elif not is_span(raw) and not has_attributes(raw):
                 yield RecordError("not a span")
             else:
@@ -50,3 +52,8 @@ class SpanReader(Reader):
         step = step_of(span, span.trace or self.name)
         # An exporter that retries sends a span twice.
         self._steps[(span.trace, span.id, span.name, span.start) if span.id else step] = step
+
+
+def _is_log(raw: dict[str, Any]) -> bool:
+    """AWS's distribution moves a span's content into a log record, which no longer says what kind of span it was."""
+    return "body" in raw or ("event.name" in mapping(raw.get("attributes")) and bool(raw.get("span_events")))

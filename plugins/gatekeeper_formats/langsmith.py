@@ -23,6 +23,7 @@ class LangSmith(Reader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._runs: dict[object, dict[str, Any]] = {}
+        self._roots: dict[str | None, str] = {}
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
@@ -57,7 +58,19 @@ class LangSmith(Reader):
 
     def _trace(self, run: dict[str, Any]) -> str:
         root = (word(run.get("dotted_order")) or "").partition(".")[0].partition("Z")[2]
-        return identifier(run.get("trace_id")) or root or self.name
+        return identifier(run.get("trace_id")) or root or self._root(run)
+
+    def _root(self, run: dict[str, Any]) -> str:
+        """A trace has the id of its root run. Lone calls are not made a session each, which would hide their sum."""
+        if run.get("run_type") == "tool" and run.get("parent_run_id") is None:
+            return self.name
+        top, path = identifier(first(run, "id", "run_id")), set()
+        while top not in path and top not in self._roots:
+            path.add(top)
+            top = identifier(self._runs.get(top, {}).get("parent_run_id")) or top
+        root = self._roots.get(top) or top or self.name
+        self._roots.update(dict.fromkeys(path, root))
+        return root
 
 
 def _runs(value: Any, parent: dict[str, Any] | None) -> Iterator[dict[str, Any]]:

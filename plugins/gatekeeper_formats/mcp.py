@@ -83,7 +83,7 @@ def _call(message: dict[str, Any], around: _Wrapping, connection: _Connection) -
     if not (name := word(params.get("name"))):
         return Reader.bad_item("a tool call has no name", connection.session)
     connection.calls += 1
-    call_id = identifier(message.get("id"))
+    call_id = identifier(_request_id(message))
     if call_id in connection.open_ids:
         call_id = f"{call_id}.{connection.calls}"
     connection.open_ids.add(call_id)
@@ -129,7 +129,12 @@ def _answer(message: dict[str, Any], around: _Wrapping, connection: _Connection)
 
 def _key(message: dict[str, Any], around: _Wrapping) -> tuple[str | None, str]:
     """The ids 1 and "1" are different ids."""
-    return around.server, repr(message.get("id"))
+    return around.server, repr(_request_id(message))
+
+
+def _request_id(message: dict[str, Any]) -> Any:
+    sent = message.get("id")
+    return int(sent) if isinstance(sent, float) and sent.is_integer() else sent
 
 
 def _is_hidden(text: str, around: _Wrapping) -> bool:

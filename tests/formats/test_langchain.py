@@ -79,3 +79,12 @@ def test_langsmith_nested_runs_and_the_name_of_a_lone_argument(tmp_path):
     events = read(tmp_path, "langsmith", root)
     assert story(events) == ["human: go", ("find", {"q": "cats"}), ("find", "succeeded", "two")]
     assert [(turn.finish_reason, turn.input_tokens) for turn in only(Turn, events)] == [("length", 6)]
+
+
+def test_langsmith_runs_with_no_trace_id_belong_to_their_root(tmp_path):
+    parents = {"a": "middle", "middle": "one", "one": None, "b": "absent", "c": "c"}
+    runs = [
+        {"id": id, "name": id, "run_type": "tool" if len(id) == 1 else "chain", "parent_run_id": parent}
+        for id, parent in parents.items()
+    ]
+    assert [call.session for call in only(ToolCall, read(tmp_path, "langsmith", *runs))] == ["one", "absent", "c"]

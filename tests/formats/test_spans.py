@@ -151,3 +151,24 @@ def test_phoenix_table_rows(tmp_path):
         row | {"name": "pay", "span_kind": "TOOL", "context.span_id": "2", "attributes.input.value": '{"n": 1}'},
     )  # fmt: skip
     assert story(events) == ["human: pay it", ("pay", {"n": 1}), ("pay", "succeeded")]
+
+
+def test_content_in_events(tmp_path):
+    details = {
+        "gen_ai.input.messages": [{"role": "tool", "parts": [{"type": "tool_call", "arguments": {"n": 1}}]}],
+        "gen_ai.output.messages": [{"role": "tool", "parts": [{"type": "tool_call_response", "response": "A"}]}],
+    }
+    newer = [{"name": "gen_ai.client.inference.operation.details", "attributes": details}]
+    older = [{"name": "gen_ai.tool.message", "attributes": {"content": '{"n": 2}'}}]
+    log = {"traceId": "t1", "spanId": "b", "attributes": {}, "body": {"input": {}}}
+    events = read(tmp_path, "otel-genai", tool_span("a", 1, 2, events=newer), tool_span("b", 3, 4, events=older), log)
+    assert story(events) == [
+        "unsupported: a span whose content is in a log record",
+        ("a", {"n": 1}), ("a", "ended", "A"), ("b", {"n": 2}), ("b", "ended"),
+    ]  # fmt: skip
+
+
+def test_a_failure_inside_a_langchain_result_outranks_the_status(tmp_path):
+    message = json.dumps({"type": "tool", "data": {"content": "no", "tool_call_id": "c", "status": "error"}})
+    events = read(tmp_path, "otel-genai", tool_span("pay", 1, 2, {}, message, status={"code": "OK"}))
+    assert story(events) == [("pay", {}), ("pay", "failed", "no")]
