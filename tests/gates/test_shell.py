@@ -125,6 +125,7 @@ rm -r$F x
 f() { rm "$@"; }
 git $VERB
 eval ls
+exec <<< 'rm -rf x'; sh
 HOME=rm; $HOME -rf x
 parallel 'rm -rf {}' ::: x
 sh -c "$X"
@@ -259,6 +260,7 @@ PATHS = gate(deny_reads=["~/.ssh/**"], deny_writes=["conf/app.toml"], ask_delete
         ("cd conf && echo > app.toml", "block"),
         ("sed -i.bak s/a/b/ conf/app.toml", "block"),
         ("cp /tmp/app.toml conf/", "block"),
+        ("cp -r new/. conf", "block"),
         ("mv conf old", "block"),
         ("dd of=conf/app.toml", "block"),
         ("apply_patch <<'E'\n*** Begin Patch\n*** Delete File: conf/app.toml\n*** End Patch\nE", "block"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from gatekeeper_gates._files.globs import Globs
-from gatekeeper_gates._files.locations import SOME_ROOT, Surroundings, locate
+from gatekeeper_gates._files.locations import LONGEST_PATH, SOME_ROOT, Surroundings, locate
 from gatekeeper_gates._files.wildcards import fits
 from gatekeeper_gates._shell.launchers import STANDARD_INPUT
 from gatekeeper_gates._shell.operands import READ, WRITE, Use, downloaded_to, files_used
@@ -112,6 +112,8 @@ class ShellRules:
         seen = set()
         for run in runs:
             for word, use in _files_of(run):
+                if len(word) > LONGEST_PATH:
+                    continue  # No system opens a path this long.
                 for folder in run.folders:
                     path = joined(base, joined(folder, word))
                     if (key := (path, use, run.setting.is_guess)) not in seen:

@@ -96,7 +96,11 @@ def _copied(program: str, arguments: Arguments) -> Iterator[tuple[str, Use]]:
     target = next((value for flag, value in arguments.values if flag == "-t"), None)
     if target is None:
         target = sources.pop() if len(sources) > 1 else "."
-    yield target, DELETE if any(flag.startswith("--delete") for flag in arguments.flags) else WRITE
+    if any(flag.startswith("--delete") for flag in arguments.flags):
+        yield target, DELETE
+    # `cp -r a/. b` and `rsync a/ b` may replace anything in b.
+    merges = "-T" in arguments.flags or any(source.endswith(("/.", "/")) for source in sources)
+    yield target, WRITE._replace(contents=merges)
     for source in sources:
         # A link is a second name, through which the file can be written.
         yield source, MOVE if program in ("mv", "ln") else READ

@@ -191,6 +191,8 @@ class _Tracer:
         is_reused = words[0].startswith(("~", "./.")) and not self._variables.keys().isdisjoint(("HOME", "PWD"))
         if is_unnamed or is_reused or words[0] in ("~", "./."):
             self.effort.doubts.append("a program named by a variable or a wildcard")
+        if program == "exec" and any(each.operator.startswith("<<") for each in redirects):
+            self.effort.doubts.append("text kept as the input of later commands")
         if words[0] in setting.functions:
             self.effort.doubts.append("a function that calls itself")
         started = launch(program, arguments, setting.given) or _NOTHING
