@@ -21,7 +21,7 @@ from gatekeeper._model.settings import SettingError
 from gatekeeper._model.values import parse_arguments, parse_container, parse_json, to_number, to_seconds
 from gatekeeper._model.verdict import Provenance
 from gatekeeper._policy.answer import Answer, MissingEvidence
-from gatekeeper._policy.gate import ArgumentGate, Context, Gate
+from gatekeeper._policy.gate import ArgumentGate, Context, Gate, Screen
 from gatekeeper._policy.history import Outcome, PastCall, State
 from gatekeeper._policy.paths import ArgumentPaths, Place, arguments_of, write_path
 from gatekeeper._policy.patterns import Pattern, ToolPatterns
@@ -29,8 +29,9 @@ from gatekeeper._policy.rewrites import rewritten
 
 __all__ = [
     "NOT_RECORDED", "Answer", "Approval", "ArgumentGate", "ArgumentPaths", "Context", "Event", "Gap", "Gate", "Message",
-    "MissingEvidence", "Outcome", "PastCall", "Pattern", "Place", "Provenance", "Reader", "RecordError", "SessionEnd",
-    "SessionInfo", "SettingError", "State", "ToolCall", "ToolPatterns", "ToolResult", "Turn", "Unsupported",
+    "MissingEvidence", "Outcome", "PastCall", "Pattern", "Place", "Provenance", "Reader", "RecordError", "Screen",
+    "SessionEnd", "SessionInfo", "SettingError", "State", "ToolCall", "ToolPatterns", "ToolResult", "Turn",
+    "Unsupported",
     "arguments_of", "decode_result", "native_events", "parse_arguments", "parse_container", "parse_json", "rewritten",
     "suggest", "to_number", "to_seconds", "write_path",
 ]  # fmt: skip

@@ -8,10 +8,9 @@ Action: TypeAlias = Literal["allow", "mutate", "ask", "block", "unknown"]
 
 STRICTNESS = {"allow": 0, "mutate": 1, "ask": 2, "block": 3}
 
-_OPTIONAL_KEYS = ("gate", "outcome", "reason", "call")
 
-
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would make each link four times as slow to build.
+@dataclass(slots=True, unsafe_hash=True)
 class Provenance:
     """One link of a verdict's chain. It holds paths, counts and the policy's words, and never captured text."""
 
@@ -30,15 +29,19 @@ class Provenance:
 
     def to_dict(self) -> dict[str, Any]:
         """The link as it appears in JSON reports."""
-        return {
-            "rule": self.rule,
-            **{key: value for key in _OPTIONAL_KEYS if (value := getattr(self, key)) is not None},
-            "evidence": list(self.evidence),
-            "threshold": self.threshold,
-            "actual": self.actual,
-            "source": self.source,
-            "contributing": [link.to_dict() for link in self.contributing],
-        }
+        data: dict[str, Any] = {"rule": self.rule}
+        for key, value in (
+            ("gate", self.gate),
+            ("outcome", self.outcome),
+            ("reason", self.reason),
+            ("call", self.call),
+        ):
+            if value is not None:
+                data[key] = value
+        data["evidence"] = list(self.evidence)
+        data["threshold"], data["actual"], data["source"] = self.threshold, self.actual, self.source
+        data["contributing"] = [link.to_dict() for link in self.contributing] if self.contributing else []
+        return data
 
 
 class Verdict:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, Literal
 
 from gatekeeper._model.verdict import Provenance
@@ -28,6 +29,12 @@ class Answer:
     arguments: dict[str, Any] | None = None
     """With `mutate`: all of the new arguments."""
     error: bool = False
+
+    def with_action(self, action: Literal["ask", "block"]) -> "Answer":
+        # Several times as fast as dataclasses.replace.
+        return Answer(
+            action, self.rule, self.reason, self.evidence, self.threshold, self.actual, self.relied_on, self.parts
+        )
 
 
 class MissingEvidence(Exception):
@@ -72,7 +79,7 @@ def is_well_formed(answer: object) -> bool:
 
 
 def _all_of(items: object, kind: type) -> bool:
-    return isinstance(items, (tuple, list)) and (not items or all(isinstance(item, kind) for item in items))
+    return isinstance(items, (tuple, list)) and (not items or all(map(isinstance, items, repeat(kind))))
 
 
 def _is_number_or_none(value: object) -> bool:

@@ -15,7 +15,7 @@ from gatekeeper._model.verdict import Provenance
 from gatekeeper._policy.answer import Answer, answer_for, gate_error, is_well_formed
 from gatekeeper._policy.conditions.scope import Scope, outcome_of
 from gatekeeper._policy.context import GateContext, SessionView
-from gatekeeper._policy.gate import ArgumentGate, Gate, Truth
+from gatekeeper._policy.gate import ArgumentGate, Gate, Screen, Truth
 from gatekeeper._policy.history import HistoryReader
 from gatekeeper._policy.paths import ArgumentPaths, arguments_of
 from gatekeeper._policy.patterns import ToolPatterns, refuse_joined_names
@@ -77,6 +77,10 @@ class CompiledGate:
         keys = {step for path in steps for step in path if isinstance(step, str)}
         return frozenset(keys | {"result"} if self.gate.stage == "result" else keys)
 
+    def screen(self, tool: str) -> Screen | None:
+        """Only a gate with nothing around its `check` can be screened."""
+        return self.gate.screen(tool) if self.check == self.gate.check else None
+
     def applies(self, call: ToolCall, view: SessionView) -> Truth:
         """Whether `when` holds. Conditions are tried in order, so an earlier one can guard a later one."""
         links: list[Provenance] = []
@@ -99,7 +103,7 @@ class CompiledGate:
         if not (isinstance(answer, Answer) and is_well_formed(answer)):
             return gate_error("returned something that is not a valid answer")
         if answer.action == "object":
-            return replace(answer, action="ask" if self.gate.action == "ask" else "block")
+            return answer.with_action("ask" if self.gate.action == "ask" else "block")
         if answer.action != "mutate":
             return answer
         if not self.gate.can_rewrite:

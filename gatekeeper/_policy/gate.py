@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 from gatekeeper._model.events import ToolCall
 from gatekeeper._policy.answer import Answer
 from gatekeeper._policy.history import HistoryReader, State
 from gatekeeper._policy.paths import ArgumentPaths
+
+Screen: TypeAlias = tuple[str, Callable[[Any], object]]
 
 
 class Truth(NamedTuple):
@@ -66,6 +68,13 @@ class Gate(HistoryReader):
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         """Judge one call, and change nothing. None is no objection."""
         raise NotImplementedError
+
+    def screen(self, tool: str) -> Screen | None:
+        """An optional short cut for a `direct` gate: a top-level argument, and a quick test of its value (None if absent).
+
+        The test may be true only of text, numbers and None that `check` is sure to allow in any call of this tool.
+        """
+        return None
 
     def annotate(self, call: ToolCall) -> ToolCall:
         """Live only, before judging: the call with what this machine can add to it, such as `resolved`."""

@@ -1,7 +1,6 @@
 """The pipeline's verdict. It keeps the gates' answers, and builds its chain from them only when that is read."""
 
-from collections.abc import Hashable, Iterator
-from dataclasses import replace
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, TypeAlias, cast
 
 from gatekeeper._model.verdict import Action, Provenance, Verdict
@@ -26,7 +25,7 @@ class Judgement(Verdict):
     with_observers: "Judgement | None" = None
     """The same call judged with the observing gates enforced."""
 
-    def __init__(self, pipeline: Pipeline, arguments: Any, trail: list[Consulted]) -> None:
+    def __init__(self, pipeline: Pipeline, arguments: Any, trail: Sequence[Consulted]) -> None:
         self.pipeline = pipeline
         self.arguments = arguments
         self.trail = trail
@@ -83,7 +82,7 @@ class Judgement(Verdict):
             links += (Provenance("observe", contributing=shadow.provenance.contributing, outcome=shadow.action),)
         if self.deciding is None:
             return Provenance("no_objection", source=self.pipeline.source, contributing=links, outcome="allow")
-        return replace(_link(*self.deciding), contributing=links)
+        return _link(*self.deciding, links)
 
     def _links(self) -> Iterator[Provenance]:
         rewrites = 0
@@ -94,7 +93,7 @@ class Judgement(Verdict):
                 yield Provenance("recheck", (f"rewrite {rewrites}",), source=self.pipeline.source)
 
 
-def _link(gate: CompiledGate, answer: Answer) -> Provenance:
+def _link(gate: CompiledGate, answer: Answer, contributing: tuple[Provenance, ...] | None = None) -> Provenance:
     skipped = answer.rule == SKIPPED and answer.action == "allow"
     return Provenance(
         f"{gate.gate.type}.{answer.rule}",
@@ -102,7 +101,7 @@ def _link(gate: CompiledGate, answer: Answer) -> Provenance:
         answer.threshold,
         answer.actual,
         gate.spec.source,
-        (*answer.parts, *earlier_calls(answer)),
+        (*answer.parts, *earlier_calls(answer)) if contributing is None else contributing,
         gate=gate.id,
         outcome="skipped" if skipped else "error" if answer.error else answer.action,
         reason=answer.reason or None,

@@ -65,15 +65,15 @@ class ArgumentPaths:
             hint = 'write it like amount, payment.id, passengers[*].name or ["key.with.dots"]'
             raise SettingError(setting, str(failure), hint) from None
         only = self.steps[0][0] if len(self.steps) == 1 and len(self.steps[0]) == 1 else None
-        # Most gates name one top-level key, which needs no walk.
-        self._key = only if isinstance(only, str) else None
+        self.key = only if isinstance(only, str) else None
+        """Set if the setting is one top-level key, as it mostly is. That needs no walk."""
         self._place = ROOT.member(only, only) if isinstance(only, str) else ROOT
 
     def items(self, call: ToolCall) -> Iterable[Found]:
         """Each value that is present and not null, with lists taken item by item."""
         arguments = call.arguments
-        if self._key is not None and type(arguments) is dict and not call.masked:
-            value = arguments.get(self._key)
+        if self.key is not None and type(arguments) is dict and not call.masked:
+            value = arguments.get(self.key)
             if type(value) is int or type(value) is float or (type(value) is str and "[" not in value):
                 return ((self._place, value),)
         return self._visible(call, (item for found in self._reach(call) for item in _items(*found)))
@@ -81,8 +81,8 @@ class ArgumentPaths:
     def texts(self, call: ToolCall) -> Iterable[tuple[Place, str]]:
         """Each text in the values, however deep. Where a path is named, numbers and booleans count as their JSON."""
         arguments = call.arguments
-        if self._key is not None and type(arguments) is dict and not call.masked:
-            value = arguments.get(self._key)
+        if self.key is not None and type(arguments) is dict and not call.masked:
+            value = arguments.get(self.key)
             if type(value) is str and "[" not in value and "{" not in value:
                 return ((self._place, value),)
         scalars = bool(self.written)

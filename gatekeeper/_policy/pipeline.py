@@ -1,10 +1,14 @@
 """The one pipeline. Live enforcement, `check`, `explain` and `replay` all decide here."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 from gatekeeper._model.events import ToolCall
 from gatekeeper._policy.answer import Answer, answer_for
-from gatekeeper._policy.context import SessionView
+from gatekeeper._policy.context import NO_HISTORY, SessionView
+from gatekeeper._policy.gate import Screen
 from gatekeeper._policy.judgement import Consulted, Judgement, Objection
 from gatekeeper._policy.plan import Pipeline
 
@@ -21,7 +25,39 @@ _TOO_MANY_REWRITES = Answer(
 
 
 def decide(pipeline: Pipeline, call: ToolCall, view: SessionView, live: bool) -> Judgement:
-    """Consult the gates in order. This changes no state."""
+    """The verdict of one tool's gates on a call. This changes no state."""
+    screens = pipeline.screens
+    if screens is not None and is_cleared(screens, call):
+        return _Cleared(pipeline, call) if screens else Judgement(pipeline, call.arguments, ())
+    return _consult(pipeline, call, view, live)
+
+
+def is_cleared(screens: Sequence[Screen], call: ToolCall) -> bool:
+    """Whether the gates are sure to allow the call, so that they need be consulted only if its chain is read."""
+    arguments: Any = call.arguments
+    try:
+        for key, clears in screens:
+            if not clears(arguments.get(key)):
+                return False
+    except Exception:
+        return False  # The arguments are missing or broken, or the gate is. Consulting it will say which.
+    return not call.masked
+
+
+class _Cleared(Judgement):
+    def __init__(self, pipeline: Pipeline, call: ToolCall) -> None:
+        self.pipeline = pipeline
+        self.arguments = call.arguments
+        self._tool = call.tool
+        # A screen clears no list or object, so a shallow copy keeps what the gates would have seen.
+        self._as_sent = self.arguments.copy()
+
+    @cached_property
+    def trail(self) -> Sequence[Consulted]:  # type: ignore[override]
+        return _consult(self.pipeline, ToolCall(self._tool, self._as_sent), NO_HISTORY, False).trail
+
+
+def _consult(pipeline: Pipeline, call: ToolCall, view: SessionView, live: bool) -> Judgement:
     trail: list[Consulted] = []
     verdict = Judgement(pipeline, call.arguments, trail)
     held: Objection | None = None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gatekeeper._policy.compiled_gate import CompiledGate
+from gatekeeper._policy.gate import Screen
 from gatekeeper._policy.history import HistoryReader
 from gatekeeper._policy.patterns import ToolPatterns
 
@@ -14,11 +15,13 @@ MOST_CACHED_TOOLS = 10_000
 class Pipeline:
     """The gates that apply to one tool at one stage, in order."""
 
-    __slots__ = ("gates", "recheck", "source", "stage")
+    __slots__ = ("gates", "recheck", "screens", "source")
 
-    def __init__(self, gates: Sequence[CompiledGate], stage: str, recheck: bool, source: str | None) -> None:
+    def __init__(self, tool: str, gates: Sequence[CompiledGate], stage: str, recheck: bool, source: str | None) -> None:
         self.gates = tuple(gate for gate in gates if gate.gate.stage == stage)
-        self.stage = stage
+        screens = [screen for gate in self.gates if (screen := gate.screen(tool))]
+        self.screens: Sequence[Screen] | None = screens if len(screens) == len(self.gates) else None
+        """Each gate's short cut, if they all have one."""
         self.recheck = recheck
         self.source = source
 
@@ -58,8 +61,8 @@ class Plans(dict[str, Plan]):
             self.clear()
         gates = [gate for gate in self.gates if tool in gate.tools]
         plan = self[tool] = Plan(
-            Pipeline(gates, "call", self._recheck, self._source),
-            Pipeline(gates, "result", self._recheck, self._source),
+            Pipeline(tool, gates, "call", self._recheck, self._source),
+            Pipeline(tool, gates, "result", self._recheck, self._source),
             tuple(listener for listener in self.listeners.values() if tool in listener.tools),
         )
         return plan

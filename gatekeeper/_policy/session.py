@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from threading import Lock
 from time import time
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
@@ -27,13 +27,14 @@ _OPENING_BOOKS = Lock()
 class Session:
     """Judges the calls of one agent run, and holds their state. Get one from `Policy.session`. Safe under threads."""
 
-    __slots__ = ("_books", "_conduct", "_plans", "_policy", "_unbooked", "id")
+    __slots__ = ("_books", "_conduct", "_live", "_plans", "_policy", "_unbooked", "id")
 
     def __init__(self, policy: CompiledPolicy, id: str, conduct: Conduct, store: Store | None = None) -> None:
         self.id = id
         self._policy = policy
         self._plans = policy.enforced
         self._conduct = conduct
+        self._live = conduct.live
         self._unbooked = 0
         # Most sessions under a stateless policy never need books, and a replay has very many of them.
         needs_books = store is not None or policy.keeps_history or conduct.follow_results
@@ -42,7 +43,18 @@ class Session:
 
     def check(self, call: ToolCall) -> Verdict:
         """Decide on a call and, unless it is blocked, charge it to the session's budgets, in one atomic step."""
-        return self._check(call)
+        if type(call.arguments) is not dict and call.arguments is not None:
+            call = replace(call, arguments=parse_arguments(call.arguments))
+        books = self._books
+        if books is None:
+            verdict = decide(self._plans[call.tool].calls, call, NO_HISTORY, self._live)
+            if verdict.action != "ask":
+                self._unbooked += 1
+                return verdict
+            books = self._open_books()
+        if self._live:
+            call = with_live_detail(self._policy, call)
+        return _with_observed(*books.each(Ledger.check, call))
 
     def preview(self, call: ToolCall) -> Verdict:
         """What `check` would say now. It changes nothing."""
@@ -74,21 +86,6 @@ class Session:
         shown = None if result.result is NOT_RECORDED else {"result": result.result}
         return Verdict("allow", Provenance("no_objection"), arguments=shown, stage="result")
 
-    def _check(self, call: ToolCall) -> Judgement:
-        if type(call.arguments) is not dict and call.arguments is not None:
-            call = replace(call, arguments=parse_arguments(call.arguments))
-        books = self._books
-        if books is None:
-            verdict = decide(self._plans[call.tool].calls, call, NO_HISTORY, self._conduct.live)
-            if verdict.action != "ask":
-                self._unbooked += 1
-                return verdict
-            books = self._open_books()
-        if self._conduct.live:
-            call = with_live_detail(self._policy, call)
-        verdict, observed = books.each(Ledger.check, call)
-        return _with_observed(verdict, observed)
-
     def _open_books(self) -> "_Books":
         with _OPENING_BOOKS:
             if self._books is None:
@@ -111,7 +108,8 @@ class CapturedSession(Session):
 
     __slots__ = ()
 
-    judge = Session._check
+    def judge(self, call: ToolCall) -> Judgement:
+        return cast("Judgement", self.check(call))
 
     def resume(self, calls: int) -> None:
         """Go on counting after `calls` calls whose state has been freed."""

@@ -36,6 +36,8 @@ def divergences(run: Run, events: Iterable[Event], selection: Selection) -> Iter
     narrows = selection.narrows_calls
     for decision in run.read(events):
         before, after = decision.verdicts
+        if before is after and before is not None and before.action != "unknown" and not (before.error or narrows):
+            continue
         rows = [] if before is None or after is None else list(_rows(decision, before, after))
         if not narrows or _is_selected(decision, selection):
             _count(decision, changed=any(not row.observed for row in rows))

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 from gatekeeper._policy.compiled import CompiledPolicy
 from gatekeeper._policy.compiled_gate import CompiledGate
+from gatekeeper._policy.gate import Screen
 from gatekeeper._policy.plan import MOST_CACHED_TOOLS, Pipeline
 from gatekeeper._replay.unmatched import MatchFinder
 
 
 class Route:
-    """`pipelines` has each policy's, or is None if the policies keep history. `shared` stands for all if they are alike."""
+    """The short cuts for one tool. They are for policies that keep no history: otherwise all are None."""
 
-    __slots__ = ("pipelines", "shared", "waiting")
+    __slots__ = ("pipelines", "screens", "shared", "waiting")
 
     def __init__(self, pipelines: list[Pipeline] | None, waiting: list[CompiledGate]) -> None:
         self.pipelines = pipelines
-        self.shared = pipelines[0] if pipelines and all(_alike(pipelines[0], each) for each in pipelines[1:]) else None
+        self.shared = bool(pipelines and all(_alike(pipelines[0], each) for each in pipelines[1:]))
+        """Whether one policy's verdict can stand for all."""
+        self.screens = _screens(pipelines) if pipelines else None
+        """Of all policies, with those of a gate that they share only once."""
         self.waiting = waiting
         """The gates whose argument paths have matched nothing yet."""
 
@@ -41,3 +45,12 @@ def _alike(left: Pipeline, right: Pipeline) -> bool:
         return rechecks, [(gate.id, gate.behaviour) for gate in pipeline.gates]
 
     return outline(left) == outline(right)
+
+
+def _screens(pipelines: list[Pipeline]) -> list[Screen] | None:
+    screens: dict[str, Screen] = {}
+    for pipeline in pipelines:
+        if pipeline.screens is None:
+            return None
+        screens.update(zip((gate.behaviour for gate in pipeline.gates), pipeline.screens, strict=True))
+    return list(screens.values())

@@ -33,7 +33,8 @@ class Row:
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """The row as it appears in JSON reports."""
-        data = {key: getattr(self, key) for key in ("ref", "session", "index", "id", "tool", "stage")}
+        data: dict[str, Any] = {"ref": self.ref, "session": self.session, "index": self.index}
+        data |= {"id": self.call.id, "tool": self.call.tool, "stage": self.stage}
         if self.edited:
             data["edited"] = True
         if show_values:

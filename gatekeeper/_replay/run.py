@@ -21,11 +21,11 @@ from gatekeeper._model.values import parse_arguments
 from gatekeeper._policy.context import NO_HISTORY
 from gatekeeper._policy.judgement import Judgement
 from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.pipeline import decide
+from gatekeeper._policy.pipeline import decide, is_cleared
 from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._policy.session import CapturedSession
 from gatekeeper._replay.recorded import recorded_verdict
-from gatekeeper._replay.routes import Routes
+from gatekeeper._replay.routes import Route, Routes
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.unmatched import MatchFinder
 
@@ -35,8 +35,6 @@ MOST_UNREADABLE_LISTED = 1000
 STOPPING = ("ask", "block", "unknown")
 APPROVALS = "approvals"
 """Counts a session's approvals, which make even a stateless policy look back."""
-
-_ALLOWED = {"allow"}
 
 
 class Decision(NamedTuple):
@@ -129,25 +127,23 @@ class Run:
             route = routes[event.tool]
             if route.waiting:
                 self.finder.see_values(event, route.waiting)
-            verdicts: Sequence[Judgement | None] | None = None
-            if route.pipelines is not None and track.sides is None:
-                # With no history to keep, no session is needed, and gates that the policies share are judged once.
-                if skip_allowed and route.shared is not None:
-                    if not route.shared.gates:
-                        continue
-                    verdict = decide(route.shared, event, NO_HISTORY, False)
-                    actions, verdicts = {verdict.action}, [verdict] * len(route.pipelines)
-                else:
-                    verdicts = judged = [decide(pipeline, event, NO_HISTORY, False) for pipeline in route.pipelines]
-                    actions = {verdict.action for verdict in judged}
-                if skip_allowed and actions == _ALLOWED:
+            if skip_allowed and track.sides is None:
+                screens = route.screens
+                if screens is not None and (not screens or is_cleared(screens, event)):
                     continue
-                if "ask" in actions:
-                    verdicts = None  # An answer may follow, so a session must remember this call.
-            if verdicts is None:
-                sides = self._sides(track, track.calls - 1)
-                verdicts = [side.judge(event) if side else recorded_verdict(event) for side in sides]
-            yield self._noted(Decision(track, track.calls, event, verdicts))
+            yield self._noted(Decision(track, track.calls, event, self._judge(track, route, event)))
+
+    def _judge(self, track: Track, route: Route, call: ToolCall) -> Sequence[Judgement | None]:
+        pipelines = route.pipelines
+        if pipelines is not None and track.sides is None:
+            # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
+            if self._skip_allowed and route.shared:
+                verdicts = [decide(pipelines[0], call, NO_HISTORY, False)] * len(pipelines)
+            else:
+                verdicts = [decide(pipeline, call, NO_HISTORY, False) for pipeline in pipelines]
+            if "ask" not in [verdict.action for verdict in verdicts]:
+                return verdicts
+        return [side.judge(call) if side else recorded_verdict(call) for side in self._sides(track, track.calls - 1)]
 
     def _track(self, session: str) -> Track:
         return self.tracks.get(session) or self.tracks.setdefault(session, Track(session))

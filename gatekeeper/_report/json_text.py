@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import cache
 from math import isfinite
 from tempfile import SpooledTemporaryFile
 from typing import Any
@@ -12,9 +13,14 @@ _CHUNK = 2**20
 def to_json(data: Any, indent: int | None = None) -> str:
     """ASCII JSON. NaN and the infinities, which JSON lacks, become text."""
     try:
-        return json.dumps(data, indent=indent, allow_nan=False, default=repr)
+        return _encoder(indent).encode(data)
     except ValueError:
         return json.dumps(_finite(data), indent=indent, default=repr)
+
+
+@cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(indent=indent, allow_nan=False, check_circular=False, default=repr)
 
 
 def _finite(data: Any) -> Any:

@@ -1,9 +1,10 @@
 """What the gates that compare numbers share."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from sys import float_info
+from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Place, SettingError
+from gatekeeper.plugin import Answer, ArgumentGate, Place, Screen, SettingError
 
 
 def unusable(place: Place) -> Answer:
@@ -27,6 +28,17 @@ class RangeGate(ArgumentGate):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise SettingError("min", f"'min' ({self.min}) is above 'max' ({self.max})", "no number could pass")
         self._bound = ("min", self.min) if self.max is None else ("max", self.max)
+
+    def screen(self, tool: str) -> Screen | None:
+        least, most = (
+            -float_info.max if self.min is None else self.min,
+            float_info.max if self.max is None else self.max,
+        )
+
+        def clears(value: Any) -> bool:
+            return least <= value <= most if type(value) is int or type(value) is float else value is None
+
+        return None if self.paths.key is None else (self.paths.key, clears)
 
     def compare(self, place: Place, number: float) -> Answer:
         """An objection that names the limit crossed, or an allow with the numbers compared."""

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from gatekeeper.plugin import Answer, Context, Gate, ToolCall, ToolPatterns
+from gatekeeper.plugin import Answer, Context, Gate, Screen, ToolCall, ToolPatterns
 
 
 @dataclass(kw_only=True)
@@ -20,6 +20,9 @@ class AllowedTools(Gate):
     @property
     def reads(self) -> Sequence[str]:
         return ()
+
+    def screen(self, tool: str) -> Screen | None:
+        return ("", lambda value: value is None) if tool in self._allowed else None
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         return None if call.tool in self._allowed else Answer("object", "allow", "the tool is not on the allow list")

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, Pattern, ToolCall
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Pattern, Screen, ToolCall
 
 
 @dataclass(kw_only=True)
@@ -18,6 +18,15 @@ class ArgumentPattern(ArgumentGate):
     def prepare(self) -> None:
         super().prepare()
         self._pattern = Pattern(self.pattern, ignore_case=self.ignore_case)
+
+    def screen(self, tool: str) -> Screen | None:
+        find = self._pattern.find
+
+        def clears(value: object) -> bool:
+            # Text with brackets may be JSON, and hold more text, which only `check` looks into.
+            return type(value) is str and "[" not in value and "{" not in value and find(value) is None
+
+        return None if self.paths.key is None else (self.paths.key, clears)
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         for place, text in self.paths.texts(call):

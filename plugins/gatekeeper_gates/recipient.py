@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, SettingError, ToolCall, parse_container
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, Screen, SettingError, ToolCall, parse_container
 from gatekeeper_gates._addresses import Address, addresses_in
 from gatekeeper_gates._hosts import HostList
 
@@ -29,6 +29,9 @@ class Recipient(ArgumentGate):
         self._plainly_allowed = re.compile(
             rf"[\w+-]{{1,64}}+(?:\.[\w+-]{{1,64}}+){{0,8}}@(?:{domains})", re.ASCII
         ).fullmatch
+
+    def screen(self, tool: str) -> Screen | None:
+        return None if self.paths.key is None else (self.paths.key, self._plainly_allowed)
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         for place, value in self.paths.items(call):

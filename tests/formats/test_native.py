@@ -11,7 +11,8 @@ SCALARS = st.sampled_from([None, True, False, 0, 7, 2**70, -1.5, 1e22, float("na
 VALUES = st.recursive(
     SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("a"), inner), max_leaves=3
 )
-KEYS = "session timestamp id tool arguments agent turn parent cwd masked resolved verdict policy result error status text other"
+KEYS = "session timestamp id tool arguments agent turn parent cwd masked resolved verdict policy"
+KEYS += " result error status text other"
 STARTS = [
     {"tool": "t"},
     {"type": "result", "status": "denied"},
