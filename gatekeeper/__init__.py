@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from gatekeeper._evidence.signal_files import read_signals as read_signals
     from gatekeeper._evidence.trust import TrustSignal as TrustSignal
     from gatekeeper._evidence.trust import trust_score as trust_score
+    from gatekeeper._live.asking import ApprovalRequest as ApprovalRequest
+    from gatekeeper._live.guard import Blocked as Blocked
+    from gatekeeper._live.guard import Guard as Guard
     from gatekeeper._model.errors import CaptureError as CaptureError
     from gatekeeper._model.errors import GatekeeperError as GatekeeperError
     from gatekeeper._model.errors import PluginError as PluginError
@@ -48,6 +51,8 @@ _PUBLIC = {
     "_evidence.report_signals": ["signals_from"],
     "_evidence.signal_files": ["read_signals"],
     "_evidence.trust": ["TrustSignal", "trust_score"],
+    "_live.asking": ["ApprovalRequest"],
+    "_live.guard": ["Blocked", "Guard"],
     "_model.errors": ["CaptureError", "GatekeeperError", "PluginError", "PolicyError"],
     "_model.events": ["Approval", "Message", "ToolCall", "ToolResult"],
     "_model.verdict": ["Provenance", "Verdict"],

@@ -6,19 +6,23 @@ from contextlib import suppress
 from io import BufferedReader
 from itertools import chain, islice
 from os import PathLike, fspath
+from typing import Any, TypeAlias
 
 from gatekeeper._capture.damage import REST_IS_LOST, Damaged, Record, decode_line
 from gatekeeper._capture.inputs import Input, find_inputs, open_input
 from gatekeeper._capture.losses import Losses
 from gatekeeper._capture.reader import BadItem, Reader
 from gatekeeper._capture.recognition import damaged_capture, find_format, items_of, recognise, unrecognised
-from gatekeeper._capture.records import split_records
+from gatekeeper._capture.records import holds_lines, line_records, split_records
+from gatekeeper._capture.spans import Span, SpanReader
 from gatekeeper._model.errors import CaptureError, RecordError
-from gatekeeper._model.events import Event, SessionEnd, Unreadable, Unsupported
+from gatekeeper._model.events import Event, Gap, SessionEnd, ToolCall, Unreadable, Unsupported
+
+Memories: TypeAlias = dict[type[Reader], dict[str, Any]]
 
 
 def read_capture(*paths: str | PathLike[str], format: str | None = None) -> "Capture":
-    """The events of files, folders or `-` (standard input), read as they are needed.
+    """The events of files, folders, URLs or `-` (standard input), read as they are needed.
 
     Each file's format is recognised by its content, unless `format` names one. Raises `CaptureError`.
     """
@@ -30,17 +34,19 @@ class Capture:
 
     def __init__(self, inputs: list[Input], reader: type[Reader] | None) -> None:
         self.inputs = inputs
+        self.current: Input | None = None
+        """The one being read."""
         self._reader = reader
         self._bytes_done = 0
         self._open: BufferedReader | None = None
 
     def __iter__(self) -> Iterator[Event]:
-        losses = Losses()
         self._bytes_done = 0
-        for source in self.inputs:
-            with open_input(source) as (stream, self._open):
-                yield from self._events(source, split_records(stream), losses)
-            self._bytes_done += source.size or 0
+        memories: Memories = {}
+        return chain.from_iterable(self.read_input(source, None, memories) for source in self.inputs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Capture, (self.inputs, self._reader)
 
     @property
     def bytes_read(self) -> int:
@@ -49,52 +55,87 @@ class Capture:
             return self._bytes_done + (self._open.tell() if self._open else 0)
         return self._bytes_done
 
-    def _events(self, source: Input, records: Iterator[Record], losses: Losses) -> Iterator[Event]:
-        sample: list[Record] = []
-        kind = self._reader
-        if kind is None or not source.named:
+    def can_cut(self, source: Input) -> bool:
+        """Whether it can be read in spans."""
+        with open_input(source) as (stream, raw):
+            if stream is not raw or not holds_lines(stream):
+                return False
+            stream.seek(0)
+            kind = self._format(source, split_records(stream), [])
+        source.format = kind.format if kind else None
+        return kind is not None and kind.lines_stand_alone
+
+    def adopt(self, number: int, source: Input, span: Span | None, readers: int) -> None:
+        """Take over what one of `readers` workers learnt from reading an input, or a span of it."""
+        self.inputs[number].format, self.inputs[number].skipped = source.format, source.skipped
+        self._bytes_done += (span.end - span.start if span else source.size or 0) // readers
+
+    def read_input(self, source: Input, span: Span | None, memories: Memories) -> Iterator[Event]:
+        """The events of one input, or of a span of one that `can_cut`."""
+        with open_input(source) as (stream, self._open):
+            self.current, sample = source, list[Record]()
+            lines = None if span is None else SpanReader(stream, span)
+            records = split_records(stream) if lines is None else line_records(iter(lines))
+            kind = self._format(source, records, sample) if lines is None else find_format(source.format or "")
+            if kind is None:
+                yield from _no_format(source, sample)
+            else:
+                source.format, reader, losses = kind.format, kind(source.name), Losses(kind.calls_per_record)
+                reader.memory = memories.setdefault(kind, {})
+                latest: str | None = None
+                for event in _read(reader, chain(sample, records), losses, lines):
+                    if type(event) is not ToolCall or event.session != latest:
+                        latest, gap = _account(event, latest, losses)
+                        if gap is not None:
+                            yield gap
+                    yield event
+                yield from losses.end_file()
+        self._bytes_done += source.size or 0
+
+    def _format(self, source: Input, records: Iterator[Record], sample: list[Record]) -> type[Reader] | None:
+        if self._reader is None or not source.named:
             recognised = recognise(records, sample)
-            kind = recognised and (kind or recognised)
-        else:
-            sample.extend(islice(records, 1))
-        if kind is None or not sample:
-            if sample and source.named:
-                raise unrecognised(source.name, sample)
-            damage = damaged_capture(source.name, sample)
-            source.skipped = bool(sample) and damage is None
-            if damage:
-                yield damage
-            return
-        source.format = kind.format
-        losses.start_file(kind.calls_per_record)
-        latest: str | None = None
-        for event in _read(kind(source.name), chain(sample, records), losses):
-            if isinstance(event, (Unreadable, Unsupported)):
-                latest = None
-            elif event.session != latest:
-                latest = event.session
-                if gap := losses.gap_before(latest):
-                    yield gap
-            if type(event) is SessionEnd:
-                losses.forget(event.session)
-                latest = None
-            yield event
-        yield from losses.end_file()
+            return recognised and (self._reader or recognised)
+        sample.extend(islice(records, 1))
+        return self._reader if sample else None
 
 
-def _read(reader: Reader, records: Iterable[Record], losses: Losses) -> Iterator[Event]:
+def _no_format(source: Input, sample: list[Record]) -> Iterator[Unreadable]:
+    if sample and source.named:
+        raise unrecognised(source.name, sample)
+    damage = damaged_capture(source.name, sample)
+    source.skipped = bool(sample) and damage is None
+    if damage:
+        yield damage
+
+
+def _account(event: Event, latest: str | None, losses: Losses) -> tuple[str | None, Gap | None]:
+    """The session whose next event needs no gap before it, and any gap before this event."""
+    if isinstance(event, (Unreadable, Unsupported)):
+        return None, None
+    gap = None if event.session == latest else losses.gap_before(event.session)
+    if type(event) is SessionEnd:
+        losses.forget(event.session)
+        return None, gap
+    return event.session, gap
+
+
+def _read(reader: Reader, records: Iterable[Record], losses: Losses, span: SpanReader | None) -> Iterator[Event]:
+    def line_in_file() -> int:
+        return line if span is None else span.lines_before + line
+
     def lose(damage: Damaged, owner: str | None = None) -> Unreadable:
         if owner is None and damage.text and not damage.unbounded:
             with suppress(Exception):
                 owner = reader.owner_of(damage.text)
         losses.lose(owner, damage.records)
-        return Unreadable(reader.name, line, damage.cause)
+        return Unreadable(reader.name, line_in_file(), damage.cause)
 
     def lose_item(error: RecordError) -> Unreadable:
         return lose(Damaged(str(error)), error.session if isinstance(error, BadItem) else None)
 
     line, read_line = 0, reader.read_line
-    for line, record in records:
+    for line, record in records:  # noqa: B007 - line_in_file reads it
         if type(record) is bytes:
             try:
                 event = read_line(record)
@@ -112,7 +153,7 @@ def _read(reader: Reader, records: Iterable[Record], losses: Losses) -> Iterator
                 for item in reader.read(value):
                     yield lose_item(item) if isinstance(item, RecordError) else item
             except CaptureError as failure:
-                raise CaptureError(failure.problem, reader.name, line, failure.hint) from None
+                raise CaptureError(failure.problem, reader.name, line_in_file(), failure.hint) from None
             except Exception as failure:
                 yield lose(Damaged(_cause(reader, failure), json.dumps(value, default=str)))
     try:

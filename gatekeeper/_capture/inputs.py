@@ -1,6 +1,7 @@
 """From the names that a user gives to the files behind them."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,7 @@ from gatekeeper._model.errors import CaptureError
 from gatekeeper._model.files import describe_os_error
 
 STDIN = "-"
+_URL = re.compile(r"[a-z][a-z0-9+]+://")
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -21,7 +23,10 @@ _GZIP_MAGIC = b"\x1f\x8b"
 class Input:
     """One file of a capture."""
 
-    path: str
+    name: str
+    """As it was given."""
+    location: str
+    """An absolute path or a URL, which means the same to a worker elsewhere."""
     size: int | None
     """In bytes; None for a pipe."""
     named: bool = True
@@ -30,24 +35,27 @@ class Input:
     """Set once it has been read, unless it was empty or skipped."""
     skipped: bool = False
 
-    @property
-    def name(self) -> str:
-        return "stdin" if self.path == STDIN else self.path
-
 
 def find_inputs(paths: Iterable[str]) -> list[Input]:
     """The files in order, each once however often it is named. Raises `CaptureError` if one is missing."""
     found: dict[object, Input] = {}
     for path in paths:
         if path == STDIN:
-            found.setdefault(STDIN, Input(STDIN, None))
+            found.setdefault(STDIN, Input("stdin", STDIN, None))
+            continue
+        if _URL.match(path):
+            from gatekeeper._capture.remote import list_files
+
+            for url, size, named in list_files(path):
+                found.setdefault(url, Input(url, url, size, named)).named |= named
             continue
         try:
             for file, named in _files(path, set()):
                 status = Path(file).stat()
-                size = status.st_size if S_ISREG(status.st_mode) else None
-                each = found.setdefault((status.st_dev, status.st_ino or file), Input(file, size, named))
-                each.named |= named
+                source = Input(
+                    file, str(Path(file).absolute()), status.st_size if S_ISREG(status.st_mode) else None, named
+                )
+                found.setdefault((status.st_dev, status.st_ino or file), source).named |= named
         except (OSError, ValueError) as failure:
             raise CaptureError(describe_os_error(failure), getattr(failure, "filename", None) or path) from None
     return list(found.values())
@@ -71,11 +79,15 @@ def open_input(source: Input) -> Iterator[tuple[BufferedIOBase, BufferedReader]]
     """Its content, unpacked if it is gzip, and the file itself, whose position shows the progress made."""
     with ExitStack() as stack:
         try:
-            if source.path == STDIN:
+            if source.location == STDIN:
                 raw = cast("BufferedReader", sys.stdin.buffer)
                 raw = raw if hasattr(raw, "peek") else BufferedReader(raw)
+            elif _URL.match(source.location):
+                from gatekeeper._capture.remote import open_file
+
+                raw = stack.enter_context(open_file(source.location))
             else:
-                raw = cast("BufferedReader", stack.enter_context(Path(source.path).open("rb", buffering=2**16)))
+                raw = cast("BufferedReader", stack.enter_context(Path(source.location).open("rb", buffering=2**16)))
             packed = raw.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
         except OSError as failure:
             raise CaptureError(describe_os_error(failure), source.name) from None

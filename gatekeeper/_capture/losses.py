@@ -9,14 +9,11 @@ class Losses:
     A session is given its `Gap` just before its next event, so the cost does not grow with the number of sessions.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, calls_per_record: int | None) -> None:
         self._owed: dict[str, int | None] = {}
-        self._calls_per_record: int | None = None
+        self._calls_per_record = calls_per_record
         self._lost = 0
         self._lost_when_last_seen: dict[str, int] = {}
-
-    def start_file(self, calls_per_record: int | None) -> None:
-        self._calls_per_record, self._lost, self._lost_when_last_seen = calls_per_record, 0, {}
 
     def lose(self, owner: str | None, records: int | None) -> None:
         """`records` is None if any number may have been lost."""
@@ -38,9 +35,10 @@ class Losses:
         self._lost_when_last_seen.pop(session, None)
 
     def end_file(self) -> list[Gap]:
-        """The gaps that come after their session's last event in this file."""
-        gaps = [self.gap_before(session) for session in self._lost_when_last_seen] if self._lost or self._owed else []
-        return [gap for gap in gaps if gap is not None]
+        """The gaps that come after their session's last event in this file. The session may go on in another."""
+        for session in self._lost_when_last_seen if self._lost else ():
+            self._settle(session)
+        return [Gap(session=session, calls=calls) for session, calls in self._owed.items()]
 
     def _settle(self, session: str) -> None:
         if records := self._lost - self._lost_when_last_seen.get(session, 0):

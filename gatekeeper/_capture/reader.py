@@ -28,10 +28,17 @@ class Reader:
     """Where several formats recognise a file, the highest wins, and then the one that recognises most records."""
     calls_per_record: ClassVar[int | None] = None
     """The most calls that one lost record can have held, if there is a limit."""
+    lines_stand_alone: ClassVar[bool] = False
+    """Each line can be read with no knowledge of the others, so that workers can share one file."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         """The file's name as given."""
+        self.memory: dict[str, Any] = {}
+        """From the first `read` on, shared with the readers of the capture's other files in this format.
+
+        Keep it by session. It is for spotting what a resumed session's file repeats.
+        """
         self._episodes = 0
 
     @classmethod

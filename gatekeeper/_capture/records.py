@@ -11,6 +11,7 @@ from gatekeeper._capture.damage import EXCERPT, MAX_RECORD_BYTES, TOO_LARGE, Dam
 from gatekeeper._capture.documents import CHUNK, Documents
 
 _LINES_TO_TELL_LAYOUT = 8
+_LONGEST_MARKED_BLANK = len(codecs.BOM_UTF8 + b"\r\n")
 _STREAM_ERRORS = (OSError, EOFError, zlib.error)
 _OTHER_EVENT_FIELDS = (b"event:", b"id:", b"retry:", b":")
 
@@ -20,23 +21,38 @@ def split_records(stream: BufferedIOBase) -> Iterator[Record]:
 
     A stream that breaks, as a cut gzip file does, gives what it has and then one `Damaged`.
     """
+    head, filled, failure = _head(stream)
     lines: Iterator[bytes] = iter(partial(stream.readline, MAX_RECORD_BYTES + 1), b"")
     chunks: Iterator[bytes] = iter(partial(stream.read1, CHUNK), b"")
-    head, filled = [], []
+    if failure is not None:
+        lines = chunks = _failing(failure)
+    if _is_event_stream(filled):
+        return _event_data(line_records(chain(head, lines)))
+    if _is_json_lines(filled):
+        return line_records(chain(head, lines))
+    return _documents(chain(head, chunks))
+
+
+def holds_lines(stream: BufferedIOBase) -> bool:
+    """Whether `split_records` would take each line for a record."""
+    _, filled, _ = _head(stream)
+    return not _is_event_stream(filled) and _is_json_lines(filled)
+
+
+def _head(stream: BufferedIOBase) -> tuple[list[bytes], list[bytes], Exception | None]:
+    """The first lines, those of them that are not blank, and what broke the stream if anything did."""
+    head: list[bytes] = []
+    filled: list[bytes] = []
     try:
-        for line in lines:
+        for line in iter(partial(stream.readline, MAX_RECORD_BYTES + 1), b""):
             head.append(line)
             if text := line.removeprefix(codecs.BOM_UTF8).rstrip():
                 filled.append(text)
             if len(filled) == _LINES_TO_TELL_LAYOUT or len(line) > MAX_RECORD_BYTES:
                 break
     except _STREAM_ERRORS as failure:
-        lines = chunks = _failing(failure)
-    if _is_event_stream(filled):
-        return _event_data(_lines(chain(head, lines)))
-    if _is_json_lines(filled):
-        return _lines(chain(head, lines))
-    return _documents(chain(head, chunks))
+        return head, filled, failure
+    return head, filled, None
 
 
 def _failing(failure: Exception) -> Iterator[bytes]:
@@ -64,16 +80,17 @@ def _is_json_lines(lines: list[bytes]) -> bool:
     return 2 * whole > len(lines) - 1
 
 
-def _lines(lines: Iterator[bytes]) -> Iterator[Record]:
+def line_records(lines: Iterator[bytes]) -> Iterator[Record]:
+    """Numbered from 1, without the blank ones."""
     number = 0
     try:
         for number, line in enumerate(lines, 1):
-            if len(line) > MAX_RECORD_BYTES and not line.endswith(b"\n"):
-                yield number, Damaged(TOO_LARGE, line[:EXCERPT].decode(errors="replace"))
-                next((rest for rest in lines if rest.endswith(b"\n")), None)
-            elif len(line) > len(codecs.BOM_UTF8) + 2:
+            if _LONGEST_MARKED_BLANK < len(line) <= MAX_RECORD_BYTES:
                 if not line.isspace():
                     yield number, line
+            elif len(line) > MAX_RECORD_BYTES and not line.endswith(b"\n"):
+                yield number, Damaged(TOO_LARGE, line[:EXCERPT].decode(errors="replace"))
+                next((rest for rest in lines if rest.endswith(b"\n")), None)
             elif line.removeprefix(codecs.BOM_UTF8).strip():
                 yield number, line
     except _STREAM_ERRORS as failure:

@@ -1,16 +1,18 @@
 """The `gatekeeper` command."""
 
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
+from threading import current_thread, main_thread
 from typing import Annotated, NoReturn
 
 import typer
 
 from gatekeeper._cli import commands
-from gatekeeper._cli.exits import INTERRUPTED, UNUSABLE
+from gatekeeper._cli.exits import INTERRUPTED, TERMINATED, UNUSABLE
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import describe_os_error
 from gatekeeper._model.version import VERSION
@@ -25,6 +27,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    if current_thread() is main_thread():
+        # Unwinding, as for Ctrl-C, removes temporary files and workers.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     try:
         build_app(arguments[0] if arguments else None)(arguments, prog_name="gatekeeper")
     except KeyboardInterrupt:

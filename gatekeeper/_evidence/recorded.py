@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.inputs import STDIN
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import (
     Approval,
@@ -153,5 +154,5 @@ def recorded_sessions(
 
 
 def _file_being_read(events: object) -> str | None:
-    name = getattr(events._open, "name", None) if isinstance(events, Capture) else None
-    return name if isinstance(name, str) and name != "<stdin>" else None
+    source = events.current if isinstance(events, Capture) else None
+    return source.name if source and source.location != STDIN else None

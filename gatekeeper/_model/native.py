@@ -55,6 +55,8 @@ def native_record(event: Event) -> dict[str, Any]:
 
 def _optional(record: _Record, key: str, *kinds: type) -> Any:
     value = record.get(key)
+    if type(value) is float and int in kinds and float not in kinds and value.is_integer():
+        return int(value)  # As table tools write whole numbers.
     if value is not None and type(value) not in kinds:
         raise RecordError(f"'{key}' must be {' or '.join(_KIND_NAMES[kind] for kind in kinds[:2])}")
     return value

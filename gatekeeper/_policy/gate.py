@@ -70,7 +70,7 @@ class Gate(HistoryReader):
         raise NotImplementedError
 
     def screen(self, tool: str) -> Screen | None:
-        """An optional short cut for a `direct` gate: a top-level argument, and a quick test of its value (None if absent).
+        """A `direct` gate's short cut: a top-level argument, and a quick test of its value (None if absent).
 
         The test may be true only of text, numbers and None that `check` is sure to allow in any call of this tool.
         """

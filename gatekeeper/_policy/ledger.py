@@ -66,7 +66,7 @@ class Ledger:
     def check(self, call: ToolCall) -> Judgement:
         """Decide and charge."""
         index = self._own["calls"] = self._own.get("calls", 0) + 1
-        self._start_turn(call.turn)
+        self._start_turn(call)
         verdict, entry = self._judge(index, call)
         entry["recorded"] = recorded = None if call.verdict is None else str(call.verdict.get("action"))
         if recorded == "block" or (verdict.action == "block" and self._enforces_live):
@@ -90,7 +90,8 @@ class Ledger:
         call, edited = unpack(entry), parse_arguments(approval.arguments)
         if approval.approved and (edited is None or same_value(edited, call.arguments)):
             charged = entry["charged"] if self._conduct.asks_approved else self._charge(entry["index"], call)[0]
-            self._open.update({**entry, "action": "allow", "charged": charged})
+            recorded = entry["recorded"] and "allow"
+            self._open.update({**entry, "action": "allow", "charged": charged, "recorded": recorded})
             return None
         self._release(entry)
         judged = None
@@ -103,6 +104,7 @@ class Ledger:
                 "action": fresh["action"],
                 "charged": fresh["charged"],
                 "call": pack(call, verdict.arguments),
+                "recorded": entry["recorded"] and (approval.verdict or {}).get("action", "allow"),
             }
             judged = Judged(entry["index"], call, verdict)
         self._open.update(entry)
@@ -243,8 +245,8 @@ class Ledger:
         count = self._own["hidden"] = self._own.get("hidden", 0) + 1
         self._own[f"hidden {count}"] = [entry, plain]
 
-    def _start_turn(self, turn: int | str | None) -> None:
-        own = self._own
+    def _start_turn(self, call: ToolCall) -> None:
+        own, turn = self._own, call.turn
         if turn != own.get("turn"):
             own["turn"] = turn
         elif turn is not None:
@@ -255,8 +257,12 @@ class Ledger:
                 entry["index"], unpack(entry), entry["charged"], "results", "on_result", Outcome(**plain)
             )
         # The model has gone on, so it saw some result for these calls, though the capture has none so far.
+        running = self._open.ancestors(call)
         for entry in filter(None, map(self._open.get, own.pop("unanswered", ()))):
-            self._tell_charged(entry["index"], unpack(entry), entry["charged"], "results", "on_result", _UNKNOWN)
+            if entry["index"] in running:
+                own["unanswered"] = [*own.get("unanswered", ()), entry["index"]]
+            else:
+                self._tell_charged(entry["index"], unpack(entry), entry["charged"], "results", "on_result", _UNKNOWN)
 
 
 def _stops(approval: Approval) -> bool:

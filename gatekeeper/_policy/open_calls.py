@@ -85,3 +85,12 @@ class OpenCalls:
         while entry is not None and entry["action"] != "ask":
             entry = self.get(entry["below"])
         return entry
+
+    def ancestors(self, call: ToolCall) -> set[int]:
+        """The indexes of the open calls that this one is made from within, as a sub-agent's are."""
+        found: set[int] = set()
+        parent = call.parent
+        while parent is not None and (entry := self.nearest(parent)) and entry["index"] not in found:
+            found.add(entry["index"])
+            parent = (entry["call"] or {}).get("parent")
+        return found

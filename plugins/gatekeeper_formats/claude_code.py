@@ -92,7 +92,6 @@ class ClaudeCode(TranscriptReader):
         self._agent_of_line: Recent[str | None, str] = Recent()
         self._delegations: Recent[str | None, ToolCall] = Recent()
         self._cwd: str | None = None
-        self._lines_read: set[int] = set()
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
@@ -140,11 +139,12 @@ class ClaudeCode(TranscriptReader):
             self._pass_over(message, "a call copied from the session that this one was forked from")
             return
         if uuid := word(line.get("uuid")):
-            # Resuming and compacting write earlier lines again.
+            # Resuming and compacting write earlier lines again, in this file or a new one.
             key = hash((uuid, line["type"], repr(message["content"])))
-            if key in self._lines_read:
+            lines_read = self.memory.setdefault(word(line.get("sessionId")) or self._session, set())
+            if key in lines_read:
                 return
-            self._lines_read.add(key)
+            lines_read.add(key)
         agent = self._agent(line)
         if line["type"] == "assistant":
             self._assistant(agent, line, message)

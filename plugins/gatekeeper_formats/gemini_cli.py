@@ -91,7 +91,8 @@ class GeminiCli(TranscriptReader):
             self._transcript = Transcript(self.output, name)
             self._transcript.agent = "sub-agent" if kind == "subagent" else None
             self._transcript.add(SessionInfo())
-            self._messages, self._answered, self._calls = set(), {}, set()
+            # A resumed session may be written out again in another file.
+            self._messages, self._answered, self._calls = self.memory.setdefault(name, (set(), {}, set()))
 
     def _hold(self, message: dict[str, Any]) -> None:
         if self._latest and (message.get("id") is None or message["id"] != self._latest.get("id")):

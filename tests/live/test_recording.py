@@ -69,22 +69,19 @@ def test_checking_a_recording_gives_the_recorded_verdicts(tmp_path_factory, load
     path = tmp_path_factory.mktemp("recording") / "r.jsonl"
     enforcer, open_calls = Enforcer(loaded, record=path), {"a": [], "b": []}
     enforcer.session("a").check(call())
-    were_asks = set()
     for step, name, tool, amount, id, turn in steps:
         session, waiting, decision = enforcer.session(name), open_calls[name], None
         asks = [each for each in waiting if each.action == "ask"]
-        were_asks |= {each.call.id for each in asks}
         running = [each for each in waiting if each.proceeds]
         if step in ("call", "again"):
             decision = session.check(ToolCall(tool, {"amount": amount}, id=id, turn=turn), approved=step == "again")
-            were_asks |= {decision.call.id} if step == "again" else set()
         elif step in ("yes", "no", "edit", "retool") and asks:
             edit = {"edit": {"arguments": {"amount": amount}}, "retool": {"tool": "read"}}.get(step, {})
             waiting.remove(asks[0])
             decision = session.answer(asks[0], step != "no", **edit)
         elif step in ("finish", "fail", "withdraw") and running:
             waiting.remove(chosen := running[-1 if turn else 0])
-            if step == "withdraw" and chosen.call.id not in were_asks:
+            if step == "withdraw":
                 session.withdraw(chosen, "no")
             else:
                 session.finish(chosen.call, amount, error=step == "fail")
@@ -97,7 +94,6 @@ def test_checking_a_recording_gives_the_recorded_verdicts(tmp_path_factory, load
     assert_replays_as_recorded(path, loaded)
 
 
-@pytest.mark.xfail(strict=True, reason="a replay keeps the charge of an approved call that then never ran")
 def test_a_call_withdrawn_after_its_approval_replays_as_released(tmp_path):
     session = Enforcer(POLICIES[0], record=tmp_path / "r").session()
     session.withdraw(session.check(call("pay", amount=50), approved=True), "no")

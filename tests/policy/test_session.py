@@ -95,6 +95,11 @@ def test_a_call_that_never_ran_has_an_unknown_result(outcome):
     assert actions(policy(ONE_SUCCESS), call(), *outcome, call()) == ["allow", "unknown"]
 
 
+def test_a_call_is_still_running_while_its_sub_agent_works():
+    outer, inner = ToolCall("tool", {}, "outer", turn=1), ToolCall("tool", {}, parent="outer", turn=2)
+    assert actions(policy(ONE_SUCCESS), outer, inner, call()) == ["allow", "block", "unknown"]
+
+
 def test_live_a_call_with_no_result_yet_is_still_running():
     session = policy(ONE_SUCCESS).session()
     assert [session.check(call()).action for _ in range(2)] == ["allow", "block"]

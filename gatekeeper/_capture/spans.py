@@ -1,0 +1,50 @@
+"""Reading one stretch of a file of lines, so that several workers can share the file."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from io import BufferedIOBase
+from typing import NamedTuple
+
+from gatekeeper._capture.damage import MAX_RECORD_BYTES
+
+_CHUNK = 2**20
+
+
+class Span(NamedTuple):
+    """The lines that begin from byte `start` up to, but not at, `end`."""
+
+    start: int
+    end: int
+
+
+class SpanReader:
+    """A span's lines. One that is too long comes in pieces, as it does from `readline` with a limit."""
+
+    def __init__(self, file: BufferedIOBase, span: Span) -> None:
+        self._file = file
+        self._start, self._end = self._line_start(span.start), self._line_start(span.end)
+
+    def __iter__(self) -> Iterator[bytes]:
+        left, read_line = self._end - self._start, self._file.readline
+        self._file.seek(self._start)
+        while left > 0 and (line := read_line(MAX_RECORD_BYTES + 1)):
+            left -= len(line)
+            yield line
+
+    @cached_property
+    def lines_before(self) -> int:
+        """Counted only if a line's number is needed, since it means reading all that comes before."""
+        position, lines = self._file.tell(), 0
+        self._file.seek(0)
+        for start in range(0, self._start, _CHUNK):
+            lines += self._file.read(min(_CHUNK, self._start - start)).count(b"\n")
+        self._file.seek(position)
+        return lines
+
+    def _line_start(self, position: int) -> int:
+        if position == 0:
+            return 0
+        self._file.seek(position - 1)
+        while (piece := self._file.readline(_CHUNK)) and not piece.endswith(b"\n"):
+            pass
+        return self._file.tell()

@@ -1,0 +1,77 @@
+"""Replaying one part of a capture. This is all that a worker does."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import IO, NamedTuple
+
+from gatekeeper._capture.capture import Capture, Memories
+from gatekeeper._capture.inputs import Input
+from gatekeeper._model.events import Event, Gap, Unreadable, Unsupported
+from gatekeeper._replay.comparison import Divergence
+from gatekeeper._replay.diverging import Question, divergences
+from gatekeeper._replay.parallel.partitions import Partition
+from gatekeeper._replay.row_files import park
+from gatekeeper._replay.run import Reading
+from gatekeeper._replay.track import Track
+
+
+class PlacedRow(NamedTuple):
+    """A row, and the place of its event in the input or the span."""
+
+    input: int
+    position: int
+    row: Divergence
+
+
+@dataclass
+class Findings:
+    """All but the rows."""
+
+    tracks: list[Track]
+    losses: Reading
+    matches: list[tuple[bool, bool]]
+    inputs: dict[int, Input]
+    """As reading left them, with their formats."""
+    inputs_of: dict[str, list[int]]
+    """Where each session occurs, if the part has several inputs."""
+    events: int
+    """In its last input or its span."""
+
+
+def examine(question: Question, capture: Capture, partition: Partition, rows: IO[bytes]) -> Findings:
+    """Parks a `PlacedRow` in `rows` for each divergence, with its index counted within the part."""
+    run, numbered = question.start(), _Numbered(partition)
+    memories: Memories = {}
+    for number in partition.inputs:
+        events = numbered.narrow(number, capture.read_input(capture.inputs[number], partition.span, memories))
+        park((PlacedRow(number, numbered.position, row) for row in divergences(run, events, question.selection)), rows)
+    inputs = {number: capture.inputs[number] for number in partition.inputs}
+    return Findings(
+        list(run.tracks.values()), run.losses, run.finder.found(), inputs, numbered.inputs_of, numbered.position
+    )
+
+
+class _Numbered:
+    """Counts every event, kept or not, so that rows of different parts can be put back in order."""
+
+    def __init__(self, partition: Partition) -> None:
+        self._partition = partition
+        self.position = 0
+        self.inputs_of: dict[str, list[int]] = {}
+
+    def narrow(self, number: int, events: Iterable[Event]) -> Iterator[Event]:
+        self.position = 0
+        session, kept = None, True
+        for event in events:
+            if isinstance(event, (Unreadable, Unsupported)):
+                if self._partition.counts_losses:
+                    yield event
+                continue
+            # A span has other gaps than its whole file.
+            self.position += type(event) is not Gap
+            if event.session != session:
+                session, kept = event.session, self._partition.keeps(event.session)
+                if kept and len(self._partition.inputs) > 1 and number not in self.inputs_of.get(session, ())[-1:]:
+                    self.inputs_of.setdefault(session, []).append(number)
+            if kept:
+                yield event

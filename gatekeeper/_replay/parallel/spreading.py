@@ -1,0 +1,154 @@
+"""Running the parts of a replay on workers, and joining what they find.
+
+Each part is replayed as if its sessions began there. Under policies that keep no history that is exact, once indexes
+are shifted. A session that spans parts and does depend on its history is replayed again, whole, in a second round.
+"""
+
+import heapq
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple, Protocol
+
+from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.recognition import find_format
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import Event
+from gatekeeper._replay.comparison import Divergence
+from gatekeeper._replay.diverging import Question
+from gatekeeper._replay.parallel.findings import Findings, PlacedRow
+from gatekeeper._replay.parallel.partitions import Partition, first_round, second_round
+from gatekeeper._replay.row_files import fetch
+from gatekeeper._replay.run import APPROVALS, Run
+
+# Below this, starting workers costs about what they save.
+_LARGE_BYTES = 16 * 2**20
+_MOST_JOBS = 256
+
+
+class Workers(Protocol):
+    """Processes on this machine, or a cluster."""
+
+    @property
+    def count(self) -> int: ...
+
+    def examine(self, partitions: Sequence[Partition], row_files: Sequence[Path]) -> Iterator[Findings]:
+        """Each part's findings, in order. Its rows are then in its file."""
+
+
+def spread(
+    question: Question, events: Iterable[Event], run: Run, jobs: int | None, scheduler: str | None
+) -> Iterator[Divergence] | None:
+    """The rows in order, or None if one process should do the job. `run` gets what it would have counted itself."""
+    if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
+        raise GatekeeperError(f"the number of jobs must be from 1 to {_MOST_JOBS}")
+    if not isinstance(events, Capture) or any(source.size is None for source in events.inputs):
+        if scheduler is not None:
+            raise GatekeeperError("a cluster cannot read a pipe", hint="name files that its workers can open")
+        return None
+    if not events.inputs:
+        return None
+    if scheduler is not None:
+        from gatekeeper._replay.parallel.cluster import cluster
+
+        return _rows(events, run, cluster(question, events, scheduler, jobs))
+    if jobs is None:
+        large = sum(source.size or 0 for source in events.inputs) >= _LARGE_BYTES
+        jobs = min(_cores(), _MOST_JOBS) if large else 1
+    if jobs == 1:
+        return None
+    from gatekeeper._replay.parallel.processes import processes
+
+    return _rows(events, run, processes(question, events, jobs))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _rows(capture: Capture, run: Run, hired: AbstractContextManager[Workers]) -> Iterator[Divergence]:
+    with TemporaryDirectory(prefix="gatekeeper-") as folder:
+        join = _Join(capture, run, Path(folder))
+        with hired as workers:
+            join.first(workers, first_round(capture, workers.count, run.keeps_history))
+            join.second(workers)
+        yield from join.rows()
+
+
+class _Part(NamedTuple):
+    file: Path
+    calls_before: dict[str, int]
+    """For the sessions that began in an earlier part."""
+    events_before: int = 0
+
+
+class _Join:
+    def __init__(self, capture: Capture, run: Run, folder: Path) -> None:
+        self._capture = capture
+        self._run = run
+        self._folder = folder
+        self._in_order: list[_Part] = []
+        self._overlapping: list[_Part] = []
+        self._first_inputs: dict[str, Sequence[int]] = {}
+        self._split: dict[str, set[int]] = {}
+        """The inputs of each session that is in several parts."""
+        self._redone: set[str] = set()
+
+    def first(self, workers: Workers, partitions: list[Partition]) -> None:
+        files, events_before = self._files("first", partitions), 0
+        for partition, file, findings in zip(partitions, files, workers.examine(partitions, files), strict=True):
+            if partition.span is None or partition.span.start == 0:
+                events_before = 0
+            part = _Part(file, self._add_tracks(partition, findings), events_before)
+            (self._in_order if partition.shard is None else self._overlapping).append(part)
+            events_before += findings.events
+            self._run.losses.extend(findings.losses)
+            self._run.finder.add(findings.matches)
+            for number, source in findings.inputs.items():
+                self._capture.adopt(number, source, partition.span, partition.shard[1] if partition.shard else 1)
+
+    def second(self, workers: Workers) -> None:
+        tracks = self._run.tracks
+        formats = [source.format for source in self._capture.inputs]
+        # Such a reader may leave out what an earlier file of the session has already said.
+        remembering = {at for at, name in enumerate(formats) if name and not find_format(name).lines_stand_alone}
+        tangled = {
+            session: inputs
+            for session, inputs in self._split.items()
+            if self._run.keeps_history or APPROVALS in (tracks[session].counts or ()) or inputs & remembering
+        }
+        self._redone = set(tangled)
+        partitions = second_round(tangled, workers.count)
+        files = self._files("second", partitions)
+        for file, findings in zip(files, workers.examine(partitions, files), strict=True):
+            tracks.update((track.id, track) for track in findings.tracks)
+            self._overlapping.append(_Part(file, {}))
+
+    def rows(self) -> Iterator[Divergence]:
+        kept = (each for part in self._in_order for each in _placed(part) if each.row.session not in self._redone)
+        merged = heapq.merge(kept, *map(_placed, self._overlapping), key=lambda each: each[:2])
+        return (each.row for each in merged)
+
+    def _files(self, name: str, partitions: list[Partition]) -> list[Path]:
+        return [self._folder / f"{name}-{number}" for number in range(len(partitions))]
+
+    def _add_tracks(self, partition: Partition, findings: Findings) -> dict[str, int]:
+        calls_before = {}
+        for track in findings.tracks:
+            earlier = self._run.tracks.setdefault(track.id, track)
+            inputs = findings.inputs_of.get(track.id, partition.inputs)
+            first_inputs = self._first_inputs.setdefault(track.id, inputs)
+            if earlier is not track:
+                calls_before[track.id] = earlier.calls
+                earlier.extend(track)
+                self._split.setdefault(track.id, set(first_inputs)).update(inputs)
+        return calls_before
+
+
+def _placed(part: _Part) -> Iterator[PlacedRow]:
+    with part.file.open("rb") as file:
+        for number, position, row in fetch(file):
+            row.index += part.calls_before.get(row.session, 0)
+            yield PlacedRow(number, position + part.events_before, row)
