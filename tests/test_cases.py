@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from gatekeeper import Policy, check, list_gates, read_capture
+from gatekeeper import Policy, check, read_capture
 from tests.helpers import policy_text, shared, write_lines
 
 CASES = tomllib.loads(shared("cases/verdicts.toml").read_text())["case"]
@@ -13,8 +13,6 @@ CASES = tomllib.loads(shared("cases/verdicts.toml").read_text())["case"]
 @pytest.fixture(params=CASES, ids=lambda case: case["name"])
 def case(request, tmp_path):
     case = request.param
-    if missing := {gate["type"] for gate in case["gate"]} - {gate["type"] for gate in list_gates()}:
-        pytest.skip(f"no gate of type {missing}")
     (tmp_path / "policy.toml").write_text(policy_text(*case["gate"], **case.get("policy", {})))
     write_lines(tmp_path / "calls.jsonl", *case["calls"])
     return tmp_path / "calls.jsonl", tmp_path / "policy.toml", [call["expect"].split("|") for call in case["calls"]]

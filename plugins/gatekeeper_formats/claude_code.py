@@ -141,7 +141,7 @@ class ClaudeCode(TranscriptReader):
         if uuid := word(line.get("uuid")):
             # Resuming and compacting write earlier lines again, in this file or a new one.
             key = hash((uuid, line["type"], repr(message["content"])))
-            lines_read = self.memory.setdefault(word(line.get("sessionId")) or self._session, set())
+            lines_read = self.memory.setdefault(word(line.get("sessionId")) or self._session or self.name, set())
             if key in lines_read:
                 return
             lines_read.add(key)

@@ -30,7 +30,7 @@ class Native(Reader):
         super().__init__(name)
         from gatekeeper_formats._native_lines import line_reader
 
-        self.read_line = line_reader(name)  # type: ignore[method-assign]
+        self.read_line = line_reader(name)  # type: ignore[method-assign, assignment]
 
     @classmethod
     def recognises(cls, record: Any) -> bool:

@@ -129,7 +129,7 @@ def test_training_examples_stay_apart_and_keep_their_numbers(read):
     example = {"messages": [user("hi"), calling((RANDOM, "find", 1))]}
     log = read(example, json.dumps(example)[:-9], example, {"messages": 3}, example)
     assert log.sessions == {":1": ["find"], ":3": ["find"], ":5": ["find"]}
-    assert ([line for line, _ in log.unreadable], log.of(Gap)) == ([2, 4], [])
+    assert ([line for line, _ in log.unreadable], [gap.session[-2:] for gap in log.of(Gap)]) == ([2, 4], [":2", ":4"])
 
 
 def test_a_bad_message_costs_only_itself(read):

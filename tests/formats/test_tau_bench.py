@@ -15,7 +15,7 @@ def test_tau_bench(tmp_path):
     episode = {"task_id": 3, "reward": 0.0, "traj": [*exchange(1, "Error: full"), *exchange(2, "ok")]}
     log = Log(tmp_path, "tau-bench", episode, json.dumps(episode)[:50], {"traj": None}, episode)
     assert log.pairs == [("book", {"n": 1}, "Error: full", "failed"), ("book", {"n": 2}, "ok", "executed")] * 2
-    assert (list(log.sessions), log.of(Gap)) == ([":1", ":4"], [])
+    assert (list(log.sessions), [gap.session[-2:] for gap in log.of(Gap)]) == ([":1", ":4"], [":2", ":3"])
     assert log.of(SessionInfo)[0].labels == {"task_id": 3, "reward": 0.0}
 
 

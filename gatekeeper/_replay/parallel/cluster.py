@@ -76,7 +76,7 @@ def cluster(question: Question, capture: Capture, address: str, jobs: int | None
         from distributed import Client
     except ImportError:
         raise GatekeeperError("a scheduler needs Dask", hint="in a checkout, run: pip install '.[dask]'") from None
-    sides = [each and (compiled_of(each).spec.to_plain(), each.fingerprint) for each in question[:2]]
+    sides = [(compiled_of(each).spec.to_plain(), each.fingerprint) if each else None for each in question[:2]]
     order = _Order(sides, question[2:], _plugins())
     connect: Any = Client
     try:
@@ -98,7 +98,8 @@ def _examine(order: _Order, capture: Capture, partition: Partition) -> tuple[Fin
 
 
 def _plugins() -> dict[str, str]:
-    return {each.plugin: each.version for each in (*installed_gates().values(), *installed_formats().values())}
+    gates = {each.plugin: each.version for each in installed_gates().values()}
+    return gates | {each.plugin: each.version for each in installed_formats().values()}
 
 
 def _rebuild(order: _Order) -> Question:
