@@ -1,0 +1,87 @@
+"""Running every check on policies."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from gatekeeper._model.errors import GatekeeperError, suggest
+from gatekeeper._model.events import Event
+from gatekeeper._policy.policy import Policy, compiled_of
+from gatekeeper._replay.envelope import envelope
+from gatekeeper._replay.lint.findings import Finding, Places
+from gatekeeper._replay.lint.hosts import PROFILES, impossible_actions
+from gatekeeper._replay.lint.names import unmatched_names
+from gatekeeper._replay.lint.reach import dead_gates
+from gatekeeper._replay.lint.references import Reference, references
+from gatekeeper._replay.lint.rewrites import rewrite_trouble
+from gatekeeper._replay.lint.vocabulary import CapturedVocabulary, HostVocabulary
+from gatekeeper._replay.run import Reading
+
+
+@dataclass(frozen=True)
+class LintReport:
+    """What is wrong with some policies, in the order of their gates."""
+
+    policies: list[str]
+    findings: list[Finding]
+    notes: list[Finding]
+    host: str | None
+    reading: Reading | None
+    """How much of the captures was read, if any were given."""
+    envelope: dict[str, Any]
+
+    @property
+    def passed(self) -> bool:
+        """There are no findings, and any captures had calls to compare with."""
+        return not self.findings and (self.reading is None or self.reading.calls > 0)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `gatekeeper lint --format json` prints."""
+        reading = self.reading or Reading()
+        counts = {"policies": len(self.policies), "findings": len(self.findings), "notes": len(self.notes)}
+        return {
+            "schema": "gatekeeper.lint/1",
+            "envelope": self.envelope,
+            "summary": counts | {"calls": reading.calls, "unreadable": reading.unreadable, "passed": self.passed},
+            "findings": [asdict(each) | {"names": list(each.names)} for each in self.findings],
+            "notes": [asdict(each) | {"names": list(each.names)} for each in self.notes],
+            "unreadable": [asdict(each) for each in reading.first_unreadable],
+        }
+
+
+def lint(*policies: Policy, events: Iterable[Event] | None = None, host: str | None = None) -> LintReport:
+    """Look for gates that cannot do their job. With `events` or a `host`, also for names that match nothing there."""
+    if not policies or not all(isinstance(policy, Policy) for policy in policies):
+        raise GatekeeperError("lint takes one or more policies", hint="pass a capture as events=read_capture(path)")
+    if host is not None and host not in PROFILES:
+        raise GatekeeperError(f"unknown host '{host}'", hint=suggest(host, PROFILES))
+    named = [references(compiled_of(policy)) for policy in policies]
+    captured = None if events is None else CapturedVocabulary(events, [each for some in named for each in some])
+    # Policies that extend one base would each repeat what is wrong with it.
+    found = dict.fromkeys(
+        finding for policy, own in zip(policies, named, strict=True) for finding in _lint(policy, own, captured, host)
+    )
+    roles = {"policy" if number == 1 else f"policy-{number}": policy for number, policy in enumerate(policies, 1)}
+    return LintReport(
+        [compiled_of(policy).spec.file or policy.name for policy in policies],
+        [each for each in found if each.level == "error"],
+        [each for each in found if each.level == "note"],
+        host,
+        None if captured is None else captured.reading,
+        envelope(events, **roles) | {"host": host},
+    )
+
+
+def _lint(
+    policy: Policy, named: Sequence[Reference], captured: CapturedVocabulary | None, host: str | None
+) -> list[Finding]:
+    compiled = compiled_of(policy)
+    remarks = list(dead_gates(compiled))
+    remarks += rewrite_trouble(compiled, {remark.about for remark in remarks})
+    if captured is not None and captured.reading.calls:
+        remarks += unmatched_names(named, captured)
+    if host is not None:
+        remarks += unmatched_names(named, HostVocabulary(PROFILES[host]))
+        remarks += impossible_actions(compiled, PROFILES[host])
+    order: dict[object, int] = {gate: position for position, gate in enumerate(compiled.gates)}
+    return list(map(Places(compiled.spec).finding, sorted(remarks, key=lambda remark: order.get(remark.about, -1))))

@@ -1,0 +1,110 @@
+"""The tools and arguments that really exist, according to captures or to a host."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Protocol
+
+from gatekeeper._model.events import Event, ToolCall
+from gatekeeper._policy.answer import MissingEvidence
+from gatekeeper._policy.paths import ArgumentPaths, parse_path
+from gatekeeper._policy.patterns import ToolPatterns
+from gatekeeper._replay.lint.hosts import HostProfile
+from gatekeeper._replay.lint.references import Reference
+from gatekeeper._replay.run import Run
+
+# Paths are kept only for hints, and a tool's keys may be data, with no end to them.
+_MOST_PATHS = 200
+
+
+class Vocabulary(Protocol):
+    title: str
+
+    @property
+    def tools(self) -> Collection[str]: ...
+
+    def has_tool(self, pattern: str) -> bool: ...
+
+    def lacks_path(self, reference: Reference, path: str) -> bool | None:
+        """None where the arguments of its tools are not known."""
+
+    def paths(self, tools: ToolPatterns) -> set[str]: ...
+
+
+class HostVocabulary:
+    def __init__(self, host: HostProfile) -> None:
+        self.host = host
+        self.title = host.title
+        self.tools = host.tools
+
+    def has_tool(self, pattern: str) -> bool:
+        return _any_in(self.tools, ToolPatterns(pattern)) or self.host.may_be_mcp(pattern)
+
+    def lacks_path(self, reference: Reference, path: str) -> bool | None:
+        tools = reference.of_tools or ToolPatterns(())
+        if _any_in(self.host.other_tools.split(), tools) or any(map(self.host.may_be_mcp, tools.written)):
+            return None
+        first = parse_path(path)[0]
+        return isinstance(first, str) and first not in self.paths(tools)
+
+    def paths(self, tools: ToolPatterns) -> set[str]:
+        return {key for tool, keys in self.host.arguments.items() if tool in tools for key in keys.split()}
+
+
+class CapturedVocabulary:
+    """Reads the events once, looking out for the paths of `references`."""
+
+    title = "the captures"
+
+    def __init__(self, events: Iterable[Event], references: Sequence[Reference]) -> None:
+        self.tools: dict[str, set[str]] = {}
+        self._found: set[tuple[Reference, str]] = set()
+        self._looked_for: set[tuple[Reference, str]] = set()
+        waiting: dict[str, dict[tuple[Reference, str], ArgumentPaths]] = {}
+        run = Run(events, [])
+        for decision in run:
+            call = decision.call
+            if call.tool not in self.tools:
+                self.tools[call.tool] = set()
+                mine = [each for each in references if each.of_tools is not None and call.tool in each.of_tools]
+                waiting[call.tool] = {(each, path): ArgumentPaths(path) for each in mine for path in each.names}
+            self._see(call, waiting[call.tool])
+        self.reading = run.reading
+
+    def _see(self, call: ToolCall, waiting: dict[tuple[Reference, str], ArgumentPaths]) -> None:
+        if not waiting or not isinstance(call.arguments, dict):
+            return
+        # A masked value still shows that its argument exists.
+        call = replace(call, masked=())
+        for key, paths in list(waiting.items()):
+            self._looked_for.add(key)
+            with suppress(MissingEvidence, RecursionError):
+                if any(value is not None for _, value in paths.values(call)):
+                    self._found.add(key)
+                    del waiting[key]
+        if len(known := self.tools[call.tool]) < _MOST_PATHS:
+            known.update(islice(_paths_in(call.arguments, ""), _MOST_PATHS))
+
+    def has_tool(self, pattern: str) -> bool:
+        return _any_in(self.tools, ToolPatterns(pattern))
+
+    def lacks_path(self, reference: Reference, path: str) -> bool | None:
+        return (reference, path) not in self._found if (reference, path) in self._looked_for else None
+
+    def paths(self, tools: ToolPatterns) -> set[str]:
+        return {path for tool, paths in self.tools.items() if tool in tools for path in paths}
+
+
+def _any_in(names: Iterable[str], patterns: ToolPatterns) -> bool:
+    return any(name in patterns for name in names)
+
+
+def _paths_in(value: Any, path: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            inner = f"{path}.{key}" if path else str(key)
+            yield inner
+            yield from _paths_in(item, inner)
+    elif isinstance(value, list) and value:
+        yield from _paths_in(value[0], f"{path}[*]")
