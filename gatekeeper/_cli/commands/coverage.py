@@ -1,0 +1,31 @@
+from gatekeeper._cli import exits, options
+
+
+def command(
+    captures: options.Captures,
+    policy: options.PolicyFile,
+    assume_ask: options.AssumeAsk = "approved",
+    limit: options.Limit = options.DEFAULT_LIMIT,
+    input_format: options.InputFormat = None,
+    output_format: options.OutputFormat = "text",
+) -> None:
+    """Count what each gate does, and list the tools that no gate covers."""
+    from gatekeeper._capture.capture import read_capture
+    from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._policy.policy import Policy
+    from gatekeeper._replay.coverage import coverage
+    from gatekeeper._report.coverage_text import coverage_text
+
+    loaded = Policy.load(policy)
+    capture = read_capture(*captures, format=input_format)
+    with progress(capture):
+        report = coverage(capture, loaded, assume_ask=assume_ask)
+    reading = report.reading
+    warn_of_losses(capture, reading.first_unreadable, reading.unreadable)
+    if output_format == "json":
+        show_json(report.to_dict())
+    elif reading.calls:
+        show(coverage_text(report, limit))
+    if not reading.calls:
+        exit_for_no_calls(captures, exits.FAILED if reading.unreadable else exits.NOTHING_TO_EVALUATE)

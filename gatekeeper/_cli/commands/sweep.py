@@ -1,0 +1,58 @@
+from typing import Annotated
+
+from typer import Option
+
+from gatekeeper._cli import exits, options
+
+
+def command(
+    captures: options.Captures,
+    policy: options.PolicyFile,
+    gate: Annotated[str, Option("--gate", metavar="ID", help="The gate to vary.")],
+    setting: Annotated[str, Option("--setting", metavar="NAME", help="One of its numeric settings, such as max.")],
+    start: Annotated[str | None, Option("--from", metavar="N", help="The first value.")] = None,
+    stop: Annotated[str | None, Option("--to", metavar="N", help="The last value, if a step lands on it.")] = None,
+    step: Annotated[str | None, Option("--step", metavar="N", help="The distance between values. Default: 1.")] = None,
+    listed: Annotated[
+        list[str] | None, Option("--values", metavar="N,N,...", help="The values, in place of a range.")
+    ] = None,
+    assume_ask: options.AssumeAsk = "approved",
+    input_format: options.InputFormat = None,
+    output_format: options.OutputFormat = "text",
+) -> None:
+    """Try one numeric setting over a range, in a single pass.
+
+    It takes up to 250 values, and adds the policy's own.
+    """
+    from gatekeeper._capture.capture import read_capture
+    from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._policy.policy import Policy
+    from gatekeeper._replay.sweep import sweep
+    from gatekeeper._report.sweep_text import sweep_text
+
+    values = _values(start, stop, step, listed)
+    loaded = Policy.load(policy)
+    capture = read_capture(*captures, format=input_format)
+    with progress(capture):
+        report = sweep(capture, loaded, gate=gate, setting=setting, values=values, assume_ask=assume_ask)
+    reading = report.reading
+    warn_of_losses(capture, reading.first_unreadable, reading.unreadable)
+    if output_format == "json":
+        show_json(report.to_dict())
+    elif reading.calls:
+        show(sweep_text(report))
+    if not reading.calls:
+        exit_for_no_calls(captures, exits.FAILED if reading.unreadable else exits.NOTHING_TO_EVALUATE)
+
+
+def _values(start: str | None, stop: str | None, step: str | None, listed: list[str] | None) -> list[int | float]:
+    from gatekeeper._model.errors import GatekeeperError
+    from gatekeeper._replay.sweep_values import parse_number, steps
+
+    if listed and (start, stop, step) == (None, None, None):
+        return [parse_number(each) for text in listed for each in text.split(",") if each.strip()]
+    if listed or start is None or stop is None:
+        hint = "for example --from 0 --to 500 --step 50, or --values 100,250,500"
+        raise GatekeeperError("give either --from and --to, or --values", hint=hint)
+    return steps(parse_number(start), parse_number(stop), 1 if step is None else parse_number(step))
