@@ -9,7 +9,6 @@ from gatekeeper_formats._recorded import (
     as_count,
     as_list,
     decoded,
-    finish_reason,
     first,
     masked_paths,
     plain_text,
@@ -17,7 +16,7 @@ from gatekeeper_formats._recorded import (
     run_arguments,
 )
 from gatekeeper_formats._spans import Span
-from gatekeeper_formats._steps import identifier, mapping, word
+from gatekeeper_formats._steps import finish_reason, identifier, mapping, word
 from gatekeeper_formats._timed import Step
 
 OPENINFERENCE_KIND = "openinference.span.kind"

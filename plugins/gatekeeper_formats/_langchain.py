@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gatekeeper_formats._recorded import as_count, finish_reason, first
-from gatekeeper_formats._steps import mapping
+from gatekeeper_formats._recorded import as_count, first
+from gatekeeper_formats._steps import finish_reason, mapping
 
 
 def reply_usage(message: dict[str, Any]) -> tuple[int | None, int | None]:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from zlib import crc32
 
 from gatekeeper.plugin import Event, RecordError, parse_container, to_number
-from gatekeeper_formats._steps import mapping, word
+from gatekeeper_formats._steps import mapping
 
 Item: TypeAlias = Event | RecordError
 Arguments: TypeAlias = dict[str, Any] | str | None
@@ -19,14 +19,6 @@ ROLES: dict[str, Role] = {
     "assistant": "assistant", "ai": "assistant", "model": "assistant", "agent": "assistant",
 }  # fmt: skip
 
-_FINISH_REASONS = {
-    "stop": ("endturn", "stopsequence", "complete", "completed"),
-    "tool_calls": ("toolcalls", "toolcall", "tooluse", "functioncall"),
-    "length": ("maxtokens", "maxoutputtokens", "modelcontextwindowexceeded"),
-    "content_filter": ("contentfilter", "contentfiltered", "safety", "refusal", "recitation", "blocklist", "spii",
-                       "prohibitedcontent", "guardrailintervened"),
-}  # fmt: skip
-_OPENAI_NAMES = {other: name for name, others in _FINISH_REASONS.items() for other in others}
 # Python's parser takes far more memory than the text, and arguments of this size are rare.
 _LONGEST_REPR = 2**20
 
@@ -58,15 +50,6 @@ def decoded(value: Any) -> Any:
 def totals(input_tokens: Any, output_tokens: Any) -> dict[str, int] | None:
     counts = {"input": as_count(input_tokens), "output": as_count(output_tokens)}
     return {side: count for side, count in counts.items() if count is not None} or None
-
-
-def finish_reason(value: Any) -> str | None:
-    """OpenAI's name for any provider's reason."""
-    reason = word(value)
-    if reason is None:
-        return None
-    reason = reason.rpartition(".")[2].lower()
-    return _OPENAI_NAMES.get(reason.replace("_", "").replace("-", ""), reason)
 
 
 def plain_text(content: Any) -> str | None:

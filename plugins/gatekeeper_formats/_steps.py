@@ -24,15 +24,13 @@ MEDIA = frozenset(
 
 _LONGEST_KIND = 60
 _FINISH_REASONS = {
-    "end_turn": "stop",
-    "stop_sequence": "stop",
-    "tool_use": "tool_calls",
-    "function_call": "tool_calls",
-    "max_tokens": "length",
-    "max_output_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content_filter",
-}
+    "stop": ("endturn", "stopsequence", "complete", "completed"),
+    "tool_calls": ("toolcalls", "toolcall", "tooluse", "functioncall"),
+    "length": ("maxtokens", "maxoutputtokens", "modelcontextwindowexceeded"),
+    "content_filter": ("contentfilter", "contentfiltered", "safety", "refusal", "recitation", "blocklist", "spii",
+                       "prohibitedcontent", "guardrailintervened"),
+}  # fmt: skip
+_OPENAI_NAMES = {other: name for name, others in _FINISH_REASONS.items() for other in others}
 
 
 class Broken(NamedTuple):
@@ -86,6 +84,15 @@ def tokens(usage: Any, *keys: str) -> int | None:
     return sum(counts) if counts else None
 
 
+def finish_reason(value: Any) -> str | None:
+    """OpenAI's name for any provider's reason."""
+    reason = word(value)
+    if reason is None:
+        return None
+    reason = reason.rpartition(".")[2].lower()
+    return _OPENAI_NAMES.get(reason.replace("_", "").replace("-", ""), reason)
+
+
 def turn_of(reason: Any, usage: Any) -> Turn:
     """From either provider's words. Input includes cached tokens, which Anthropic counts apart."""
     read = tokens(usage, "prompt_tokens")
@@ -93,7 +100,7 @@ def turn_of(reason: Any, usage: Any) -> Turn:
         read = tokens(usage, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
     written = tokens(usage, "completion_tokens")
     return Turn(
-        finish_reason=_FINISH_REASONS.get(reason, reason) if word(reason) else None,
+        finish_reason=finish_reason(reason),
         input_tokens=read,
         output_tokens=tokens(usage, "output_tokens") if written is None else written,
     )

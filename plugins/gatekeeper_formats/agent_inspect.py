@@ -2,8 +2,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.plugin import NOT_RECORDED, Reader, RecordError, Unsupported, to_number, to_seconds
-from gatekeeper_formats._recorded import Item, as_count, finish_reason, first, masked_paths, run_arguments
-from gatekeeper_formats._steps import identifier, mapping, moment, word
+from gatekeeper_formats._recorded import Item, as_count, first, masked_paths, run_arguments
+from gatekeeper_formats._steps import finish_reason, identifier, mapping, moment, word
 from gatekeeper_formats._timed import Step
 from gatekeeper_formats._timeline import step_events
 

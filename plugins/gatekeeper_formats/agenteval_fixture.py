@@ -5,8 +5,8 @@ from typing import Any
 
 from gatekeeper.plugin import Message, Reader, RecordError, SessionEnd, SessionInfo, Turn, Unsupported
 from gatekeeper_formats._agenteval import folded, is_masked, tool_call
-from gatekeeper_formats._recorded import Item, as_count, as_list, finish_reason, unseen
-from gatekeeper_formats._steps import identifier, moment, word
+from gatekeeper_formats._recorded import Item, as_count, as_list, unseen
+from gatekeeper_formats._steps import finish_reason, identifier, moment, word
 
 
 @dataclass

@@ -16,8 +16,8 @@ from gatekeeper.plugin import (
     parse_arguments,
 )
 from gatekeeper_formats._agenteval import folded, is_masked, tool_call
-from gatekeeper_formats._recorded import Item, as_count, as_list, finish_reason, totals
-from gatekeeper_formats._steps import moment, word
+from gatekeeper_formats._recorded import Item, as_count, as_list, totals
+from gatekeeper_formats._steps import finish_reason, moment, word
 
 # In the order of AgentEval's enums, which a serializer may write as numbers.
 _TYPES = ("request", "response", "toolcall", "streamchunk")

@@ -14,18 +14,8 @@ from gatekeeper.plugin import (
     Unsupported,
     parse_arguments,
 )
-from gatekeeper_formats._recorded import (
-    Item,
-    as_count,
-    as_list,
-    finish_reason,
-    first,
-    plain_text,
-    result_of,
-    totals,
-    turn_name,
-)
-from gatekeeper_formats._steps import identifier, mapping, moment, word
+from gatekeeper_formats._recorded import Item, as_count, as_list, first, plain_text, result_of, totals, turn_name
+from gatekeeper_formats._steps import finish_reason, identifier, mapping, moment, word
 
 
 class Atif(Reader):
