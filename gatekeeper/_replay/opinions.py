@@ -41,8 +41,8 @@ class _Pollster:
     the verdict is reached on, for results and edited calls too. Deciding changes no state, so asking leaves no trace.
     """
 
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._alone = [Pipeline([gate], pipeline.stage, False, None) for gate in pipeline.gates]
+    def __init__(self, tool: str, pipeline: Pipeline) -> None:
+        self._alone = [Pipeline(tool, [gate], gate.gate.stage, False, None) for gate in pipeline.gates]
 
     def check(self, call: ToolCall, view: SessionView) -> Answer:
         return _Poll("allow", "poll", opinions=[decide(each, call, view, False).trail[0] for each in self._alone])
@@ -59,5 +59,6 @@ class _PollingPlans(Plans):
         plan = super().__missing__(tool)
         for pipeline in (plan.calls, plan.results):
             if pipeline.gates:
-                pipeline.gates = (cast("CompiledGate", _Pollster(pipeline)), *pipeline.gates)
+                pipeline.gates = (cast("CompiledGate", _Pollster(tool, pipeline)), *pipeline.gates)
+                pipeline.screens = None  # A call that they cleared would not be polled.
         return plan

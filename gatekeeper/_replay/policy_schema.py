@@ -27,13 +27,30 @@ def policy_schema() -> Schema:
     keys["fact"]["items"] = _link("fact")
     keys["define"] |= {"propertyNames": _NAME, "additionalProperties": {"type": "string", "description": "CEL"}}
     for table in TABLES.values():
-        keys[table]["items"] = {"oneOf": [_link(name) for name in gates if name.startswith(f"{table}.")]}
+        keys[table]["items"] = _any_gate(
+            {gate["title"]: name for name, gate in gates.items() if name.startswith(table)}
+        )
     return {
         "$schema": "http://json-schema.org/draft-07/schema#",
         "schema": "gatekeeper.schema/1",
         "title": "Gatekeeper policy",
         **schema,
         "definitions": gates | {"fact": {"description": _about(Fact), **fact}} | _examples(),
+    }
+
+
+def _any_gate(definitions: dict[str, str]) -> Schema:
+    """Under `oneOf`, a validator would say only that the table fits no type, and not which key is wrong."""
+    return {
+        "type": "object",
+        "required": ["type"],
+        "properties": {"type": {"enum": list(definitions), "description": "the kind of gate"}},
+        "allOf": [
+            {"if": {"required": ["type"], "properties": {"type": {"const": kind}}}, "then": _link(name)}
+            for kind, name in definitions.items()
+        ],
+        # This always holds. It is for editors that look for keys to complete here, and not under `if`.
+        "anyOf": [*map(_link, definitions.values()), {}],
     }
 
 

@@ -24,6 +24,11 @@ def test_every_gate_and_setting_is_described():
         assert all(defined["properties"][each["name"]]["description"] for each in gate["settings"])
 
 
+def test_an_error_names_the_wrong_key():
+    (error,) = VALIDATOR.iter_errors(tomli.loads(LIMIT + 'action = "deny"'))
+    assert error.instance_path == ["gate", 0, "action"]
+
+
 def test_the_base_of_the_mistakes_is_valid():
     VALIDATOR.validate(tomli.loads(LIMIT + 'examples = [{ tool = "a", expect = "ask | block" }]'))
 

@@ -68,9 +68,9 @@ def _without_when(gate: CompiledGate, policy: CompiledPolicy) -> CompiledGate:
 
 def _never_settle(*pair: CompiledGate) -> bool:
     """Puts calls that have the gates' arguments through the pipeline, to see if one runs out of rewrites."""
-    pipeline = Pipeline(pair, pair[0].gate.stage, True, None)
     names = [name for gate in pair for name in gate.tools.written if not is_glob(name)]
     tool = next((name for name in names if all(name in gate.tools for gate in pair)), "")
+    pipeline = Pipeline(tool, pair, pair[0].gate.stage, True, None)
     paths = [steps for gate in pair if gate.paths is not None for steps in gate.paths.steps if steps]
     for arguments in ({}, *map(_holding_a_number, paths)):
         deciding = decide(pipeline, ToolCall(tool, arguments), NO_HISTORY, False).deciding
