@@ -24,6 +24,8 @@ class Divergence(Row):
     candidate: Verdict
     observed: bool = False
     """Only what observing gates would do has changed; the verdicts are those that they would have given."""
+    accepted: bool = False
+    """It is listed in a file of accepted divergences."""
 
     @property
     def side(self) -> Literal["baseline", "candidate"]:
@@ -42,6 +44,7 @@ class Divergence(Row):
             "change": self.change,
             "arguments_changed": self.arguments_changed,
             "after_divergence": self.after_divergence,
+            **({"accepted": True} if self.accepted else {}),
             "baseline": self.baseline.to_dict(show_values=show_values),
             "candidate": self.candidate.to_dict(show_values=show_values),
         }
@@ -115,7 +118,7 @@ class Comparison:
     """For each value of the label `by`."""
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
-        """What `gatekeeper replay --format json` prints."""
+        """What `gatekeeper replay --format json` prints, but for the edits, the causes and the rules."""
         return {
             "schema": "gatekeeper.replay/1",
             "envelope": self.envelope,

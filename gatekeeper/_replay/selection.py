@@ -13,6 +13,8 @@ from gatekeeper._model.values import to_number, to_seconds
 from gatekeeper._policy.patterns import ToolPatterns
 from gatekeeper._replay.track import Track
 
+_EARLIEST_EPOCH = 10**8
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
@@ -32,10 +34,12 @@ class Selection:
             object.__setattr__(self, name, _listed(getattr(self, name)))
         object.__setattr__(self, "labels", {name: _listed(values) for name, values in self.labels.items()})
         for time in (self.since, self.until):
-            if time is not None and to_seconds(time) is None:
+            if time is not None and not _is_time(time):
                 raise GatekeeperError(
                     f"'{time}' is not a time", hint="write it like 2026-03-01 or 2026-03-01T09:00+01:00"
                 )
+        if self._period[0] >= self._period[1]:
+            raise GatekeeperError(f"there is no time from {self.since} until {self.until}", hint="the end is exclusive")
 
     @property
     def narrows_calls(self) -> bool:
@@ -82,6 +86,12 @@ def label_text(value: Any) -> str:
     if number is not None:
         return str(int(number) if number == int(number) else number)
     return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+
+def _is_time(text: str) -> bool:
+    # "2026" would be read as seconds since 1970, and so would narrow nothing.
+    seconds = to_seconds(text)
+    return seconds is not None and (to_number(text) is None or seconds >= _EARLIEST_EPOCH)
 
 
 def _matches(name: str, globs: Sequence[str]) -> bool:

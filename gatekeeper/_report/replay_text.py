@@ -1,36 +1,55 @@
 """A replay for the terminal: the answer, then the groups, then the rows."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from gatekeeper._replay.comparison import Comparison, Divergence, ReplaySummary
+from gatekeeper._replay.comparison import Comparison, Divergence, Group, ReplaySummary
+from gatekeeper._replay.review.reviewing import Review
+from gatekeeper._report import review_words as words
+from gatekeeper._report.listing import Listing
 from gatekeeper._report.text import Unwrapped, count, indented, line, styled, table
 from gatekeeper._report.verdicts import blind_spots, reason_of, title_of, unmatched_section, values_of
 
 _CHANGES = ("tightened", "loosened", "rewritten", "unknown")
 _MOST_GROUPS = 30
+_MOST_STALE = 10
+_WIDEST_COLUMN = 30
 
 
 def replay_text(
-    comparison: Comparison, explain_command: Callable[[Divergence], str], *, show_values: bool
+    review: Review, rows: Listing, observed: Listing, explain_command: Callable[[Divergence], str], *, show_values: bool
 ) -> Iterator[RenderableType]:
-    """`comparison` holds the rows to show, which may be only the first of those that its summary counts."""
-    summary = comparison.summary
-    yield from _answer(comparison)
+    """The whole report."""
+    comparison = review.comparison
+    yield from _answer(review)
     if comparison.groups:
         yield line()
-        yield from _groups(comparison)
+        yield from _groups(review)
+    yield from _by_label(comparison)
     yield from unmatched_section(comparison.unmatched)
-    yield from _rows("Calls that change", comparison.divergences, summary.diverged + summary.unknown, show_values)
-    yield from _rows("What observing gates would change", comparison.observed, summary.observed, show_values)
-    first_of_side = {row.side: row for row in reversed(comparison.divergences or comparison.observed)}
-    if first_of_side:
+    yield from _rows("Calls that change", rows, show_values)
+    yield from _rows("What observing gates would change", observed, show_values)
+    if examples := rows.examples() or observed.examples():
         yield line()
         yield line("To see why:")
-        for side in sorted(first_of_side, reverse=True):
-            yield Unwrapped(f"  {explain_command(first_of_side[side])}")
+        yield from (Unwrapped(f"  {explain_command(row)}") for row in examples)
+    yield from _stale(review)
+    yield from _rules(review)
+
+
+def brief(review: Review) -> Iterator[str]:
+    """What to say when the report itself goes to a file."""
+    summary = review.comparison.summary
+    if summary.calls:
+        yield headline(summary)
+        yield from words.scope(review)
+        yield from caveats(summary)
+    if review.stale:
+        yield words.stale_title(review)
+    if review.rules:
+        yield words.outcome(review)
 
 
 def headline(summary: ReplaySummary) -> str:
@@ -55,55 +74,98 @@ def caveats(summary: ReplaySummary) -> Iterator[str]:
     )
 
 
-def _answer(comparison: Comparison) -> Iterator[RenderableType]:
-    summary, policies = comparison.summary, comparison.envelope["policies"]
+def asides(review: Review) -> Iterator[str]:
+    """What else the replay found."""
+    summary = review.comparison.summary
+    if summary.reattributed:
+        yield f"The same outcome from another gate: {count(summary.reattributed, 'call')}."
+    if summary.observed:
+        yield f"Gates that only observe would change {count(summary.observed, 'call')}."
+    yield from words.acceptance(review)
+
+
+def _answer(review: Review) -> Iterator[RenderableType]:
+    summary = review.comparison.summary
     yield line((headline(summary), "bold"))
     totals = [line(f"{number:,} ", styled(change)) for change in _CHANGES if (number := getattr(summary, change))]
-    sides = f"({policies['baseline']['name']} -> {policies['candidate']['name']})"
+    sides = f"({words.sides(review.comparison)})"
     yield line(Text(", ").join(totals), "  " if totals else "", (sides, "dim"))
-    for caveat in caveats(summary):
-        yield line((caveat, "yellow"))
-    if summary.reattributed:
-        yield line((f"The same outcome from another gate: {count(summary.reattributed, 'call')}.", "dim"))
-    if summary.observed:
-        yield line(f"Gates that only observe would change {count(summary.observed, 'call')}.")
+    yield from (line((each, "yellow")) for each in (*words.scope(review), *caveats(summary)))
+    yield from map(line, asides(review))
 
 
-def _groups(comparison: Comparison) -> Iterator[RenderableType]:
-    groups = sorted(comparison.groups.most_common(), key=lambda each: _CHANGES.index(each[0].change))
-    shown = {group for group, _ in comparison.groups.most_common(_MOST_GROUPS)}
+def _groups(review: Review) -> Iterator[RenderableType]:
+    shown = review.comparison.groups.most_common(_MOST_GROUPS)
     for change in _CHANGES:
-        rows = [
-            (f"{calls:,}", group.gate or "-", group.tool, _actions(group.baseline, group.candidate))
-            for group, calls in groups
-            if group.change == change and group in shown
-        ]
-        if rows:
-            yield line(styled(change))
-            yield indented(table([""] * 4, rows, right=[0]))
-    if len(groups) > len(shown):
-        yield line((f"... and {count(len(groups) - len(shown), 'smaller group')}, which --format json lists.", "dim"))
+        groups = {
+            group: (f"{calls:,}", group.gate or "-", group.tool) for group, calls in shown if group.change == change
+        }
+        if not groups:
+            continue
+        yield line(styled(change))
+        widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*groups.values(), strict=True)]
+        by_cause: dict[str, list[Group]] = {}
+        for group in groups:
+            by_cause.setdefault(words.cause_of(review, group), []).append(group)
+        for cause, alike in by_cause.items():
+            for group in alike:
+                calls, gate, tool = groups[group]
+                cells = f"{calls:>{widths[0]}}  {gate:<{widths[1]}}  {tool:<{widths[2]}}  "
+                yield indented(line(cells, _actions(group.baseline, group.candidate)))
+            if cause:
+                yield indented(line((cause, "dim")), widths[0] + 6)
+    if left_out := len(review.comparison.groups) - len(shown):
+        yield line((f"... and {count(left_out, 'smaller group')}, which --format json lists.", "dim"))
 
 
 def _actions(baseline: str, candidate: str) -> Text:
     return line(styled(baseline), " -> ", styled(candidate))
 
 
-def _rows(title: str, rows: Sequence[Divergence], total: int, show_values: bool) -> Iterator[RenderableType]:
-    if not rows:
+def _by_label(comparison: Comparison) -> Iterator[RenderableType]:
+    if comparison.by is None:
         return
     yield line()
-    yield line(
-        (title, "bold"), (f" (the first {len(rows):,} of {total:,}; --limit 0 shows all)" * (total > len(rows)), "dim")
-    )
+    yield line((f"Sessions by {comparison.by}", "bold"))
+    shown = words.largest_labels(comparison, _MOST_GROUPS)
+    rows = [(words.NO_LABEL if each.value is None else each.value, *words.label_cells(each)) for each in shown]
+    yield indented(table(["", *words.LABEL_COLUMNS], rows, right=range(1, 5)))
+    if left_out := len(comparison.labels) - len(shown):
+        yield line((f"... and {count(left_out, 'rarer value')}, which --format json lists.", "dim"))
+
+
+def _rows(title: str, rows: Listing, show_values: bool) -> Iterator[RenderableType]:
+    if not rows.total:
+        return
+    yield line()
+    yield line((title, "bold"), (f" ({rows.extent()}; --limit 0 shows all)" * (rows.total > len(rows)), "dim"))
+    any_marked = False
     for row in rows:
-        mark = " *" if row.after_divergence else ""
-        yield indented(line(title_of(row), "  ", _actions(row.baseline.action, row.candidate.action), mark))
+        any_marked |= row.after_divergence
+        marks = " *" * row.after_divergence, ("  accepted" * row.accepted, "green")
+        yield indented(line(title_of(row), "  ", _actions(row.baseline.action, row.candidate.action), *marks))
         if row.side == "baseline":
             yield indented(reason_of(row.baseline, "was "), 6)
         if row.candidate.gate is not None:
             yield indented(reason_of(row.candidate, "now " if row.side == "baseline" else ""), 6)
         for detail in values_of(row, was=row.baseline, now=row.candidate) if show_values else ():
             yield indented(detail, 6)
-    if any(row.after_divergence for row in rows):
-        yield indented(line(("* After its session's first divergence: the agent might never have made it.", "dim")))
+    if any_marked:
+        yield indented(line((words.AFTER_DIVERGENCE, "dim")))
+
+
+def _stale(review: Review) -> Iterator[RenderableType]:
+    if review.stale:
+        yield line()
+        yield line((words.stale_title(review), "yellow"))
+        yield from (indented(line(entry)) for entry in words.stale_entries(review, _MOST_STALE))
+
+
+def _rules(review: Review) -> Iterator[RenderableType]:
+    if not review.rules:
+        return
+    colours = {"passed": "green", "FAILED": "bold red", "shown": "dim"}
+    cells = map(words.rule_cells, review.rules)
+    yield line()
+    yield line((words.outcome(review), "bold green" if review.passed else "bold red"))
+    yield indented(table(words.RULE_COLUMNS, [(*rest, (status, colours[status])) for *rest, status in cells], [1, 2]))

@@ -21,13 +21,13 @@ def command(
     """
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, explain_command, progress, warn_of_losses
-    from gatekeeper._policy.policy import Policy
     from gatekeeper._replay.checking import Check, CheckedCall
     from gatekeeper._report.check_text import check_text, is_notable
     from gatekeeper._report.json_text import RowSpool
 
-    loaded = Policy.load(policy)
+    loaded = load_named(policy)
     capture = read_capture(*captures, format=input_format)
     check = Check(capture, loaded, assume_ask)
     report, spool, listed = check.report, RowSpool(), 0

@@ -19,12 +19,12 @@ def command(
     """Show why one call got its verdict."""
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._policy.policy import Policy
     from gatekeeper._replay.explaining import explain
     from gatekeeper._report.explain_text import explain_text
 
-    loaded = Policy.load(policy)
+    loaded = load_named(policy)
     capture = read_capture(*captures, format=input_format)
     with progress(capture):
         explanation = explain(capture, loaded, call, assume_ask=assume_ask)

@@ -1,0 +1,50 @@
+"""The policy that an option names: a file, or `REVISION:PATH` for one in git."""
+
+import os.path
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from gatekeeper._model.errors import PolicyError
+from gatekeeper._model.files import read_text
+from gatekeeper._policy.loading import load_policy
+from gatekeeper._policy.policy import Policy, policy_of
+
+
+class NamedPolicy(NamedTuple):
+    policy: Policy
+    texts: dict[str, str]
+    """Each file that was read, by its path."""
+    commit: str | None = None
+
+
+def load_named(name: str) -> Policy:
+    """Raises `PolicyError`."""
+    return open_named(name).policy
+
+
+def open_named(name: str) -> NamedPolicy:
+    """A file of that name wins over a revision."""
+    if ":" not in name or os.path.lexists(name):
+        return _load(name, partial(read_text, error=PolicyError))
+    from gatekeeper._cli.revisions import Revision
+
+    revision = Revision(name)
+    # The loader joins and resolves paths. Under a folder that does not exist, the working tree has no say in that.
+    root = f"{revision.commit}:/"
+    try:
+        loaded = _load(root + revision.path, lambda path: revision.read(path.removeprefix(root)))
+    except PolicyError as failure:
+        file = failure.file and failure.file.replace(root, f"{revision.revision}:", 1)
+        raise PolicyError(failure.problem, file, failure.line, failure.hint) from None
+    return loaded._replace(commit=revision.commit)
+
+
+def _load(path: str, read: Callable[[str], str]) -> NamedPolicy:
+    texts: dict[str, str] = {}
+
+    def remember(file: str) -> str:
+        texts[file] = read(file)
+        return texts[file]
+
+    return NamedPolicy(policy_of(load_policy(path, remember)), texts)

@@ -1,0 +1,123 @@
+"""Each format's way of collecting rows, and of writing once they are all in. A format loads only its own renderer."""
+
+import shutil
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol, TextIO
+
+from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.inputs import Input, open_input
+from gatekeeper._cli.replaying.request import Request
+from gatekeeper._replay.comparison import Divergence
+from gatekeeper._replay.review.reviewing import Review
+from gatekeeper._report.json_text import RowSpool, json_chunks
+from gatekeeper._report.listing import Listing
+
+_MOST_ROWS = 500
+"""In Markdown and JUnit, which are put together in memory."""
+_WIDTH_OF_FILES = 120
+
+
+class Report(Protocol):
+    def add(self, row: Divergence) -> None: ...
+
+    def write(self, review: Review, file: TextIO) -> None: ...
+
+
+def start_report(request: Request, capture: Capture, cleanup: ExitStack) -> Report:
+    """Call it before the capture is read."""
+    if request.format == "json":
+        return _Json(request)
+    return _Html(request, capture, cleanup) if request.format == "html" else _Listed(request, cleanup)
+
+
+class _Json:
+    def __init__(self, request: Request) -> None:
+        self._show_values = request.show_values
+        self._spools = {"divergences": RowSpool(), "observed": RowSpool()}
+
+    def add(self, row: Divergence) -> None:
+        self._spools["observed" if row.observed else "divergences"].add(row.to_dict(show_values=self._show_values))
+
+    def write(self, review: Review, file: TextIO) -> None:
+        file.writelines(json_chunks(review.to_dict() | self._spools))
+
+
+class _Listed:
+    """Text, Markdown and JUnit, which list only some of the rows."""
+
+    def __init__(self, request: Request, cleanup: ExitStack) -> None:
+        self._request = request
+        limit = request.limit if request.format == "text" else min(request.limit or _MOST_ROWS, _MOST_ROWS)
+        self._rows, self._observed = (cleanup.enter_context(closing(Listing(limit))) for _ in range(2))
+
+    def add(self, row: Divergence) -> None:
+        (self._observed if row.observed else self._rows).add(row)
+
+    def write(self, review: Review, file: TextIO) -> None:
+        request, rows, observed, values = self._request, self._rows, self._observed, self._request.show_values
+        rows.prefer_failing(review.rules)
+        if request.format == "junit":
+            from gatekeeper._report.replay_junit import replay_junit
+
+            file.writelines(replay_junit(review, rows, show_values=values))
+        elif request.format == "markdown":
+            from gatekeeper._report.replay_markdown import replay_markdown
+
+            file.writelines(replay_markdown(review, rows, observed, request.explain_command, show_values=values))
+        elif review.empty and request.output is not None:
+            file.write(f"Nothing to evaluate: {review.empty}.\n")
+        elif not review.empty:
+            from rich.console import Console
+
+            from gatekeeper._report.replay_text import replay_text
+
+            console = (
+                Console() if request.output is None else Console(file=file, width=_WIDTH_OF_FILES, color_system=None)
+            )
+            for block in replay_text(review, rows, observed, request.explain_command, show_values=values):
+                console.print(block, crop=False)
+
+
+@dataclass
+class _Copied(Input):
+    """It keeps the pipe's name, from which readers make session ids."""
+
+    original: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.original
+
+
+class _Html:
+    """The page has every row, and their sessions from a second reading of the capture."""
+
+    def __init__(self, request: Request, capture: Capture, cleanup: ExitStack) -> None:
+        self._show_values, self._capture = request.show_values, capture
+        self._rows: list[Divergence] = []
+        for position, source in enumerate(capture.inputs):
+            if source.size is None:
+                copy = Path(cleanup.enter_context(TemporaryDirectory())) / "capture"
+                with open_input(source) as (_, pipe), copy.open("wb") as file:
+                    shutil.copyfileobj(pipe, file)
+                capture.inputs[position] = _Copied(str(copy), None, original=source.name)
+
+    def add(self, row: Divergence) -> None:
+        self._rows.append(row)
+
+    def write(self, review: Review, file: TextIO) -> None:
+        from gatekeeper._evidence.session_steps import session_steps
+        from gatekeeper._report.replay_html import replay_html
+        from gatekeeper._report.review_words import notes
+
+        comparison = review.comparison
+        for row in self._rows:
+            (comparison.observed if row.observed else comparison.divergences).append(row)
+        causes = {group: cause.describe() for group, cause in review.causes.items()}
+        sessions = session_steps(self._capture, comparison)
+        file.writelines(
+            replay_html(comparison, sessions, show_values=self._show_values, notes=list(notes(review)), causes=causes)
+        )

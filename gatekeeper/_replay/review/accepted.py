@@ -1,0 +1,138 @@
+"""The file of divergences that someone has looked at and accepted."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.files import MAX_FILE_BYTES, read_text
+from gatekeeper._model.settings import SettingError, validate_settings
+from gatekeeper._model.toml import TomlDocument
+from gatekeeper._replay.comparison import Divergence
+from gatekeeper._replay.rows import parse_ref
+
+_HEADER = '# Divergences that `gatekeeper replay --accept` does not count. An entry may have a note = "why".\n'
+
+
+class Key(NamedTuple):
+    ref: str
+    tool: str
+    baseline: str
+    candidate: str
+
+
+@dataclass(kw_only=True)
+class _Entry:
+    ref: str
+    tool: str
+    baseline: Literal["allow", "mutate", "ask", "block"]
+    candidate: Literal["allow", "mutate", "ask", "block"]
+    note: str | None = None
+
+
+@dataclass(kw_only=True)
+class _File:
+    accepted: list[dict[str, Any]] = field(default_factory=list)
+
+
+def key_of(row: Divergence) -> Key | None:
+    """None for a row that cannot be accepted: nobody can vouch for an unknown, and an observed one counts nowhere."""
+    if row.observed or row.change == "unknown":
+        return None
+    # TOML cannot hold a lone surrogate.
+    ref, tool = (text.encode(errors="backslashreplace").decode() for text in (row.ref, row.tool))
+    return Key(ref, tool, row.baseline.action, row.candidate.action)
+
+
+class AcceptedFile:
+    """Raises `GatekeeperError`, with the file and the line, for anything but a list of well-formed entries."""
+
+    def __init__(self, path: str) -> None:
+        self._document = document = TomlDocument.parse(path, read_text(path))
+        try:
+            self._entries = _validated(document.data)
+        except SettingError as failure:
+            raise GatekeeperError(failure.problem, path, document.line(failure.path), failure.hint) from None
+        self._notes = {_key(entry): entry.get("note") for entry in self._entries}
+        self.in_use: dict[Key, str | None] = {}
+        """The entries that a row has matched, with their notes."""
+
+    def accepts(self, row: Divergence) -> bool:
+        key = key_of(row)
+        if key is None or key not in self._notes:
+            return False
+        self.in_use[key] = self._notes[key]
+        return True
+
+    def stale(self) -> list[dict[str, Any]]:
+        """The entries that no row has matched, each with its `source`."""
+        document = self._document
+        return [
+            _key(entry)._asdict() | {"source": f"{document.name}:{document.line(('accepted', position))}"}
+            for position, entry in enumerate(self._entries)
+            if _key(entry) not in self.in_use
+        ]
+
+
+def _key(entry: dict[str, Any]) -> Key:
+    return Key(*(entry[name] for name in Key._fields))
+
+
+def _validated(table: dict[str, Any]) -> list[dict[str, Any]]:
+    if isinstance(table.get("accepted"), dict):
+        raise SettingError("accepted", "[accepted] makes a single table", "write [[accepted]], with double brackets")
+    validate_settings(_File, table)
+    entries: list[dict[str, Any]] = table.get("accepted", [])
+    for position, entry in enumerate(entries):
+        path = ("accepted", position)
+        for side in ("baseline", "candidate"):
+            if entry.get(side) == "unknown":
+                hint = "give unknown rows a budget instead, as in --fail-on unknown=3"
+                raise SettingError((*path, side), "an unknown verdict cannot be accepted", hint)
+        validate_settings(_Entry, entry, path)
+        try:
+            parse_ref(entry["ref"])
+        except GatekeeperError as failure:
+            raise SettingError((*path, "ref"), failure.problem, failure.hint) from None
+    return entries
+
+
+class AcceptedDraft:
+    """A new file that accepts the rows it is given, and whatever is still in use in an `earlier` file."""
+
+    def __init__(self, name: str, earlier: AcceptedFile | None) -> None:
+        self._name, self._earlier = name, earlier
+        self._entries: dict[Key, str] = {}
+        self._size = len(_HEADER)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def add(self, row: Divergence) -> None:
+        if (key := key_of(row)) is not None:
+            self._add(key)
+
+    def chunks(self) -> Iterator[str]:
+        for key in self._earlier.in_use if self._earlier else ():
+            self._add(key)
+        yield _HEADER
+        yield from self._entries.values()
+
+    def _add(self, key: Key) -> None:
+        if key in self._entries:
+            return
+        note = self._earlier.in_use.get(key) if self._earlier else None
+        pairs = key._asdict() | ({} if note is None else {"note": note})
+        text = "\n[[accepted]]\n" + "".join(f"{name} = {_quoted(value)}\n" for name, value in pairs.items())
+        self._entries[key] = text
+        self._size += len(text.encode())
+        if self._size > MAX_FILE_BYTES:
+            problem = "there are too many divergences to list within the limit of 10 MiB"
+            raise GatekeeperError(problem, self._name, hint="give them a budget instead, as in --fail-on tightened=2%")
+
+
+def _quoted(text: str) -> str:
+    """A TOML string in which a reviewer can see every character."""
+    quoted = json.dumps(text, ensure_ascii=False)
+    return "".join(mark if mark.isprintable() else f"\\U{ord(mark):08x}" for mark in quoted)

@@ -1,0 +1,181 @@
+"""Which edits can account for a group of divergences.
+
+No policy is run again with an edit undone. Edits are ruled out by how the pipeline works, and the rest are named.
+A gate that is in force on both sides can answer differently only if it was edited, if a rewrite hid it or changed what
+it saw, or if it remembers earlier calls that went differently.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gatekeeper._policy.compiled import CompiledPolicy, scope_of
+from gatekeeper._policy.compiled_gate import CompiledGate
+from gatekeeper._replay.comparison import Group
+from gatekeeper._replay.review.edits import Edit, PolicyDiff
+from gatekeeper._replay.review.pairing import COSMETIC, may_overlap
+
+_MOST_NAMED = 5
+
+
+class Sighting(NamedTuple):
+    """What a row says beyond its group."""
+
+    side: str
+    """Of the group's gate."""
+    other_gate: str | None
+    after_divergence: bool
+
+
+@dataclass(frozen=True)
+class Cause:
+    """If `certain`, each of `edits` has a part in the change. If not, one or more of them has."""
+
+    group: Group
+    gate_edited: bool
+    """Whether one of `edits` is to the group's gate, or to something that its conditions use."""
+    certain: bool
+    edits: list[Edit]
+    gate_is_identical: bool
+
+    def describe(self, quote: Callable[[str], str] = str) -> str:
+        """A sentence or two. The policy's own words go through `quote`."""
+        if not self.edits:
+            return "No edit could be tied to this."
+        listed = "; ".join(edit.describe(quote) for edit in self.edits[:_MOST_NAMED])
+        listed += f"; and {len(self.edits) - _MOST_NAMED:,} more" * (len(self.edits) > _MOST_NAMED)
+        if self.group.gate is None or self.gate_edited:
+            return f"{listed[0].upper()}{listed[1:]}." if self.certain else f"One or more of: {listed}."
+        doubt = "" if self.certain else ", one or more of"
+        where = "before" if self.group.change in ("tightened", "loosened") else "around"
+        state = "is unchanged" if self.gate_is_identical else "has no edit that bears on this"
+        return f"Gate {quote(self.group.gate)} {state}. What changed {where} it{doubt}: {listed}."
+
+    def to_dict(self, positions: dict[Edit, int]) -> dict[str, Any]:
+        edits = [positions[edit] for edit in self.edits]
+        return {"text": self.describe(), "certain": self.certain, "gate_edited": self.gate_edited, "edits": edits}
+
+
+class CauseFinder:
+    def __init__(self, diff: PolicyDiff) -> None:
+        self._diff = diff
+        self._policies = {"baseline": diff.old, "candidate": diff.new}
+        self._policy_of = {gate: policy for policy in (diff.old, diff.new) for gate in policy.gates}
+        self._by_id = {(side, gate.id): gate for side, each in self._policies.items() for gate in each.gates}
+        self._in_force = dict.fromkeys([*diff.old.enforced.gates, *diff.new.enforced.gates])
+        self._used: dict[CompiledGate, set[tuple[str, str | None]]] = {}
+
+    def cause_of(self, group: Group, sightings: Iterable[Sighting]) -> Cause:
+        own: list[Edit] = []
+        others: list[Edit] = []
+        certain = identical = True
+        for sighting in sorted(sightings, key=repr):
+            gate = self._by_id.get((sighting.side, group.gate or ""))
+            identical &= gate is None or not self._diff.of_gate[gate]
+            opposite = "baseline" if sighting.side == "candidate" else "candidate"
+            other = self._by_id.get((opposite, sighting.other_gate or ""))
+            accounts_for_it = gate is not None and (group.change != "rewritten" or gate.can_rewrite)
+            if gate and accounts_for_it and (switched := self._switching(gate, group.tool)):
+                own += switched
+                others += self._switching(other, group.tool) if other else ()
+                continue
+            certain = False
+            own += self._own(gate, group.tool) if gate else ()
+            suspects = self._suspects(group, gate)
+            others += (edit for each in suspects for edit in self._own(each, group.tool))
+            involved = [*filter(None, [gate]), *suspects]
+            reordering = self._reordering(involved)
+            own += (edit for edit in reordering if gate and edit in self._diff.of_gate[gate])
+            others += reordering
+            if sighting.after_divergence or group.change == "unknown":
+                others += self._through_history(involved)
+        edits = list(dict.fromkeys(own + others))
+        return Cause(group, bool(own), bool(edits) and (certain or len(edits) == 1), edits, identical)
+
+    def _on_tool(self, tool: str) -> list[CompiledGate]:
+        plans = [policy.enforced[tool] for policy in self._policies.values()]
+        return [gate for plan in plans for gate in (*plan.calls.gates, *plan.results.gates)]
+
+    def _switching(self, gate: CompiledGate, tool: str) -> list[Edit]:
+        """For a gate in force on the tool, the edits by which it is not in the other policy."""
+        twin, edits = self._diff.twin.get(gate), self._diff.of_gate[gate]
+        if twin is None:
+            return edits
+        switches = {"tools": tool not in twin.tools, "mode": twin.gate.mode == "observe"}
+        return [edit for edit in edits if switches.get(edit.setting or "")] + self._top_level("mode")
+
+    def _own(self, gate: CompiledGate, tool: str | None) -> list[Edit]:
+        """The edits to a gate, and to what its conditions use, that can change its answer for the tool."""
+        twin = self._diff.twin.get(gate)
+        if twin is None:
+            return self._diff.of_gate[gate]
+        same_reach = tool is not None and tool in twin.tools and not gate.gate.history
+        harmless = (*COSMETIC, "tools") if same_reach else COSMETIC
+        edits = [edit for edit in self._diff.of_gate[gate] if edit.kind == "changed" and edit.setting not in harmless]
+        for edit in self._diff.shared:
+            if any((edit.subject, edit.name or edit.setting) in self._uses(each) for each in (gate, twin)):
+                edits.append(edit)
+        return edits
+
+    def _uses(self, gate: CompiledGate) -> set[tuple[str, str | None]]:
+        if gate not in self._used:
+            self._used[gate] = _used_by(gate, self._policy_of[gate])
+        return self._used[gate]
+
+    def _suspects(self, group: Group, gate: CompiledGate | None) -> list[CompiledGate]:
+        """The other gates on the tool that can bear on the outcome."""
+        diff, on_tool = self._diff, self._on_tool(group.tool)
+        if gate is None or group.change == "unknown":
+            return on_tool
+        anywhere = group.change == "rewritten" or "recheck" in (diff.old.spec.after_mutate, diff.new.spec.after_mutate)
+        here = {self._policy_of[each]: diff.position[each] for each in (gate, diff.twin.get(gate, gate))}
+        return [
+            each
+            for each in on_tool
+            if each.can_rewrite and (anywhere or diff.position[each] < here[self._policy_of[each]])
+            if each.gate.stage == gate.gate.stage or (each.gate.stage == "call" and gate.has_conditions)
+        ]
+
+    def _reordering(self, gates: list[CompiledGate]) -> list[Edit]:
+        """Order and `after_mutate` change an outcome only by way of a rewrite."""
+        diff = self._diff
+        kept = [gate for gate in gates if gate in diff.twin]
+        moves = [
+            edit
+            for gate in kept
+            for edit in diff.of_gate[gate]
+            if edit.kind == "moved" and any(self._passed_a_rewrite(gate, each) for each in kept)
+        ]
+        return moves + self._top_level("after_mutate") * any(gate.can_rewrite for gate in gates)
+
+    def _passed_a_rewrite(self, first: CompiledGate, second: CompiledGate) -> bool:
+        twin, position = self._diff.twin, self._diff.position
+        second = second if self._policy_of[first] is self._policy_of[second] else twin[second]
+        swapped = (position[first] < position[second]) != (position[twin[first]] < position[twin[second]])
+        return swapped and any(gate.can_rewrite for gate in (first, second, twin[first], twin[second]))
+
+    def _through_history(self, gates: list[CompiledGate]) -> list[Edit]:
+        """The edits to gates on the tools that these gates remember, and on the tools that those remember."""
+        readers, reached = list(gates), dict[CompiledGate, None]()
+        for reader in readers:
+            listeners = self._policy_of[reader].enforced.listeners
+            for watched in (listeners[owner].tools for owner in reader.readers):
+                found = [gate for gate in self._in_force if gate not in reached and may_overlap(gate.tools, watched)]
+                reached |= dict.fromkeys(found)
+                readers += found
+        return [edit for gate in reached for edit in self._own(gate, None)] + self._reordering(list(reached))
+
+    def _top_level(self, setting: str) -> list[Edit]:
+        return [edit for edit in self._diff.shared if edit.subject == "policy" and edit.setting == setting]
+
+
+def _used_by(gate: CompiledGate, policy: CompiledPolicy) -> set[tuple[str, str | None]]:
+    """What a gate's conditions take from outside it, each as an edit's subject and name."""
+    used: set[tuple[str, str | None]] = set()
+    for expression in (*(gate.gate.when or ()), *gate.gate.expressions.values()):
+        from gatekeeper._policy.conditions.condition import Condition
+
+        now, facts, definitions = Condition(expression, (), scope_of(policy.spec), gate.gate.stage).depends_on
+        used |= {("fact", fact["name"]) for fact in facts.values()} | {("definition", name) for name in definitions}
+        used |= set() if now is None else {("policy", "now")}
+    return used

@@ -1,0 +1,171 @@
+"""A replay as the review of a change: with the edits behind it, and a verdict on the whole."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, Literal
+
+from gatekeeper._model.events import Event
+from gatekeeper._policy.policy import Policy, compiled_of
+from gatekeeper._replay.comparison import Comparison, Divergence, Group
+from gatekeeper._replay.replaying import Replay
+from gatekeeper._replay.review import narrowing
+from gatekeeper._replay.review.causes import Cause, CauseFinder, Sighting
+from gatekeeper._replay.review.edits import Edit, PolicyDiff
+from gatekeeper._replay.review.places import Places
+from gatekeeper._replay.review.rules import RuleOutcome, apply_rules, kinds_of, parse_rules
+from gatekeeper._replay.run import AssumeAsk
+
+if TYPE_CHECKING:
+    from gatekeeper._replay.review.accepted import AcceptedFile
+
+
+@dataclass
+class Review:
+    """A comparison, what caused it, and how it fares against the rules."""
+
+    comparison: Comparison
+    rules: list[RuleOutcome] = field(default_factory=list)
+    accepted: int = 0
+    stale: list[dict[str, Any]] = field(default_factory=list)
+    """Accepted divergences that did not occur."""
+    edits: list[Edit] = field(default_factory=list)
+    causes: dict[Group, Cause] = field(default_factory=dict)
+    """Empty if the baseline is a recording, which has no policy to compare."""
+    idle_filters: list[str] = field(default_factory=list)
+    empty: str | None = "the replay has not finished"
+    """Why there was nothing to evaluate, if so."""
+
+    @property
+    def passed(self) -> bool:
+        return self.empty is None and all(rule.passed for rule in self.rules)
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        """What `gatekeeper replay --format json` prints."""
+        data = self.comparison.to_dict(show_values=show_values)
+        positions = {edit: position for position, edit in enumerate(self.edits)}
+        for entry, (group, _) in zip(data["groups"], self.comparison.groups.most_common(), strict=True):
+            entry["cause"] = self.causes[group].to_dict(positions) if group in self.causes else None
+        rows = {key: data.pop(key) for key in ("divergences", "observed")}
+        outcome = {
+            "passed": self.passed if self.rules else None,
+            "rules": [rule.to_dict() for rule in self.rules],
+            "nothing_to_evaluate": self.empty,
+            "idle_filters": self.idle_filters,
+            "accepted": self.accepted,
+            "stale": self.stale,
+        }
+        return data | {"review": outcome, "edits": [edit.to_dict() for edit in self.edits]} | rows
+
+
+def review(
+    events: Iterable[Event],
+    *,
+    baseline: Policy | Literal["recorded"] | None = None,
+    candidate: Policy,
+    fail_on: str | Iterable[str] = "any",
+    accept: str | PathLike[str] | None = None,
+    **options: Any,
+) -> Review:
+    """Replay a change, and judge it by rules such as "loosened" or "tightened=2%".
+
+    `accept` names a file of divergences that do not count. `options` are those of `replay`.
+    """
+    reviewing = Reviewing(events, baseline, candidate, fail_on=fail_on, accept=accept, **options)
+    comparison = reviewing.comparison
+    for row in reviewing:
+        (comparison.observed if row.observed else comparison.divergences).append(row)
+    return reviewing.review
+
+
+class Reviewing(Replay):
+    """Yields rows and keeps none. Afterwards, `review` has everything but the rows.
+
+    `texts` has, for each side, the files that its policy was loaded from.
+    """
+
+    def __init__(
+        self,
+        events: Iterable[Event],
+        baseline: Policy | Literal["recorded"] | None,
+        candidate: Policy,
+        assume_ask: AssumeAsk = "approved",
+        *,
+        fail_on: str | Iterable[str] = (),
+        accept: str | PathLike[str] | None = None,
+        texts: Mapping[str, Mapping[str, str]] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(events, baseline, candidate, assume_ask, **options)
+        self.review = Review(self.comparison)
+        self.accepted: AcceptedFile | None = None
+        self._rules, self._texts = parse_rules(fail_on), texts or {}
+        self._source: Iterator[Divergence] | None = None
+        sides = {"baseline": self._question.baseline, "candidate": candidate}
+        self._gates = [(side, gate.id) for side, each in sides.items() if each for gate in compiled_of(each).gates]
+        self._gate_ids = {name for _, name in self._gates}
+        if self._question.baseline is not None:
+            narrowing.refuse_unknown_gates(self._question.selection, self._gate_ids)
+        if accept is not None:
+            from gatekeeper._replay.review import accepted
+
+            self.accepted = accepted.AcceptedFile(fspath(accept))
+
+    def __iter__(self) -> Generator[Divergence, None, None]:
+        found: Counter[str] = Counter()
+        seen: set[tuple[Any, ...]] = set()
+        try:
+            for row in super().__iter__():
+                if not row.observed:
+                    before, after = row.baseline, row.candidate
+                    actions = before.action, after.action
+                    seen.add((row.change, row.tool, actions, row.side, before.gate, after.gate, row.after_divergence))
+                    self.review.accepted += row.accepted
+                    if self._rules:
+                        found.update(kinds_of(row))
+                yield row
+        finally:
+            # Workers and their files go now, and not when a traceback lets go of them.
+            if isinstance(self._source, Generator):
+                self._source.close()
+        self._find_causes(seen)
+        self._conclude(found)
+
+    def _rows(self) -> Iterator[Divergence]:
+        rows = self._source = super()._rows()
+        return rows if self.accepted is None and self._question.baseline is not None else self._noted(rows)
+
+    def _noted(self, rows: Iterable[Divergence]) -> Iterator[Divergence]:
+        """These rows are not yet filtered, so an accepted one that a filter hides does not look stale."""
+        for row in rows:
+            row.accepted = self.accepted is not None and self.accepted.accepts(row)
+            if row.baseline.gate is not None:
+                self._gate_ids.add(row.baseline.gate)
+            yield row
+
+    def _find_causes(self, seen: set[tuple[Any, ...]]) -> None:
+        if self._question.baseline is None:
+            return
+        old, new = compiled_of(self._question.baseline), compiled_of(self._question.candidate)
+        places = Places(old.spec, self._texts.get("baseline")), Places(new.spec, self._texts.get("candidate"))
+        diff = PolicyDiff(old, new, places)
+        sightings: dict[Group, list[Sighting]] = defaultdict(list)
+        for change, tool, actions, side, before, after, after_divergence in seen:
+            gate, other = (before, after) if side == "baseline" else (after, before)
+            sightings[Group(change, gate, tool, *actions)].append(Sighting(side, other, after_divergence))
+        finder = CauseFinder(diff)
+        self.review.edits = diff.edits
+        self.review.causes = {group: finder.cause_of(group, sightings[group]) for group in self.comparison.groups}
+
+    def _conclude(self, found: Counter[str]) -> None:
+        review, comparison, selection = self.review, self.comparison, self._question.selection
+        tracks = self._run.tracks.values()
+        if comparison.summary.calls:
+            narrowing.refuse_unknown_gates(selection, self._gate_ids)
+            if comparison.by is not None:
+                narrowing.refuse_unknown_label(comparison.by, tracks)
+        review.rules = apply_rules(self._rules, found, comparison.summary)
+        review.stale = self.accepted.stale() if self.accepted else []
+        review.idle_filters = list(narrowing.idle_filters(selection, tracks))
+        review.empty = narrowing.why_empty(selection, comparison, self._gates)

@@ -1,0 +1,86 @@
+"""The rules of `--fail-on`, and how each fares against a replay."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gatekeeper._model.errors import GatekeeperError, suggest
+from gatekeeper._replay.comparison import Divergence, ReplaySummary
+
+CHANGES = ("loosened", "tightened", "rewritten", "any")
+MISSING_EVIDENCE = ("unknown", "gate_errors", "unreadable")
+"""Any of these fails, unless it is given a budget."""
+ONLY_SHOWN = ("unknown_on_both", "unsupported")
+"""These fail only if a rule names them."""
+KINDS = (*CHANGES, *MISSING_EVIDENCE, *ONLY_SHOWN)
+
+_BUDGET = re.compile(r"[0-9]{1,18}|(?P<whole>[0-9]{1,3}|(?=\.))(?:\.(?P<decimals>[0-9]{1,12}))? ?%")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """At most `budget` of one kind: a count such as "5", a share of the calls such as "2%", or None for no limit."""
+
+    kind: str
+    budget: str | None = "0"
+
+    def allowed(self, calls: int) -> int | None:
+        share = _BUDGET.fullmatch(self.budget or "")
+        if share is None or share["whole"] is None:
+            return share and int(share[0])
+        # In whole numbers, since 0.57 * 100 is not 57 in floating point.
+        decimals = share["decimals"] or ""
+        return int(calls * int(share["whole"] + decimals) // (100 * 10 ** len(decimals)))
+
+
+@dataclass(frozen=True)
+class RuleOutcome:
+    """`found` leaves out the accepted rows. `allowed` is the budget as a count."""
+
+    kind: str
+    budget: str | None
+    allowed: int | None
+    found: int
+
+    @property
+    def passed(self) -> bool:
+        return self.allowed is None or self.found <= self.allowed
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"passed": self.passed}
+
+
+def parse_rules(written: str | Iterable[str]) -> list[Rule]:
+    """The rules as given, and then, if there are any, those that hold by default."""
+    texts = [written] if isinstance(written, str) else written
+    rules = list(dict.fromkeys(_parse(part) for text in texts for part in text.split(",")))
+    named = {rule.kind for rule in rules}
+    defaults = [*map(Rule, MISSING_EVIDENCE), *(Rule(kind, None) for kind in ONLY_SHOWN)]
+    return rules and rules + [rule for rule in defaults if rule.kind not in named]
+
+
+def _parse(text: str) -> Rule:
+    kind, has_budget, budget = (part.strip() for part in text.partition("="))
+    if (name := kind.replace("-", "_")) not in KINDS:
+        raise GatekeeperError(f"cannot fail on '{kind}'", hint=suggest(kind, KINDS))
+    if not has_budget:
+        return Rule(name)
+    if not _BUDGET.fullmatch(budget) or (budget.endswith("%") and float(budget[:-1]) > 100):
+        hint = f"give a whole number or a share of the calls up to 100%, as in {name}=5 or {name}=2%"
+        raise GatekeeperError(f"'{budget}' is not a budget for {name}", hint=hint)
+    return Rule(name, budget)
+
+
+def kinds_of(row: Divergence) -> set[str]:
+    """The kinds of rule that a row counts against."""
+    if row.observed or row.accepted:
+        return set()
+    kinds = {"unknown"} if row.change == "unknown" else {row.change, "any"}
+    return kinds | {"rewritten"} if row.arguments_changed else kinds
+
+
+def apply_rules(rules: Iterable[Rule], rows: Mapping[str, int], summary: ReplaySummary) -> list[RuleOutcome]:
+    """`rows` counts the rows of each kind."""
+    found = vars(summary) | {kind: rows.get(kind, 0) for kind in (*CHANGES, "unknown")}
+    return [RuleOutcome(rule.kind, rule.budget, rule.allowed(summary.calls), found[rule.kind]) for rule in rules]

@@ -1,0 +1,118 @@
+"""What every format says about a review. Words from a capture, a policy or the command line go through `quote`."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from gatekeeper._replay.comparison import Comparison, Group, LabelGroup
+from gatekeeper._replay.review.reviewing import Review
+from gatekeeper._replay.review.rules import RuleOutcome
+from gatekeeper._replay.selection import label_text
+from gatekeeper._report.text import count
+
+Quote: TypeAlias = Callable[[str], str]
+
+AFTER_DIVERGENCE = "* After its session's first divergence: the agent might never have made it."
+NO_LABEL = "(no label)"
+LABEL_COLUMNS = ("sessions", "changed", "interrupted before", "interrupted now")
+RULE_COLUMNS = ("rule", "found", "allowed", "outcome")
+_MOST_NOTES = 30
+
+
+def sides(comparison: Comparison, quote: Quote = str) -> str:
+    policies = (comparison.envelope["policies"][side] for side in ("baseline", "candidate"))
+    return " -> ".join(quote(each["file"] if each.get("commit") else each["name"]) for each in policies)
+
+
+def scope(review: Review, quote: Quote = str) -> Iterator[str]:
+    """What the report was narrowed to."""
+    selection, untimed = review.comparison.envelope["selection"], review.comparison.summary.untimed
+    filters = [
+        f"{name} {' or '.join(map(quote, selection[f'{name}s']))}"
+        for name in ("tool", "gate", "session")
+        if f"{name}s" in selection
+    ]
+    for name, values in selection.get("labels", {}).items():
+        filters.append("label " + " or ".join(quote(f"{name}={label_text(value)}") for value in values))
+    filters += [f"{name} {quote(str(selection[name]))}" for name in ("since", "until") if name in selection]
+    if filters:
+        yield f"Narrowed to {'; '.join(filters)}."
+    if untimed:
+        yield f"Untimed: {count(untimed, 'call')} with no recorded time, which the filter by time kept."
+    yield from (f"A filter selects nothing: {quote(each)}." for each in review.idle_filters)
+
+
+def cause_of(review: Review, group: Group, quote: Quote = str) -> str:
+    return review.causes[group].describe(quote) if group in review.causes else ""
+
+
+def acceptance(review: Review) -> Iterator[str]:
+    if review.accepted:
+        yield f"Accepted, and counted against no rule: {count(review.accepted, 'divergence')}."
+
+
+def stale_title(review: Review) -> str:
+    return f"Stale: {count(len(review.stale), 'accepted divergence')} did not occur."
+
+
+def stale_entries(review: Review, most: int, quote: Quote = str) -> Iterator[str]:
+    for entry in review.stale[:most]:
+        source, ref, tool = (quote(entry[key]) for key in ("source", "ref", "tool"))
+        yield f"{source}: {ref} {tool} {entry['baseline']} -> {entry['candidate']}"
+    if len(review.stale) > most:
+        yield f"... and {len(review.stale) - most:,} more, which --format json lists."
+
+
+def outcome(review: Review) -> str:
+    """The verdict on the whole change."""
+    if review.empty:
+        return f"Not passed: {review.empty}."
+    failed = dict.fromkeys(rule.kind for rule in review.rules if not rule.passed)
+    return f"Failed on {', '.join(failed)}." if failed else "Passed."
+
+
+def rule_name(rule: RuleOutcome) -> str:
+    return rule.kind if rule.budget in (None, "0") else f"{rule.kind}={rule.budget}"
+
+
+def rule_cells(rule: RuleOutcome) -> tuple[str, str, str, str]:
+    """Under `RULE_COLUMNS`."""
+    if rule.allowed is None:
+        return rule.kind, f"{rule.found:,}", "no limit", "shown"
+    return rule_name(rule), f"{rule.found:,}", f"{rule.allowed:,}", "passed" if rule.passed else "FAILED"
+
+
+def rule_sentence(rule: RuleOutcome) -> str:
+    name, found, allowed, status = rule_cells(rule)
+    return f"Rule {name}: {found} found, " + ("no limit." if rule.allowed is None else f"{allowed} allowed, {status}.")
+
+
+def largest_labels(comparison: Comparison, most: int) -> list[LabelGroup]:
+    """The values with the most sessions, in their own order."""
+    largest = {each.value for each in sorted(comparison.labels, key=lambda each: -each.sessions)[:most]}
+    return [each for each in comparison.labels if each.value in largest]
+
+
+def label_cells(group: LabelGroup) -> list[str]:
+    """Under `LABEL_COLUMNS`."""
+    interrupted = (group.interrupted_by_baseline, group.interrupted_by_candidate)
+    shares = [f"{number:,} ({number / group.sessions:.1%})" for number in interrupted]
+    return [f"{group.sessions:,}", f"{group.sessions_diverged:,}", *shares]
+
+
+def notes(review: Review) -> Iterator[str]:
+    """All of the above as sentences, for a format that has no place of its own for each."""
+    comparison = review.comparison
+    if review.rules or review.empty:
+        yield outcome(review)
+    yield from map(rule_sentence, review.rules)
+    yield from scope(review)
+    yield from acceptance(review)
+    if review.stale:
+        yield stale_title(review)
+        yield from stale_entries(review, _MOST_NOTES)
+    for group in largest_labels(comparison, _MOST_NOTES):
+        sessions, changed, before, now = label_cells(group)
+        name = f"without {comparison.by}" if group.value is None else f"with {comparison.by}={group.value}"
+        yield f"Sessions {name}: {sessions}, of which {changed} changed. Interrupted before: {before}; now: {now}."
+    if len(comparison.labels) > _MOST_NOTES:
+        yield f"... and {count(len(comparison.labels) - _MOST_NOTES, 'rarer value')}, which --format json lists."
