@@ -36,9 +36,9 @@ class InferredRun:
             self.step_of_event.append(self._add(event))
         self._infer_facts()
 
-    def cut_at(self, divergence: int | None, verdicts: Iterable[Verdict] = ()) -> Cut:
-        """The path also leads to the calls that the deciding gates relied on, and follows the arguments they name."""
-        links = [link for verdict in verdicts for link in _deciding_links(verdict)]
+    def cut_at(self, divergence: int | None, verdict: Verdict | None) -> Cut:
+        """The path also leads to the calls that the deciding gate relied on, and follows the arguments it names."""
+        links = list(_deciding_links(verdict)) if verdict else []
         relied_on = [self.step_of_call[link.call] for link in links if link.call in self.step_of_call]
         named = {found[0] for link in links for text in link.evidence if (found := _PARAMETER.match(text))}
         disputed = {fact for name in named for fact in self._parameters.get((divergence or 0, name), ())}

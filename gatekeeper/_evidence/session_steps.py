@@ -35,6 +35,6 @@ def session_steps(events: Iterable[Event], comparison: Comparison) -> SessionSte
         run = InferredRun(kept.pop(session))
         if all(row.index in run.step_of_call for row in own):
             first = min(own, key=lambda row: (row.observed, row.change == "unknown"))
-            found = run.cut_at(run.step_of_call[first.index], [first.cause])
+            found = run.cut_at(run.step_of_call[first.index], first.cause)
             sessions[session] = SteppedSession(run.steps, run.step_of_call, found, first)
     return sessions

@@ -35,7 +35,7 @@ class Use(NamedTuple):
     context: bool
 
 
-@dataclass(slots=True)
+@dataclass
 class Cut:
     """The steps that lead to a divergence."""
 

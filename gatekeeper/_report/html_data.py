@@ -13,7 +13,7 @@ _MOST_CHARACTERS = 2000
 
 
 class Pool:
-    """Distinct records. Their empty fields are left out, and their texts show control codes in place of obeying them."""
+    """Distinct records. Empty fields are left out, and control codes in texts are made visible."""
 
     def __init__(self) -> None:
         self.records: list[dict[str, Any]] = []
@@ -37,7 +37,7 @@ class StepperData:
 
     def to_dict(self) -> dict[str, Any]:
         pools = {"steps": self._steps, "verdicts": self._verdicts, "links": self._links}
-        return {name: pool.records for name, pool in pools.items()} | {"showValues": self._show_values}
+        return {name: pool.records for name, pool in pools.items()}
 
     def run(self, steps: Sequence[Step], cut: Cut, repeats: Mapping[int, int] | None = None) -> dict[str, Any]:
         numbered = enumerate(zip(steps, cut.uses, strict=True), 1)

@@ -1,5 +1,6 @@
 
 const PAGE_SIZE = 50;
+const LONG_REF = 28;
 const form = byId("filters");
 const dialog = byId("session");
 
@@ -60,7 +61,9 @@ function showTable() {
 
 function rowNode(row) {
   const { outcome } = row;
-  const opener = button("open", row.ref, null);
+  // Sessions named after a file share its folder, which would drown out what tells them apart.
+  const split = row.ref.length > LONG_REF ? row.ref.lastIndexOf("/") + 1 : 0;
+  const opener = button("open", [split > 0 && element("span", "dim", row.ref.slice(0, split)), row.ref.slice(split)], null);
   const node = element(
     "tr", "",
     element("td", "", opener, outcome.after && element("small", "", "after the first divergence")),
@@ -92,13 +95,13 @@ function openSession({ session, step }) {
 
 function comparisonNodes(outcome) {
   const remarks = [
-    outcome.part && `This is the verdict on the call (${outcome.part}).`,
+    outcome.part && `These verdicts are on ${outcome.part === "as edited" ? "the call as its approver edited it" : "the result"}.`,
     outcome.observed && "Only gates that observe differ: these are the verdicts that they would give.",
     outcome.after && "The session had already diverged, so the agent might never have made this call.",
     outcome.cause && `Policy edit: ${outcome.cause}`,
   ].filter(Boolean);
   const sides = element("div", "sides", stepper.verdictNode("Baseline", outcome.baseline), stepper.verdictNode("Candidate", outcome.candidate));
-  return [element("p", "", pill(outcome.change), " ", element("span", "dim", remarks.join(" "))), sides];
+  return [sides, ...remarks.map((remark) => element("p", "aside", remark))];
 }
 
 /** Up and down move between rows; Enter, on the row's button, opens it. */
@@ -116,7 +119,7 @@ function start() {
       form.elements[name].add(new Option(value, value));
     }
   }
-  for (const shortcut of document.querySelectorAll("[data-change], [data-baseline]")) {
+  for (const shortcut of document.querySelectorAll("[data-change]")) {
     shortcut.onclick = () => {
       form.reset();
       for (const [name, value] of Object.entries(shortcut.dataset)) form.elements[name].value = value;

@@ -144,7 +144,8 @@ class Stepper {
   describeStep(number) {
     const step = this.steps[number - 1];
     const role = this.roleName(number);
-    const pills = [role && pill(role, this.roleOf(number)), step.failed && pill("failed", "error")].filter(Boolean);
+    const change = this.changes.get(number);
+    const pills = [role && pill(role, this.roleOf(number)), change && pill(change), step.failed && pill("failed", "error")].filter(Boolean);
     const place = element("span", "dim", `Step ${figure(number)} of ${figure(this.steps.length)}`);
     this.heading.replaceChildren(place, " ", step.title ?? "", ...pills.flatMap((each) => [" ", each]));
     const about = [
@@ -153,19 +154,21 @@ class Stepper {
       step.tokens !== undefined && `${figure(step.tokens)} tokens`,
       step.ms !== undefined && `${figure(step.ms)} ms`,
     ];
-    const use = ([fact, origin, context]) => [
-      element("code", "", fact),
-      ...(origin ? [" from ", this.linkTo(origin)] : [", which no earlier step produced"]),
-      context && element("span", "dim", " (context, not followed)"),
-    ];
+    const names = (facts) => some(facts, (fact, at) => [at > 0 && ", ", element("code", "", fact)]).flat();
+    const bySource = Map.groupBy(step.uses ?? [], ([, origin, context]) => `${origin} ${context}`);
+    const source = (uses) => {
+      const [[, origin, context]] = uses;
+      const from = origin ? [" from ", this.linkTo(origin)] : ", which no earlier step produced";
+      return element("div", "", names(uses.map(([fact]) => fact)), from, context && element("span", "dim", " (context, not followed)"));
+    };
     const facts = definitions([
-      ["Step", about.filter(Boolean).join(", ")],
-      ["Uses", step.uses && some(step.uses, (each) => element("div", "", use(each)))],
-      ["Produces", step.produces && some(step.produces, (fact, at) => [at > 0 && ", ", element("code", "", fact)])],
+      ["Kind", about.filter(Boolean).join(", ")],
+      ["Uses", step.uses && some([...bySource.values()], source)],
+      ["Produces", step.produces && names(step.produces)],
       ["Repeats", step.repeats && this.linkTo(step.repeats)],
       ...valuesOf(step),
     ]);
-    this.detail.replaceChildren(facts, ...this.describe(number, this));
+    this.detail.replaceChildren(...this.describe(number, this), facts);
   }
 
   linkTo(number, label = `step ${figure(number)}`) {

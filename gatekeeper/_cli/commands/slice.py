@@ -1,0 +1,108 @@
+import sys
+from io import BytesIO, TextIOWrapper
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Exit, Option
+
+from gatekeeper._cli import exits, options
+from gatekeeper._model.errors import GatekeeperError
+
+
+def command(
+    traces: Annotated[
+        list[str], Argument(metavar="TRACE...", help="A declared trace, or captures; - is standard input.")
+    ],
+    call: Annotated[str | None, Option("--call", metavar="REF", help="Slice a capture at this call.")] = None,
+    policy: Annotated[
+        str | None, Option("--policy", metavar="FILE", help="Slice a capture at the first call that this stops.")
+    ] = None,
+    output: Annotated[
+        str | None, Option("--output", metavar="FILE", help="Write the slice as a small capture, values included.")
+    ] = None,
+    assume_ask: options.AssumeAsk = "approved",
+    show_values: options.ShowValues = False,
+    input_format: options.InputFormat = None,
+    output_format: Annotated[
+        Literal["text", "json", "html"], Option("--format", help="How to print the report.")
+    ] = "text",
+) -> None:
+    """Find the steps of a run that lead to its failure.
+
+    Exits with 1 if --output was given and no slice could be written that fails the same way.
+    """
+    from gatekeeper._capture.capture import read_capture
+    from gatekeeper._cli.output import complain, show, show_json
+    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._evidence.slicing import failure_slice
+    from gatekeeper._policy.policy import Policy
+    from gatekeeper._report.slice_text import slice_text, written_notes
+    from gatekeeper._report.text import line
+
+    loaded = None if policy is None else Policy.load(policy)
+    capture = read_capture(*traces, format=input_format)
+    if output is not None:
+        _check_destination(output, [each.path for each in capture.inputs] + [policy] * (policy is not None))
+    first = capture.inputs[0] if len(capture.inputs) == 1 and not input_format else None
+    if first and (document := _declared(first.path, first.size)) is not None:
+        try:
+            found = failure_slice(document, call=call, policy=loaded)
+        except GatekeeperError as failure:
+            raise GatekeeperError(failure.problem, first.name, hint=failure.hint) from None
+        found.envelope["inputs"] = [{"name": first.name, "size": first.size, "format": "declared_trace"}]
+        if not found.steps:
+            complain(GatekeeperError("nothing to evaluate: the trace has no steps", first.name))
+            raise Exit(exits.NOTHING_TO_EVALUATE)
+    else:
+        capture = read_capture("-") if first and first.size is None else capture
+        with progress(capture):
+            found = failure_slice(capture, call=call, policy=loaded, assume_ask=assume_ask)
+        warn_of_losses(capture, found.reading.first_unreadable, found.reading.unreadable)
+        if not found.reading.calls:
+            exit_for_no_calls(traces)
+
+    written, refusal, notes = None, None, []
+    if output is not None:
+        try:
+            reproduction = found.reproduce()
+        except GatekeeperError as failure:
+            refusal = GatekeeperError(f"{output} was not written: {failure.problem}", hint=failure.hint)
+        else:
+            Path(output).write_text(reproduction.text, encoding="utf-8")
+            written = {"file": output} | {key: item for key, item in reproduction._asdict().items() if key != "text"}
+            notes = written_notes(found, reproduction, output)
+
+    if output_format == "json":
+        show_json(found.to_dict(show_values=show_values) | {"output": written})
+    elif output_format == "html":
+        from gatekeeper._report.slice_html import slice_html
+
+        sys.stdout.writelines(slice_html(found, show_values=show_values, notes=notes))
+    else:
+        show([*slice_text(found, show_values=show_values), *map(line, ["", *notes] if notes else [])])
+    if refusal:
+        complain(refusal)
+        raise Exit(exits.FAILED)
+
+
+def _declared(path: str, size: int | None) -> dict[str, Any] | None:
+    """The declared trace in a file. A pipe can be read only once, so what it held becomes standard input."""
+    from gatekeeper._evidence.declared_trace import MAX_TRACE_BYTES, decode_trace
+
+    if path == "-":
+        content = sys.stdin.buffer.read()
+    else:
+        with Path(path).open("rb") as file:
+            content = file.read(-1 if size is None else MAX_TRACE_BYTES + 1)
+    if size is None:
+        sys.stdin = TextIOWrapper(BytesIO(content))
+    return decode_trace(content, "stdin" if path == "-" else path)
+
+
+def _check_destination(output: str, inputs: list[Any]) -> None:
+    path = Path(output)
+    if output == "-" or path.suffix.lower() in (".html", ".htm"):
+        hint = "the report goes to standard output; for a page, use --format html > slice.html"
+        raise GatekeeperError("--output names a file for the slice as a capture", hint=hint)
+    if path.exists() and any(name != "-" and path.samefile(name) for name in inputs):
+        raise GatekeeperError("--output would overwrite an input", output, hint="name another file")

@@ -1,0 +1,97 @@
+"""Finding the call to slice a capture at."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from gatekeeper._model.errors import GatekeeperError, suggest
+from gatekeeper._model.events import Event, SessionEvent, ToolCall, ToolResult, Unreadable, Unsupported
+from gatekeeper._model.verdict import Verdict
+from gatekeeper._policy.policy import Policy
+from gatekeeper._replay.rows import parse_ref
+from gatekeeper._replay.run import STOPPING, AssumeAsk, Reading, Run
+
+_MOST_SESSIONS_OFFERED = 1000
+
+
+class Target(NamedTuple):
+    """A call, and why it was chosen."""
+
+    session: str
+    number: int
+    basis: Literal["chosen", "stopped", "failed"]
+
+
+def locate(
+    events: Iterable[Event], call: str | None, policy: Policy | None, assume_ask: AssumeAsk
+) -> tuple[Target | None, Reading, list[SessionEvent]]:
+    """The call, what the capture holds, and the events of the call's session. It reads `events` twice."""
+    if call is not None:
+        target: Target | None = Target(*parse_ref(call), "chosen")
+    else:
+        target = _first_stopped_or_failed(events, policy, assume_ask)
+    reading, kept = Reading(), []
+    calls: Counter[str] = Counter()
+    for event in events:
+        if isinstance(event, (Unreadable, Unsupported)):
+            reading.note(event)
+            continue
+        if not hasattr(event, "session"):
+            raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
+        if isinstance(event, ToolCall):
+            calls[event.session] += 1
+        if target and event.session == target.session:
+            kept.append(event)
+    reading.calls, reading.sessions = calls.total(), len(calls)
+    if target and calls and calls[target.session] < target.number:
+        raise _not_found(target, calls)
+    return target if calls else None, reading, kept
+
+
+def verdicts_of(events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) -> dict[int, Verdict]:
+    """For each call of one session, the verdict that stops it, its edit or its result; or else the call's own."""
+    verdicts: dict[int, Verdict] = {}
+    for decision in Run(events, [policy], assume_ask):
+        (verdict,), earlier = decision.verdicts, verdicts.get(decision.number)
+        if verdict and (earlier is None or (earlier.action not in STOPPING and verdict.action in STOPPING)):
+            verdicts[decision.number] = verdict
+    return verdicts
+
+
+def _first_stopped_or_failed(events: Iterable[Event], policy: Policy | None, assume_ask: AssumeAsk) -> Target | None:
+    failures = _Failures()
+    for decision in Run(failures.watch(events), [policy or Policy(name="no gates")], assume_ask, skip_allowed=True):
+        if (verdict := decision.verdicts[0]) and verdict.action in STOPPING:
+            return Target(decision.track.id, decision.number, "stopped")
+    return failures.first and failures.first[1]
+
+
+class _Failures:
+    """The failed call that was made first, which need not be the first to be answered."""
+
+    def __init__(self) -> None:
+        self.first: tuple[int, Target] | None = None
+
+    def watch(self, events: Iterable[Event]) -> Iterator[Event]:
+        calls: Counter[str] = Counter()
+        unanswered: dict[tuple[str, str | None], list[tuple[int, int]]] = {}
+        for position, event in enumerate(events):
+            if isinstance(event, ToolCall):
+                calls[event.session] += 1
+                unanswered.setdefault((event.session, event.id), []).append((position, calls[event.session]))
+            elif isinstance(event, ToolResult) and (waiting := unanswered.get((event.session, event.id))):
+                made, number = waiting.pop()
+                if not waiting:
+                    del unanswered[event.session, event.id]
+                if event.status == "failed" and (self.first is None or made < self.first[0]):
+                    self.first = made, Target(event.session, number, "failed")
+            yield event
+
+
+def _not_found(target: Target, calls: Counter[str]) -> GatekeeperError:
+    if last := calls[target.session]:
+        return GatekeeperError(f"the session '{target.session}' has no call {target.number}: its last is {last}")
+    hint = suggest(target.session, list(calls)[:_MOST_SESSIONS_OFFERED])
+    if not hint.startswith("did"):
+        hint = "replay and check print each call's ref; name the capture as you did there"
+    return GatekeeperError(f"the capture has no calls in a session '{target.session}'", hint=hint)
