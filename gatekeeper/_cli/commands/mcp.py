@@ -1,0 +1,43 @@
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from gatekeeper._cli import options
+
+
+def command(
+    server: Annotated[list[str], Argument(metavar="-- SERVER...", help="The server's program and its arguments.")],
+    policy: options.PolicyFile,
+    record: Annotated[str | None, Option("--record", metavar="FILE", help="A capture to append to.")] = None,
+    redact: Annotated[bool, Option("--redact", help="Mask credentials and personal data in the recording.")] = False,
+    shadow: Annotated[
+        str | None, Option("--shadow", metavar="FILE", help="Also record this policy's verdicts.")
+    ] = None,
+    ask_timeout: Annotated[
+        float, Option("--ask-timeout", metavar="SECONDS", help="How long to wait for an approval.")
+    ] = 300,
+    hide_blocked: Annotated[
+        bool, Option("--hide-blocked", help="Leave tools that are always blocked out of the tool list.")
+    ] = False,
+) -> None:
+    """Enforce a policy on an MCP server, as a stdio proxy.
+
+    Exits with the server's exit code.
+    """
+    import sys
+    from contextlib import redirect_stdout, suppress
+
+    from gatekeeper._live.enforcer import Enforcer
+    from gatekeeper._live.mcp.proxy import run_proxy
+    from gatekeeper._model.errors import GatekeeperError
+
+    def warn(text: str) -> None:
+        with suppress(OSError):
+            sys.stderr.write(f"gatekeeper: {text}\n")
+
+    if not 0 < ask_timeout < 1e9:
+        raise GatekeeperError("--ask-timeout must be a positive number of seconds")
+    # Standard output belongs to the protocol, whatever a plugin prints.
+    with redirect_stdout(sys.stderr):
+        enforcer = Enforcer(policy, shadow=shadow, record=record, redact=redact)
+        raise Exit(run_proxy(enforcer, server, ask_seconds=ask_timeout, hide_blocked=hide_blocked, warn=warn))
