@@ -1,0 +1,152 @@
+"""A model that scores a text against a rubric. It is no `Gate`, so no policy can hold it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from gatekeeper._evidence.deadline import require_seconds
+from gatekeeper._evidence.judge_endpoint import complete, read_key, require_client, require_endpoint
+from gatekeeper._evidence.judge_prompt import Inconclusive, Rubric, find_rubric, read_answer
+from gatekeeper._model.settings import SettingError
+from gatekeeper._model.verdict import Provenance, Verdict
+from gatekeeper._replay.envelope import envelope
+
+if TYPE_CHECKING:
+    from gatekeeper._evidence.judge_calibration import Calibration
+
+MAX_CHARACTERS = 1_000_000
+
+_NEAR_MISS = 0.1
+_RESERVED_PARAMETERS = ("model", "messages", "stream", "n")
+
+
+@dataclass(frozen=True)
+class JudgeResult:
+    """A score from 0 to 1, where 1 is good, or else an `error`. Never both."""
+
+    name: str
+    """The rubric's."""
+    score: float | None
+    threshold: float
+    judge: dict[str, Any]
+    """The endpoint, the model and the prompt's version."""
+    error: str | None = None
+    error_kind: str | None = None
+    """timeout, refusal, cut_off, malformed, out_of_range, endpoint or input."""
+    explanation: str | None = None
+    """The model's own words, which may quote the judged text."""
+
+    @property
+    def blocked(self) -> bool:
+        return self.score is None or self.score <= self.threshold
+
+    @property
+    def near_miss(self) -> bool:
+        """Allowed, but by 0.1 or less."""
+        return self.score is not None and 0 < round(self.score - self.threshold, 9) <= _NEAR_MISS
+
+    @property
+    def verdict(self) -> Verdict:
+        """The result as a text gate's decision."""
+        if self.score is None:
+            reason = f"the judge is inconclusive: {self.error}"
+        else:
+            relation = "at or below" if self.blocked else "only just above" if self.near_miss else "above"
+            reason = f"the score {self.score:g} is {relation} the threshold of {self.threshold:g}"
+        evidence = (f"model {self.judge['model']}", f"prompt {self.judge['prompt']}")
+        chain = Provenance(f"judge.{self.name}", evidence, self.threshold, self.score)
+        if self.blocked:
+            return Verdict("block", chain, gate=self.name, reason=reason, error=self.score is None)
+        return Verdict("allow", chain, reason=reason)
+
+    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
+        """What `gatekeeper judge --format json` prints."""
+        return {
+            "schema": "gatekeeper.judge/1",
+            "envelope": {"product": envelope()["product"], "judge": self.judge},
+            **{key: getattr(self, key) for key in ("name", "score", "error", "error_kind", "threshold", "near_miss")},
+            "verdict": self.verdict.to_dict(),
+            **({"explanation": self.explanation} if show_values else {}),
+        }
+
+
+@dataclass
+class Judge:
+    """Asks `model` at `endpoint`, and nowhere else. A key is sent only if `key_env` names the variable that holds it.
+
+    `rubric` is "injection", "relevance", a TOML file or a `Rubric`. `timeout` is the seconds for one whole answer.
+    `parameters` are added to the request, where None takes one out.
+    """
+
+    rubric: Rubric | str | PathLike[str]
+    _: KW_ONLY
+    endpoint: str
+    model: str
+    key_env: str | None = field(default=None, repr=False)
+    threshold: float = 0.5
+    timeout: float = 30
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_endpoint(self.endpoint)
+        require_seconds(self.timeout)
+        require_share("threshold", self.threshold)
+        if not isinstance(self.model, str) or not self.model.strip():
+            raise SettingError("model", "the judge needs a model", "give the name that the endpoint knows it by")
+        for name in _RESERVED_PARAMETERS:
+            if name in self.parameters:
+                raise SettingError(("parameters", name), f"the parameter '{name}' cannot be set", "leave it out")
+        self._rubric = self.rubric if isinstance(self.rubric, Rubric) else find_rubric(self.rubric)
+
+    @property
+    def needs_query(self) -> bool:
+        return self._rubric.needs_query
+
+    def describe(self) -> dict[str, Any]:
+        """What a score depends on, for a report's envelope."""
+        rubric = self._rubric
+        return {"endpoint": self.endpoint, "model": self.model, "rubric": rubric.name, "prompt": rubric.version}
+
+    def score(self, text: str, query: str | None = None) -> JudgeResult:
+        """Ask once. Raises `GatekeeperError` only if the extra or the key is missing; other failures are results."""
+        require_client()
+        key, name = read_key(self.key_env), self._rubric.name
+        try:
+            score, explanation = read_answer(complete(self.endpoint, key, self._request(text, query), self.timeout))
+        except Inconclusive as failure:
+            return JudgeResult(name, None, self.threshold, self.describe(), failure.cause, failure.kind)
+        return JudgeResult(name, score, self.threshold, self.describe(), explanation=explanation)
+
+    def check(self, text: str, query: str | None = None) -> Verdict:
+        """As a text gate: block at or below the threshold, and block as an error when there is no score."""
+        return self.score(text, query).verdict
+
+    def calibrate(self, items: Iterable[Mapping[str, Any]] | str | PathLike[str], repeats: int = 3) -> "Calibration":
+        """Measure the judge on items with `text`, a `label` of allow or block, and optionally `query` and `id`."""
+        from gatekeeper._evidence.judge_calibration import calibrate
+
+        return calibrate(self, items, repeats)
+
+    def _request(self, text: str, query: str | None) -> dict[str, Any]:
+        if not isinstance(text, str) or not isinstance(query, str | None):
+            raise Inconclusive("input", "only text can be judged")
+        if not text.strip():
+            raise Inconclusive("input", "the text is empty")
+        if self.needs_query and not (query or "").strip():
+            raise Inconclusive("input", "the rubric needs the query, and there is none")
+        if len(text) + len(query or "") > MAX_CHARACTERS:
+            # Judging only the start would let anything through that stands at the end.
+            raise Inconclusive("input", f"the text is longer than the limit of {MAX_CHARACTERS:,} characters")
+        parameters = {name: value for name, value in {"temperature": 0, **self.parameters}.items() if value is not None}
+        return parameters | {"model": self.model, "messages": self._rubric.messages(text, query), "stream": False}
+
+
+def require_share(key: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value <= 1:
+        raise SettingError(key, f"'{key}' cannot be {value!r:.30}", "it takes a number from 0 to 1")
+
+
+def require_repeats(repeats: object) -> None:
+    if type(repeats) is not int or repeats < 1:
+        raise SettingError("repeats", f"'repeats' cannot be {repeats!r:.30}", "it takes a whole number from 1")
