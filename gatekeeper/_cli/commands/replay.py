@@ -31,14 +31,10 @@ def command(
 
     Exits with 1 only if a rule of --fail-on fails.
     """
-    from importlib.util import find_spec
-
     from gatekeeper._cli.replaying.request import Request, format_for, parse_labels
     from gatekeeper._cli.replaying.running import run
     from gatekeeper._replay.selection import Selection
 
-    if jobs is None and find_spec("gatekeeper._replay.parallel") is None:
-        jobs = 1
     wanted = parse_labels(labels or [])
     only = Selection(
         tools=tools or (), gates=gates or (), sessions=sessions or (), labels=wanted, since=since, until=until

@@ -2,13 +2,12 @@
 
 import shutil
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol, TextIO
 
 from gatekeeper._capture.capture import Capture
-from gatekeeper._capture.inputs import Input, open_input
+from gatekeeper._capture.inputs import open_input
 from gatekeeper._cli.replaying.request import Request
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.review.reviewing import Review
@@ -81,29 +80,18 @@ class _Listed:
                 console.print(block, crop=False)
 
 
-@dataclass
-class _Copied(Input):
-    """It keeps the pipe's name, from which readers make session ids."""
-
-    original: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.original
-
-
 class _Html:
-    """The page has every row, and their sessions from a second reading of the capture."""
+    """The page has every row, and their sessions from a second reading, for which a pipe is copied first."""
 
     def __init__(self, request: Request, capture: Capture, cleanup: ExitStack) -> None:
         self._show_values, self._capture = request.show_values, capture
         self._rows: list[Divergence] = []
-        for position, source in enumerate(capture.inputs):
+        for source in capture.inputs:
             if source.size is None:
                 copy = Path(cleanup.enter_context(TemporaryDirectory())) / "capture"
                 with open_input(source) as (_, pipe), copy.open("wb") as file:
                     shutil.copyfileobj(pipe, file)
-                capture.inputs[position] = _Copied(str(copy), None, original=source.name)
+                source.location = str(copy)
 
     def add(self, row: Divergence) -> None:
         self._rows.append(row)

@@ -69,7 +69,7 @@ def _start_draft(request: Request, reviewing: Reviewing) -> "AcceptedDraft | Non
 
 
 def _refuse_bad_targets(request: Request, capture: Capture, policies: Iterable[NamedPolicy]) -> None:
-    inputs = [source.path for source in capture.inputs if source.named or source.format]
+    inputs = [source.location for source in capture.inputs if source.named or source.format]
     inputs += [path for named in policies for path in named.texts]
     if request.write_accepted is not None:
         refuse_unwritable(request.write_accepted)
