@@ -65,16 +65,14 @@ class Calls:
         params = message["params"]
         tool, arguments = params["name"], {} if params.get("arguments") is None else params["arguments"]
         if (objection := self._tools.objection(tool, arguments)) is not None:
-            self._send.warn(f"refused a tool call: {objection}")
-            self._refuse(message, f"Blocked by Gatekeeper: {objection}.")
+            # Judged all the same, so that the recording has it.
+            self._carry_out(self._session.withdraw(self._check(message["id"], tool, arguments), objection), message)
         elif (resumed := self._paused.resume(tool, arguments, params)) is not None:
             self._carry_out(resumed, message, line)
         elif self._approvals.is_retry(params):
             self._retry(message, tool, arguments)
         else:
-            # Under the id of an open ask, the session would take this for the same call presented again.
-            call_id = None if self._session.waiting(str(message["id"])) is not None else str(message["id"])
-            self._carry_out(self._session.check(ToolCall(tool, arguments, call_id, cwd=_cwd())), message, line)
+            self._carry_out(self._check(message["id"], tool, arguments), message, line)
 
     def answered(self, decision: Decision, message: Json) -> Json:
         """What the client gets of the server's answer to a call. The very same object if nothing changes."""
@@ -107,6 +105,11 @@ class Calls:
             self._send.client(encode({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}))
             if not cancelled:
                 self._refuse(question.held, decision.refusal)
+
+    def _check(self, id: Id, tool: str, arguments: Any) -> Decision:
+        # Under the id of an open ask, the session would take this for the same call presented again.
+        call_id = None if self._session.waiting(str(id)) is not None else str(id)
+        return self._session.check(ToolCall(tool, arguments, call_id, cwd=_cwd()))
 
     def _retry(self, message: Json, tool: str, arguments: Json) -> None:
         question = self._approvals.take(message["params"].get("requestState"), stateless=True)

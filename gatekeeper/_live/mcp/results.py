@@ -53,7 +53,7 @@ class Answer:
         result, tool = self._write_result(decision.result), decision.call.tool
         if _STRUCTURED in result and not tools.accepts(tool, self._result.get(_STRUCTURED), result[_STRUCTURED]):
             unfit = result.pop(_STRUCTURED)
-            result["content"] += [] if self._mirror else [_text_block(unfit)]
+            result["content"] += [] if self._mirror and self._has_text else [_text_block(unfit)]
         if _STRUCTURED in self._result.keys() - result.keys() and not self.failed and tools.promises_structure(tool):
             # Only a failure may lack the promised structure. For a success, the client would raise.
             result |= {"content": [*result["content"], _text_block(_UNFIT)], "isError": True}
@@ -74,7 +74,7 @@ class Answer:
 
     def _read_result(self) -> Any:
         self._mirror: Callable[[Any], Any] | None = None
-        self._is_list = False
+        self._is_list = self._has_text = False
         content = self._result.get("content")
         self._blocks: list[Any] = content if isinstance(content, list) else []
         if not isinstance(self._holder.get("result"), dict):
@@ -84,7 +84,7 @@ class Answer:
             del other["content"]
         texts = [block["text"] for block in self._blocks if _is_text(block)]
         resources = [_readable(block) for block in self._blocks if _is_resource(block)]
-        text = "\n".join(texts)
+        text, self._has_text = "\n".join(texts), bool(texts)
         if other.keys() == {_STRUCTURED} and not resources:
             structured = other[_STRUCTURED]
             if _is_list_of(texts, structured):
@@ -104,6 +104,8 @@ class Answer:
         result = {key: self._result[key] for key in _FRAME if key in self._result}
         if self._mirror:
             result[_STRUCTURED] = self._mirror(shown)
+            if not self._has_text:
+                return result | {"content": self._content([])}
         if self._is_list and isinstance(shown, list):
             return result | {"content": self._content([_as_text(item) for item in shown])}
         if not self._mirror and isinstance(self.seen, dict) and self._has_its_parts(shown):

@@ -65,7 +65,7 @@ class Tools:
             reads_nothing = gate.gate.reads is not None and not gate.gate.reads
             if reads_nothing and not (gate.readers or gate.has_conditions or gate.can_rewrite):
                 by_name.append(gate)
-        verdict = decide(Pipeline(by_name, "call", False, None), ToolCall(tool, {}), NO_HISTORY, True)
+        verdict = decide(Pipeline(tool, by_name, "call", False, None), ToolCall(tool, {}), NO_HISTORY, True)
         return verdict.action == "block" and not verdict.error
 
 
