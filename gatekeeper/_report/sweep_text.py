@@ -76,7 +76,10 @@ def _answer(report: SweepReport, columns: list[_Column]) -> Iterator[str]:
     ]
     if changes:
         yield f"{', '.join(changes).capitalize()}."
-    elif first != last:
+    unknown = max((max(column.numbers) for column in columns if column.title == "unknown"), default=0)
+    if unknown:
+        yield f"Up to {count(unknown, report.stage)} could not be judged, and might be stopped too."
+    elif first != last and not changes:
         yield f"The same number of {noun} is stopped or rewritten at every value."
 
 

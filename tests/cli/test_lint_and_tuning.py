@@ -48,6 +48,11 @@ def test_coverage_keeps_tool_names_as_text(cli):
     assert "  [red]\\x1b[2J  1 call\n" in ran.out
 
 
+def test_sweep_does_not_call_unknowns_no_change(cli, tmp_path):
+    write_lines(tmp_path / "calls.jsonl", {"tool": "pay"})
+    assert cli(*SWEEP, "--values", "1").out.splitlines()[1].startswith("Up to 1 call could not be judged")
+
+
 def test_sweep_reads_a_pipe_and_draws_in_ascii_where_it_must(tmp_path):
     ran = subprocess.run(
         [sys.executable, "-m", "gatekeeper", "sweep", "-", *SWEEP[2:], "--from", "1", "--to", "9", "--step", "8"],

@@ -141,7 +141,11 @@ def alike_gates(draw):
         for change in draw(st.lists(st.sampled_from(common + own.get(gate["type"], []) * 2), max_size=2)):
             gate |= change
         gates.append(gate)
-    return gates[1:]
+    # A wall that may have a hole in it.
+    walls = st.lists(
+        st.builds(dict.__or__, st.sampled_from([forbid("*"), allow("b")]), st.sampled_from(common)), max_size=1
+    )
+    return [*draw(walls), *gates[1:]]
 
 
 ARGUMENTS = [None, "{", {}, {"m": 9}, *({"n": n, "m": m} for n in (-1, 2, 9, "x", [2, "x"], [0, 9]) for m in (0, 2))]
