@@ -1,0 +1,1 @@
+"""Learning a least-privilege policy from traffic."""
