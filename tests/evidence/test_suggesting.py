@@ -5,7 +5,7 @@ import tracemalloc
 from copy import copy
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import GatekeeperError, ToolCall, ToolResult, check, read_capture, run_examples
@@ -239,6 +239,7 @@ PIECES = st.sampled_from([*"/?#@\\:,;|<>'\" .%[]", "https://", "www.", "a.io", "
 
 @settings(max_examples=150)
 @given(st.sampled_from(["https://a.io", "https://a.io/", "www.a.io", "b@c.io", ""]), st.lists(PIECES, max_size=4))
+@example("https://a.io/", [",", "https://", "b.io"])
 def test_whatever_is_learnt_as_a_destination_passes_its_gate(start, pieces):
     learn(traffic(lambda _: [call("send", to=start + "".join(pieces))], 2), allowance=1)
 

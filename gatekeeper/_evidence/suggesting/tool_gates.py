@@ -60,7 +60,8 @@ def tool_gates(traffic: Traffic, tools: Sequence[Tool], *, exact: bool) -> list[
         false_alarms=sum(tool.calls for tool in tools if tool.sessions == 1 and tool.name not in globs),
         essential=True,
         calls_by_entry=counts,
-        examples=[[example(tool.name, {}, "allow")] for tool in tools[:1] if tool.name] + [[example(unseen, {}, "block")]],
+        examples=[[example(tool.name, {}, "allow")] for tool in tools[:1] if tool.name]
+        + [[example(unseen, {}, "block")]],
     )
     names = [tool.name.casefold() for tool in tools] + [glob.casefold() for glob in families]
     marks = [mark for mark in _NOT_PLAIN_LOOKUPS if not any(mark in name for name in names)]
