@@ -33,12 +33,16 @@ if TYPE_CHECKING:
     from gatekeeper._replay.checking import check as check
     from gatekeeper._replay.comparison import Comparison as Comparison
     from gatekeeper._replay.comparison import Divergence as Divergence
+    from gatekeeper._replay.coverage import coverage as coverage
     from gatekeeper._replay.example_runs import run_examples as run_examples
     from gatekeeper._replay.explaining import explain as explain
+    from gatekeeper._replay.lint.linting import lint as lint
+    from gatekeeper._replay.policy_schema import policy_schema as policy_schema
     from gatekeeper._replay.redaction import redact as redact
     from gatekeeper._replay.replaying import replay as replay
     from gatekeeper._replay.selection import Selection as Selection
     from gatekeeper._replay.stats import stats as stats
+    from gatekeeper._replay.sweep import sweep as sweep
 
 # Each name is imported on first use, so that a hook pays only for what it needs.
 _PUBLIC = {
@@ -61,12 +65,16 @@ _PUBLIC = {
     "_replay.catalogue": ["list_formats", "list_gates"],
     "_replay.checking": ["check"],
     "_replay.comparison": ["Comparison", "Divergence"],
+    "_replay.coverage": ["coverage"],
     "_replay.example_runs": ["run_examples"],
     "_replay.explaining": ["explain"],
+    "_replay.lint.linting": ["lint"],
+    "_replay.policy_schema": ["policy_schema"],
     "_replay.redaction": ["redact"],
     "_replay.replaying": ["replay"],
     "_replay.selection": ["Selection"],
     "_replay.stats": ["stats"],
+    "_replay.sweep": ["sweep"],
 }
 __all__ = sorted(name for names in _PUBLIC.values() for name in names)
 
