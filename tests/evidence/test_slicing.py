@@ -59,7 +59,9 @@ def test_no_divergence_has_no_window():
 
 
 def test_restating_a_fact_does_not_hide_the_original():
-    found = declared({}, {"produces": ["a"]}, {"produces": ["a"]}, {"uses": ["a", "b"], "failed": True}, {"produces": ["b"]})
+    found = declared(
+        {}, {"produces": ["a"]}, {"produces": ["a"]}, {"uses": ["a", "b"], "failed": True}, {"produces": ["b"]}
+    )
     assert (found.path, found.window, found.bystanders) == ([2], (2, 4), [3])
 
 
@@ -132,7 +134,12 @@ def test_what_counts_as_the_same_value(result, value, traced):
 
 @pytest.mark.parametrize(("turn", "path"), [(1, []), (2, [2])])
 def test_calls_of_one_turn_do_not_see_each_others_results(turn, path):
-    events = [Message("user", "Go"), ToolCall("read", {}, turn=1), returned("K-778"), ToolCall("pay", {"to": "K-778"}, turn=turn)]
+    events = [
+        Message("user", "Go"),
+        ToolCall("read", {}, turn=1),
+        returned("K-778"),
+        ToolCall("pay", {"to": "K-778"}, turn=turn),
+    ]
     assert failure_slice(events, call="#2").path == path
 
 
@@ -144,7 +151,12 @@ def test_the_value_that_a_gate_objects_to_is_followed_however_often_it_is_used()
 
 
 def test_the_first_failed_call_is_the_first_made_and_a_stop_comes_before_it():
-    events = [ToolCall("a", id="1"), ToolCall("b", id="2"), returned("", id="2", error=True), returned("", id="1", error=True)]
+    events = [
+        ToolCall("a", id="1"),
+        ToolCall("b", id="2"),
+        returned("", id="2", error=True),
+        returned("", id="1", error=True),
+    ]
     assert failure_slice(iter(events)).ref == "#1"
     assert failure_slice(events, policy=policy(NO_PAYMENTS)).basis == "failed"
     assert failure_slice([*events, call("pay")], policy=policy(NO_PAYMENTS)).ref == "#3"
@@ -172,7 +184,9 @@ def test_a_long_path_needs_no_recursion():
 def replayed(found, loaded, tmp_path):
     written = found.reproduce()
     (tmp_path / "slice.jsonl").write_text(written.text)
-    return written, [(row.tool, row.verdict.action) for row in check(read_capture(tmp_path / "slice.jsonl"), loaded).verdicts]
+    return written, [
+        (row.tool, row.verdict.action) for row in check(read_capture(tmp_path / "slice.jsonl"), loaded).verdicts
+    ]
 
 
 def test_the_written_slice_grows_until_a_budget_is_spent(tmp_path):
@@ -183,7 +197,8 @@ def test_the_written_slice_grows_until_a_budget_is_spent(tmp_path):
 
 
 def test_the_written_slice_keeps_what_lets_the_call_pass_earlier_gates(tmp_path):
-    gates = policy({"type": "cel", "tools": ["pay"], "when": "!called('login')"}, NO_PAYMENTS)
+    signed_in = {"type": "cel", "tools": ["pay"], "expression": "!has(facts.me)"}
+    gates = policy(signed_in, NO_PAYMENTS, fact=[{"name": "me", "tools": ["login"], "decode": "text"}])
     found = failure_slice([call("look"), call("login"), returned("ok"), *[call("look")] * 9, call("pay")], policy=gates)
     written, verdicts = replayed(found, gates, tmp_path)
     assert (found.path, written.added, written.ref) == ([], [2], "#2")
@@ -198,7 +213,9 @@ def test_the_written_slice_keeps_the_loss_behind_an_unknown(tmp_path):
 
 def test_the_written_slice_keeps_a_calls_approval(tmp_path):
     asking = policy(NO_PAYMENTS | {"action": "ask"})
-    written, verdicts = replayed(failure_slice([call("look"), call("pay"), Approval(False)], policy=asking), asking, tmp_path)
+    written, verdicts = replayed(
+        failure_slice([call("look"), call("pay"), Approval(False)], policy=asking), asking, tmp_path
+    )
     assert verdicts == [("pay", "ask")]
     assert json.loads(written.text.splitlines()[-1]) == {"type": "approval", "approved": False}
 

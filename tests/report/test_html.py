@@ -14,7 +14,9 @@ from gatekeeper._report.replay_html import replay_html
 from gatekeeper.plugin import SessionInfo
 from tests.helpers import ROOT, call, policy, shared
 
-HOSTILE = "</script><!--<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">{{7*7}}\u202e\ud800"
+HOSTILE = (
+    "</script><!--<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">{{7*7}}\u202e\ud800"
+)
 SHOWN = HOSTILE.replace("\u202e\ud800", "\\u202e\\ud800")
 SUPPORT = {"baseline": "support", "candidate": "support-proposed"}
 
@@ -24,7 +26,9 @@ def report(events, *, show_values=False, second_pass=None, **sides):
     comparison = replay(events, **sides)
     sessions = session_steps(events if second_pass is None else second_pass, comparison)
     causes = dict.fromkeys(comparison.groups, "an edit")
-    return "".join(replay_html(comparison, sessions, show_values=show_values, notes=["The gate failed."], causes=causes))
+    return "".join(
+        replay_html(comparison, sessions, show_values=show_values, notes=["The gate failed."], causes=causes)
+    )
 
 
 def hostile_report():
@@ -105,10 +109,14 @@ def test_filtering(visit, airline):
     page.get_by_role("button", name="Next", exact=True).click()
     expect(page.locator("#shown")).to_have_text("51 to 62 of 62")
     page.get_by_role("searchbox").fill("CANCEL_reservation")
-    expect(page.locator("#rows tr")).to_have_count(sum(row.tool == "cancel_reservation" for row in comparison.divergences))
+    expect(page.locator("#rows tr")).to_have_count(
+        sum(row.tool == "cancel_reservation" for row in comparison.divergences)
+    )
     page.select_option("[name=change]", "loosened")
     expect(page.locator("#shown")).to_have_text("No call matches these filters.")
-    for (was, now), calls in Counter((row.baseline.action, row.candidate.action) for row in comparison.divergences).items():
+    for (was, now), calls in Counter(
+        (row.baseline.action, row.candidate.action) for row in comparison.divergences
+    ).items():
         page.get_by_role("button", name=f"{was} to {now}: {calls} call").click()
         expect(page.locator("#rows tr")).to_have_count(calls)
     page.get_by_role("button", name="Clear").click()

@@ -1,12 +1,15 @@
 import sys
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
 from gatekeeper._cli import exits, options
 from gatekeeper._model.errors import GatekeeperError
+
+if TYPE_CHECKING:
+    from gatekeeper._capture.inputs import Input
 
 
 def command(
@@ -42,9 +45,9 @@ def command(
     loaded = None if policy is None else Policy.load(policy)
     capture = read_capture(*traces, format=input_format)
     if output is not None:
-        _check_destination(output, [each.path for each in capture.inputs] + [policy] * (policy is not None))
+        _check_destination(output, [policy, *(each.location for each in capture.inputs)])
     first = capture.inputs[0] if len(capture.inputs) == 1 and not input_format else None
-    if first and (document := _declared(first.path, first.size)) is not None:
+    if first and (document := _declared(first)) is not None:
         try:
             found = failure_slice(document, call=call, policy=loaded)
         except GatekeeperError as failure:
@@ -85,24 +88,22 @@ def command(
         raise Exit(exits.FAILED)
 
 
-def _declared(path: str, size: int | None) -> dict[str, Any] | None:
+def _declared(source: "Input") -> dict[str, Any] | None:
     """The declared trace in a file. A pipe can be read only once, so what it held becomes standard input."""
+    from gatekeeper._capture.inputs import open_input
     from gatekeeper._evidence.declared_trace import MAX_TRACE_BYTES, decode_trace
 
-    if path == "-":
-        content = sys.stdin.buffer.read()
-    else:
-        with Path(path).open("rb") as file:
-            content = file.read(-1 if size is None else MAX_TRACE_BYTES + 1)
-    if size is None:
+    with open_input(source) as (_, file):
+        content = file.read(-1 if source.size is None else MAX_TRACE_BYTES + 1)
+    if source.size is None:
         sys.stdin = TextIOWrapper(BytesIO(content))
-    return decode_trace(content, "stdin" if path == "-" else path)
+    return decode_trace(content, source.name)
 
 
-def _check_destination(output: str, inputs: list[Any]) -> None:
+def _check_destination(output: str, inputs: list[str | None]) -> None:
     path = Path(output)
     if output == "-" or path.suffix.lower() in (".html", ".htm"):
         hint = "the report goes to standard output; for a page, use --format html > slice.html"
         raise GatekeeperError("--output names a file for the slice as a capture", hint=hint)
-    if path.exists() and any(name != "-" and path.samefile(name) for name in inputs):
+    if path.exists() and any(name and Path(name).exists() and path.samefile(name) for name in inputs):
         raise GatekeeperError("--output would overwrite an input", output, hint="name another file")
