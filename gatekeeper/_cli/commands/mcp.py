@@ -6,7 +6,7 @@ from gatekeeper._cli import options
 
 
 def command(
-    server: Annotated[list[str], Argument(metavar="-- SERVER...", help="The server's program and its arguments.")],
+    server: Annotated[list[str], Argument(metavar="SERVER", help="After --, the server's program and arguments.")],
     policy: options.PolicyFile,
     record: Annotated[str | None, Option("--record", metavar="FILE", help="A capture to append to.")] = None,
     redact: Annotated[bool, Option("--redact", help="Mask credentials and personal data in the recording.")] = False,
