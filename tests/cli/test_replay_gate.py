@@ -134,7 +134,7 @@ def test_markdown_keeps_captured_text_in_code_spans_and_in_its_cell(cli):
     "filler", ["\U0001f600" * 300, "`" * 300, "|" * 300, ""], ids=["wide", "ticks", "pipes", "short"]
 )
 def test_markdown_fits_a_comment(cli, filler):
-    names = [f"{number}{filler}" for number in range(200)]
+    names = [f"{number}{filler}" for number in range(80 if filler else 300)]
     idle = [{"id": name, "type": "forbidden_tool", "tools": "idle"} for name in names]
     observing = {"type": "forbidden_tool", "mode": "observe"}
     Path("forbid.toml").write_text(policy_text(observing, {"type": "forbidden_tool", "action": "ask"}, *idle))

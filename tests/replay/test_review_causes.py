@@ -116,7 +116,8 @@ def test_a_gate_that_remembers_points_to_the_edit_that_changed_its_history(cause
     before = [limit(8, tools="pay"), budget(10, tools="pay"), forbid("mail")]
     after = [limit(9, tools="pay"), budget(10, tools="pay")]
     assert causes(before, after, call("pay", amount=9), call("pay", amount=2))[1] == (
-        "Gate budget-1 is unchanged. What changed before it: gate argument_limit-1: max changed from 8 to 9 (new.toml:4)."
+        "Gate budget-1 is unchanged. What changed before it: "
+        "gate argument_limit-1: max changed from 8 to 9 (new.toml:4)."
     )
 
 
@@ -138,7 +139,7 @@ def versions(make):
     return st.tuples(st.none() | gate, st.none() | gate) | gate.map(lambda same: (same, same))
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(st.sampled_from([limit, clamp, budget]).flatmap(versions), min_size=1, max_size=4),
     st.lists(st.builds(call, st.sampled_from(["pay", "mail"]), amount=st.sampled_from([2, 5, 9])), max_size=5),

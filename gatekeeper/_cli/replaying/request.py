@@ -1,7 +1,7 @@
 """What the command line asks for."""
 
-from dataclasses import dataclass
 from pathlib import PurePath
+from typing import NamedTuple
 
 from gatekeeper._cli.reading import explain_command
 from gatekeeper._cli.replaying.flags import Format
@@ -14,8 +14,7 @@ from gatekeeper._replay.selection import Selection
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html"}
 
 
-@dataclass(kw_only=True)
-class Request:
+class Request(NamedTuple):
     captures: list[str]
     input_format: str | None
     baseline: str | None

@@ -6,7 +6,6 @@ it saw, or if it remembers earlier calls that went differently.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gatekeeper._policy.compiled import CompiledPolicy, scope_of
@@ -27,8 +26,7 @@ class Sighting(NamedTuple):
     after_divergence: bool
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(NamedTuple):
     """If `certain`, each of `edits` has a part in the change. If not, one or more of them has."""
 
     group: Group

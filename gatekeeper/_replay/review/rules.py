@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._replay.comparison import Divergence, ReplaySummary
@@ -18,8 +17,7 @@ KINDS = (*CHANGES, *MISSING_EVIDENCE, *ONLY_SHOWN)
 _BUDGET = re.compile(r"[0-9]{1,18}|(?P<whole>[0-9]{1,3}|(?=\.))(?:\.(?P<decimals>[0-9]{1,12}))? ?%")
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """At most `budget` of one kind: a count such as "5", a share of the calls such as "2%", or None for no limit."""
 
     kind: str
@@ -34,8 +32,7 @@ class Rule:
         return int(calls * int(share["whole"] + decimals) // (100 * 10 ** len(decimals)))
 
 
-@dataclass(frozen=True)
-class RuleOutcome:
+class RuleOutcome(NamedTuple):
     """`found` leaves out the accepted rows. `allowed` is the budget as a count."""
 
     kind: str
@@ -48,7 +45,7 @@ class RuleOutcome:
         return self.allowed is None or self.found <= self.allowed
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"passed": self.passed}
+        return self._asdict() | {"passed": self.passed}
 
 
 def parse_rules(written: str | Iterable[str]) -> list[Rule]:
