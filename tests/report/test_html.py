@@ -108,7 +108,7 @@ def test_filtering(visit, airline):
     expect(page.locator("#labels tbody tr")).to_have_count(2)
     page.get_by_role("button", name="Next", exact=True).click()
     expect(page.locator("#shown")).to_have_text("51 to 62 of 62")
-    page.get_by_role("searchbox").fill("CANCEL_reservation")
+    page.get_by_role("searchbox").press_sequentially("CANCEL_res")
     expect(page.locator("#rows tr")).to_have_count(
         sum(row.tool == "cancel_reservation" for row in comparison.divergences)
     )

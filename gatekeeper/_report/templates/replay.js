@@ -137,7 +137,7 @@ function start() {
   byId("next").onclick = () => turnPage(1);
   byId("rows").onkeydown = onRowKey;
   byId("close").onclick = () => dialog.close();
-  document.onkeydown = (event) => dialog.open && stepper.onKey(event);
+  document.addEventListener("keydown", (event) => dialog.open && stepper.onKey(event));
   byId("calls").hidden = false;
   filter();
 }

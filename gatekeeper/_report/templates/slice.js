@@ -6,5 +6,5 @@ if (data.run.steps.length) {
   byId("stepper").append(stepper.root);
   byId("stepper").hidden = false;
   stepper.go(data.run.divergence ?? 1, false);
-  document.onkeydown = (event) => stepper.onKey(event);
+  document.addEventListener("keydown", (event) => stepper.onKey(event));
 }
