@@ -51,18 +51,18 @@ class Asker:
         if timeout is not None and not (isinstance(timeout, (int, float)) and 0 < timeout < 1e9):
             raise GatekeeperError("`ask_timeout` must be a positive number of seconds, or None")
         self._callback = callback
-        self._timeout = timeout
+        self.timeout = timeout
 
     def ask(self, asked: Decision) -> Reply:
         callback, request = self._callback, _request(asked)
         if callback is None:
             return _NOBODY
         try:
-            if self._timeout is None:
+            if self.timeout is None:
                 answer = callback(request)
                 return _reply(_in_thread(self._resolved, answer).result() if inspect.isawaitable(answer) else answer)
             future = _in_thread(lambda: self._resolved(callback(request)))
-            return _reply(future.result()) if wait([future], self._timeout).done else _TOO_LATE
+            return _reply(future.result()) if wait([future], self.timeout).done else _TOO_LATE
         except (Exception, asyncio.CancelledError) as failure:
             return _failed(failure)
 
@@ -73,7 +73,7 @@ class Asker:
         # A task of its own, so that a callback which ignores cancellation cannot hold up the refusal.
         task = asyncio.ensure_future(_answer_of(self._callback, _request(asked)))
         try:
-            done, _ = await asyncio.wait([task], timeout=self._timeout)
+            done, _ = await asyncio.wait([task], timeout=self.timeout)
         finally:
             task.cancel()
         if not done:
@@ -82,11 +82,11 @@ class Asker:
             reply = _reply(task.result())
         except (Exception, asyncio.CancelledError) as failure:
             return _failed(failure)
-        return _TOO_LATE if self._timeout is not None and monotonic() - started > self._timeout else reply
+        return _TOO_LATE if self.timeout is not None and monotonic() - started > self.timeout else reply
 
     def _resolved(self, answer: Any) -> Any:
         async def awaited(pending: Awaitable[Any]) -> Any:
-            return await asyncio.wait_for(pending, self._timeout)
+            return await asyncio.wait_for(pending, self.timeout)
 
         return asyncio.run(awaited(answer)) if inspect.isawaitable(answer) else answer
 

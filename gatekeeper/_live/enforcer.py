@@ -46,6 +46,11 @@ class Enforcer:
                 )
             return self._sessions[id]
 
+    def sessions(self) -> list[LiveSession]:
+        """Those that have not ended."""
+        with self._lock:
+            return list(self._sessions.values())
+
     def end(self, id: str | None = None) -> None:
         """Free a session's state, once its calls are over. Using the id again starts afresh."""
         with self._lock:

@@ -19,8 +19,9 @@ from gatekeeper._model.events import Message, ToolCall
 from gatekeeper._model.verdict import Verdict
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-_MOST_ASKS = 8
-_UNFIT = "the tool cannot take the changed arguments"
+MOST_ASKS = 8
+NEVER_APPROVED = f"it was edited {MOST_ASKS} times and never approved as it stood"
+UNFIT = "the tool cannot take the changed arguments"
 
 
 class Blocked(Exception):
@@ -151,7 +152,7 @@ class Guard:
         return self._deliver(run, outcome)
 
     def _deliver(self, run: "_Run", outcome: Any, *, failed: bool = False) -> Any:
-        shown = f"{type(outcome).__name__}: {outcome}" if failed else outcome
+        shown = failure_text(outcome) if failed else outcome
         decision = run.session.finish(run.decision.call, shown, error=failed)
         if not decision.proceeds:
             return self._refuse(decision)
@@ -168,6 +169,11 @@ class Guard:
         raise Blocked(decision.refusal, decision.verdict) from None
 
 
+def parts_of(guard: Guard) -> tuple[Enforcer, Asker, ContextVar[str | None]]:
+    """What the framework adapters share with a guard: its sessions, its callback and the current session's id."""
+    return guard._enforcer, guard._asker, guard._current
+
+
 class _Run:
     """One call of a guarded function, up to the point where its body starts."""
 
@@ -179,18 +185,18 @@ class _Run:
         self._judged, self._ignored = binding.named(args, kwargs)
         self._call: tuple[Iterable[Any], dict[str, Any]] = args, kwargs
         self._asks = 0
-        self.decision = session.check(ToolCall(tool, self._judged, cwd=_cwd()))
+        self.decision = session.check(ToolCall(tool, self._judged, cwd=current_folder()))
 
     def is_asking(self) -> bool:
-        if self.decision.action == "ask" and self._asks == _MOST_ASKS:
-            self._withdraw(f"it was edited {_MOST_ASKS} times and never approved as it stood")
+        if self.decision.action == "ask" and self._asks == MOST_ASKS:
+            self._withdraw(NEVER_APPROVED)
         return self.decision.action == "ask"
 
     def answer(self, reply: Reply) -> None:
         self._asks += 1
         edited = None if reply.arguments is None else self._binding.with_defaults(reply.arguments)
         if reply.approved and not self._takes(self.decision.arguments if edited is None else edited):
-            reply = Reply(False, why=_UNFIT)
+            reply = Reply(False, why=UNFIT)
         self.decision = self.session.answer(self.decision, reply.approved, arguments=edited, why=reply.why)
 
     @contextmanager
@@ -204,7 +210,7 @@ class _Run:
     def may_start(self) -> bool:
         changed = self._asks or self.decision.arguments is not self._judged
         if self.decision.proceeds and changed and not self._takes(self.decision.arguments):
-            self._withdraw(_UNFIT)
+            self._withdraw(UNFIT)
         return self.decision.proceeds
 
     def start(self, function: Callable[..., Any]) -> Any:
@@ -233,7 +239,12 @@ def _name_of(function: Any, name: str | None) -> str:
     return name
 
 
-def _cwd() -> str | None:
+def failure_text(failure: BaseException) -> str:
+    """The result that stands for a tool's exception."""
+    return f"{type(failure).__name__}: {failure}"
+
+
+def current_folder() -> str | None:
     with suppress(OSError):
         return str(Path.cwd())
     return None

@@ -45,6 +45,8 @@ class LiveSession:
         restarted: bool = False,
     ) -> None:
         self.id = id
+        self.notes: dict[str, Any] = {}
+        """What a live path keeps in memory for as long as the session lasts."""
         self._policy = compiled_of(policy)
         self._store = store = store or MemoryStore()
         self._session = Session(self._policy, id, Conduct(), store)

@@ -1,0 +1,1 @@
+"""A policy inside an agent framework. Each module needs its framework's package, which is an extra."""

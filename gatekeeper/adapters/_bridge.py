@@ -1,0 +1,122 @@
+"""What the adapters share: their settings, the choice of a session, and the tools that none of them can judge."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypedDict
+
+from gatekeeper._live.asking import AskCallback
+from gatekeeper._live.conversation import Conversation, Passage
+from gatekeeper._live.enforcer import PolicySource
+from gatekeeper._live.guard import Guard, parts_of
+from gatekeeper._live.live_session import LiveSession
+from gatekeeper._model.errors import GatekeeperError, suggest
+from gatekeeper._model.events import Message
+
+_INSIDE_TOOL = ContextVar("gatekeeper inside a tool", default=False)
+
+
+class Settings(TypedDict, total=False):
+    """What every adapter takes. All but the first two are `Guard`'s, for when it is given a policy."""
+
+    session: str | Callable[[Any], str | None] | None
+    unguarded: Iterable[str]
+    ask: AskCallback | None
+    ask_timeout: float | None
+    record: str | os.PathLike[str] | None
+    redact: bool
+    shadow: PolicySource | None
+
+
+class Bridge:
+    """A guard, as one adapter uses it."""
+
+    def __init__(self, guard: Guard | PolicySource, settings: Settings) -> None:
+        rest: dict[str, Any] = dict(settings)
+        for name in rest.keys() - Settings.__annotations__.keys():
+            raise GatekeeperError(f"there is no setting '{name}'", hint=suggest(name, Settings.__annotations__))
+        self._session = rest.pop("session", None)
+        if not (self._session is None or isinstance(self._session, str) or callable(self._session)):
+            raise GatekeeperError("`session` must be an id as text, or a function that gives one")
+        unguarded = rest.pop("unguarded", ())
+        self._unguarded = {unguarded} if isinstance(unguarded, str) else set(unguarded)
+        if not isinstance(guard, Guard):
+            guard = Guard(guard, **rest)
+        elif rest:
+            raise GatekeeperError(f"`{min(rest)}` cannot be set beside a Guard", hint="give it to the Guard")
+        self._enforcer, self.asker, self._current = parts_of(guard)
+
+    def named(self, context: Any) -> str | None:
+        """The session that the application chose, or that of the tool call inside which this agent runs."""
+        chosen = self._session(context) if callable(self._session) else self._session
+        return self._current.get() if chosen is None or chosen == "" else str(chosen)
+
+    def conversation(self, session_id: str | None) -> Conversation:
+        session = self._enforcer.session(session_id)
+        return self._known(session) or session.notes.setdefault("conversation", Conversation(session, self.asker))
+
+    def holders(self, call_id: str) -> list[str]:
+        """The sessions in which a call with this id is paused."""
+        return [each.id for each in self._enforcer.sessions() if (known := self._known(each)) and known.holds(call_id)]
+
+    def end(self, session_id: str) -> None:
+        self._enforcer.end(session_id)
+
+    @contextmanager
+    def running(self, passage: Passage) -> Iterator[None]:
+        """Around a tool's body, so that an agent which it starts spends the same budgets and speaks for no human."""
+        passage.started = True
+        session, inside = self._current.set(passage.conversation.session.id), _INSIDE_TOOL.set(True)
+        try:
+            yield
+        finally:
+            _INSIDE_TOOL.reset(inside)
+            self._current.reset(session)
+
+    def refuse_unseen(self, tools: Iterable[str]) -> None:
+        """Stop before the model is offered a tool whose calls would never reach the policy."""
+        if unseen := sorted(set(tools) - self._unguarded):
+            raise GatekeeperError(
+                f"the policy cannot be enforced on {', '.join(unseen)}, whose calls do not pass through the adapter",
+                hint=f"use function tools, or accept this with unguarded={sorted({*unseen, *self._unguarded})}",
+            )
+
+    @staticmethod
+    def _known(session: LiveSession) -> Conversation | None:
+        return session.notes.get("conversation")
+
+
+def inside_tool() -> bool:
+    return _INSIDE_TOOL.get()
+
+
+def said(role: str, text: str, *, generated: bool = False) -> Message:
+    """A user's or the system's message. A model wrote it if it is `generated`, or the prompt of a sub-agent."""
+    if role == "user":
+        return Message("user", text, source="agent" if generated or inside_tool() else "human")
+    return Message("system", text, source="agent" if generated else "host")
+
+
+def new_run_id() -> str:
+    return f"run-{os.urandom(8).hex()}"
+
+
+def tool_label(tool: Any) -> str:
+    """The name by which `unguarded` knows a provider's tool."""
+    if isinstance(tool, dict):
+        return str(tool.get("name") or tool.get("type") or next(iter(tool), "a tool with no name"))
+    return str(getattr(tool, "name", None) or type(tool).__name__)
+
+
+@contextmanager
+def needs(package: str, extra: str) -> Iterator[None]:
+    """Around an adapter's imports of its framework."""
+    try:
+        yield
+    except ImportError as failure:
+        raise ImportError(
+            f"this adapter needs a recent {package} ({failure}). "
+            f"Install the extra from the project's folder: pip install '.[{extra}]'",
+            name=failure.name,
+        ) from None

@@ -1,0 +1,150 @@
+"""A policy as hooks of the Claude Agent SDK."""
+
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Unpack
+
+from gatekeeper._live.asking import Reply
+from gatekeeper._live.conversation import Conversation, Passage
+from gatekeeper._live.decision import Decision, failure_verdict
+from gatekeeper._live.enforcer import PolicySource
+from gatekeeper._live.guard import MOST_ASKS, Guard
+from gatekeeper._live.hook.hosts import ClaudeCode, Output
+from gatekeeper._live.live_session import DENIED
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import NOT_RECORDED, ToolCall
+from gatekeeper.adapters._bridge import Bridge, Settings, needs, said
+
+with needs("claude-agent-sdk", "claude-agent-sdk"):
+    from claude_agent_sdk import (
+        CanUseTool,
+        ClaudeAgentOptions,
+        HookMatcher,
+        PermissionResult,
+        PermissionResultAllow,
+        PermissionResultDeny,
+        ToolPermissionContext,
+    )
+
+__all__ = ["guard_options"]
+
+_HOST = ClaudeCode()
+_DAY = 86400
+# The SDK's own time-out for a hook, which is left for judging once the asks have had their time.
+_SECONDS_TO_JUDGE = 60
+
+
+def guard_options(
+    options: ClaudeAgentOptions, guard: Guard | PolicySource, **settings: Unpack[Settings]
+) -> ClaudeAgentOptions:
+    """A copy of the options that enforces a `Guard` or a policy. Asks go to their `can_use_tool`.
+
+    The session is the SDK's. A `session` function is given the hook's input.
+    """
+    bridge = Bridge(guard, settings)
+    guarded = _Hooks(bridge, options)
+    timeout = min((bridge.asker.timeout or _DAY) * MOST_ASKS, _DAY) + _SECONDS_TO_JUDGE
+    hooks: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
+    for event in _HOST.events:
+        hooks[event] = [*hooks.get(event, ()), HookMatcher(hooks=[guarded.hook], timeout=timeout, on_failure="block")]
+    return replace(options, hooks=hooks, can_use_tool=guarded.can_use_tool if options.can_use_tool else None)
+
+
+class _Hooks:
+    def __init__(self, bridge: Bridge, options: ClaudeAgentOptions) -> None:
+        self._bridge = bridge
+        self._permit: CanUseTool | None = options.can_use_tool
+        prompt: Any = options.system_prompt
+        written = prompt.get("prompt") or prompt.get("append") if isinstance(prompt, dict) else prompt
+        self._system = [said("system", written or "")]
+        self._open: dict[str | None, Passage] = {}
+
+    async def hook(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
+        kind = _HOST.events[event["hook_event_name"]]
+        try:
+            conversation = self._bridge.conversation(self._bridge.named(event) or event["session_id"])
+            conversation.hear(self._system)
+            if kind == "prompt":
+                conversation.session.message(said("user", event["prompt"], generated="agent_id" in event))
+                return {}
+            if kind == "before":
+                return await self._before(conversation, event)
+            return self._after(conversation, event, failed=kind == "failure")
+        except Exception as failure:
+            # Raising would block a call, but would not keep a result from the model.
+            problem = failure.problem if isinstance(failure, GatekeeperError) else f"it raised {type(failure).__name__}"
+            verdict = failure_verdict(problem, "call" if kind in ("before", "prompt") else "result")
+            refusal = Decision(ToolCall(""), verdict).refusal
+            if kind == "prompt":
+                return {"decision": "block", "reason": refusal}
+            return _HOST.deny(refusal) if kind == "before" else _in_python(_HOST.withhold(event, refusal))
+
+    async def can_use_tool(self, tool: str, arguments: Any, context: ToolPermissionContext) -> PermissionResult:
+        """The application's callback, with its answer passed on to the policy and any edit judged again."""
+        assert self._permit is not None
+        passage = self._open.pop(context.tool_use_id, None)
+        if passage is None:
+            return PermissionResultDeny(message="Blocked by Gatekeeper: the policy has not seen this call.")
+        try:
+            while True:
+                # A copy, so that an edit made in place can be told from the call that was judged.
+                answer = await self._permit(tool, deepcopy(arguments), context)
+                if not isinstance(answer, PermissionResultAllow):
+                    passage.withdraw(DENIED)
+                    return answer
+                final = arguments if answer.updated_input is None else answer.updated_input
+                passage = _permitted(passage, final)
+                if not passage.asks:
+                    break
+                arguments = passage.decision.arguments
+                context = replace(context, decision_reason=passage.decision.refusal)
+        except BaseException:
+            passage.withdraw("the permission callback failed")
+            raise
+        if not passage.decision.proceeds:
+            return PermissionResultDeny(message=passage.decision.refusal)
+        self._open[context.tool_use_id] = passage
+        return replace(answer, updated_input=passage.decision.arguments)
+
+    async def _before(self, conversation: Conversation, event: dict[str, Any]) -> Output:
+        call_id, agent = event["tool_use_id"], event.get("agent_type") or event.get("agent_id")
+        if (earlier := self._open.pop(call_id, None)) is not None:
+            earlier.hold()
+        call = ToolCall(event["tool_name"], event["tool_input"], call_id, agent=agent, cwd=event.get("cwd"))
+        passage = conversation.present_call(call)
+        if self._permit is None:
+            await passage.ask_callback_async()
+        decision = passage.decision
+        if decision.action == "block":
+            return _HOST.deny(decision.refusal)
+        self._open[call_id] = passage
+        if passage.asks:
+            return _HOST.ask(decision.refusal, decision.arguments if passage.changed else None)
+        return _HOST.rewrite(decision.arguments) if passage.changed else {}
+
+    def _after(self, conversation: Conversation, event: dict[str, Any], *, failed: bool) -> Output:
+        passage = self._open.pop(event["tool_use_id"], None)
+        call = ToolCall(event["tool_name"], id=event["tool_use_id"]) if passage is None else passage.decision.call
+        result = event.get("error" if failed else "tool_response", NOT_RECORDED)
+        # An ask that is still open was approved by something other than the callback, such as another hook.
+        approved = passage is not None and passage.asks
+        decision = conversation.session.finish(
+            call, result, error=failed or _HOST.has_failed(result), approved=approved
+        )
+        if decision.action == "block":
+            return _in_python(_HOST.withhold(event, decision.refusal))
+        return _in_python(_HOST.replace(event, decision.result)) if decision.action == "mutate" else {}
+
+
+def _permitted(passage: Passage, arguments: Any) -> Passage:
+    """Where a call stands once the application has allowed it with these arguments."""
+    if passage.asks:
+        passage.answer(Reply(True, arguments))
+        return passage
+    passage.hold()
+    call = replace(passage.decision.call, arguments=arguments, id=passage.call_id, timestamp=None)
+    return passage.conversation.present_call(call)
+
+
+def _in_python(output: Output) -> Output:
+    return {"continue_" if key == "continue" else key: value for key, value in output.items()}
