@@ -113,5 +113,10 @@ def _health(report: SuiteReport) -> Iterator[RenderableType]:
         yield line(("The instrument had no faults.", "dim"))
         return
     yield line(("The instrument had faults, which say nothing about the agent:", "yellow"))
-    rows = ((name, f"{rate.times:,} of {rate.of:,}", f"{rate.times / rate.of:.1%}") for name, rate in faults)
+    rows = ((name, f"{rate.times:,} of {rate.of:,}", _percent(rate.times / rate.of)) for name, rate in faults)
     yield indented(table(("", "", ""), rows, right=(1, 2)))
+
+
+def _percent(share: float) -> str:
+    """A fault that happened never reads as 0%."""
+    return f"{share:.1%}" if share >= 0.001 else "<0.1%"
