@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from gatekeeper import GatekeeperError, ToolCall, ToolResult, check, read_capture, run_examples
 from gatekeeper._evidence.suggesting.suggestion import suggest_policy
+from gatekeeper._replay.lint.linting import lint
 from gatekeeper._report.suggestion_toml import suggestion_toml
 from gatekeeper.plugin import Approval, Gap, SessionEnd
 from tests.helpers import actions, call, load, returned, shared
@@ -32,6 +33,7 @@ def learn(events, **options):
     summary = check(events, policy).summary
     assert (summary.allow, summary.gate_errors) == (summary.calls, 0), text
     assert run_examples(policy).passed, text
+    assert lint(policy, events=events).passed, text
     assert re.fullmatch(r"[ -~\n]*", text)
     return policy, text
 
@@ -86,6 +88,13 @@ def test_budgets_stop_a_split_amount_and_a_loop():
 def test_one_amount_is_enough_to_stop_a_hundred_times_as_much(amount, shape):
     policy, _ = learn([ToolCall("pay", shape(amount))])
     assert actions(policy, ToolCall("pay", shape(float(amount) * 100))) == ["block"]
+
+
+def test_a_percentage_stays_within_a_hundred():
+    assert actions(learn([call("cut", percent=40)])[0], call("cut", percent=100), call("cut", percent=101)) == [
+        "allow",
+        "block",
+    ]
 
 
 def test_ids_that_look_like_numbers_get_no_range():

@@ -72,6 +72,8 @@ def _limits(tool: Tool, seen: Field) -> Iterator[SuggestedGate]:
     least = -limit_above(-seen.lowest, seen.sessions) if seen.lowest < 0 else 0
     # Nothing but zeros says nothing of the scale, so they are taken for ones.
     most = limit_above(seen.highest or 1, seen.sessions) if seen.highest > 0 or not least else 0
+    if "percent" in words.words(seen.name) and seen.highest <= 100:
+        most = min(most, 100)
     odd = seen.values - seen.numbers
     basis = "The range that was seen, with headroom."
     gate = _gate(tool, [seen], "range", "argument_limit", {"min": least, "max": most}, basis, odd)

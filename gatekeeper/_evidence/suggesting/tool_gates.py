@@ -48,7 +48,7 @@ def tool_gates(traffic: Traffic, tools: Sequence[Tool], *, exact: bool) -> list[
         unseen += "_2"
     basis = "Only the tools that were called."
     if families:
-        basis = "The tools that were called and, since new ones may well appear, other lookups named like them."
+        basis = "The tools that were called and, as more may appear, lookups named like them."
     listing = SuggestedGate(
         "known-tools",
         "allowed_tools",
@@ -63,14 +63,14 @@ def tool_gates(traffic: Traffic, tools: Sequence[Tool], *, exact: bool) -> list[
         examples=[[example(tool.name, {}, "allow")] for tool in tools[:1] if tool.name]
         + [[example(unseen, {}, "block")]],
     )
-    names = [tool.name.casefold() for tool in tools] + [glob.casefold() for glob in families]
+    names = [tool.name.casefold() for tool in tools if tool.name in globs]
     marks = [mark for mark in _NOT_PLAIN_LOOKUPS if not any(mark in name for name in names)]
     if not (families and marks):
         return [listing]
     narrowing = SuggestedGate(
         "plain-lookups-only",
         "forbidden_tool",
-        {"tools": [f"*{mark}*" for mark in marks]},
+        {"tools": list(families), "when": f"tool.matches('(?i){'|'.join(marks)}')"},
         "Keeps those globs from names that suggest more than a plain lookup. No call had one.",
         listing.calls,
         listing.sessions,
@@ -91,7 +91,7 @@ def _open_families(traffic: Traffic, tools: Sequence[Tool]) -> dict[str, list[To
         return {}
     families: dict[str, list[Tool]] = {}
     for tool in tools:
-        namespace, name = split_namespace(tool.name.lower())
+        namespace, name = split_namespace(tool.name.casefold())
         start = re.match(r"([a-z]+)[_-]", name)
         if start and start[1] in FAMILY_VERBS and re.fullmatch(r"[\w./:-]*", namespace, re.ASCII):
             families.setdefault(f"{namespace}{start[0]}*", []).append(tool)
