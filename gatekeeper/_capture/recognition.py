@@ -17,6 +17,10 @@ _BATCH = 20
 # Some logs open with a long run of housekeeping records.
 _MOST_RECORDS = 500
 _MOST_KEYS_SHOWN = 8
+_KEYS_OF_A_CALL = (
+    {"name", "function", "action", "tool_name", "toolName"},
+    {"args", "arguments", "tool_args", "tool_input", "toolInput"},
+)
 # UTF-16 text shows here with a NUL beside each letter, after a mark that could not be decoded.
 _OPENS_LIKE_JSON = re.compile(r'[\s\0\ufeff\ufffd\[]*\{[\s\0]*(?:"|$)')
 _COMMENT = re.compile(r"^[ \t]*/[/*]", re.MULTILINE)
@@ -66,6 +70,8 @@ def damaged_capture(name: str, sample: list[Record]) -> Unreadable | None:
         if not isinstance(value, Damaged):
             if position == 0 and not isinstance(value, (dict, list)):
                 break
+            if isinstance(value, dict) and all(value.keys() & keys for keys in _KEYS_OF_A_CALL):
+                return Unreadable(name, record[0], "it looks like a tool call, but the file is in no known format")
         elif value.text and not _OPENS_LIKE_JSON.match(value.text[:EXCERPT]):
             if position == 0:
                 break

@@ -3,8 +3,10 @@
 import os
 import signal
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import takewhile
 from pkgutil import iter_modules
 from threading import current_thread, main_thread
 from typing import Annotated, NoReturn
@@ -19,6 +21,7 @@ from gatekeeper._model.version import VERSION
 
 # The main job comes first in the help; other commands follow by name.
 _FIRST = ("replay", "check", "explain", "test", "trust")
+_ONE_FILE_OPTIONS = ("--policy", "--baseline", "--candidate", "--shadow", "--contract")
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -31,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # Unwinding, as for Ctrl-C, removes temporary files and workers.
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
     try:
+        _refuse_repeats(arguments)
         build_app(arguments[0] if arguments else None)(arguments, prog_name="gatekeeper")
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
@@ -54,6 +58,15 @@ def build_app(wanted: str | None = None) -> typer.Typer:
         module = import_module(f"{commands.__name__}.{name}")
         app.command(name, cls=getattr(module, "Command", None))(module.command)
     return app
+
+
+def _refuse_repeats(arguments: Sequence[str]) -> None:
+    """The parser would keep the last, and report on that one as if it were all."""
+    own = takewhile(lambda word: word != "--", arguments)
+    for option, times in Counter(word.partition("=")[0] for word in own).items():
+        if times > 1 and option in _ONE_FILE_OPTIONS:
+            hint = None if option == "--contract" else "to combine policies, write one that `extends` them"
+            raise GatekeeperError(f"{option} can be given only once", hint=hint)
 
 
 def _print_version(wanted: bool) -> None:

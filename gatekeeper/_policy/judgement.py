@@ -35,7 +35,8 @@ class Judgement(Verdict):
         gate, answer = self.deciding = deciding
         self.gate, self.error = gate.id, answer.error
         self.action = "block" if live and answer.action == "unknown" else cast("Action", answer.action)
-        self.reason = answer.reason or f"{gate.gate.type}.{answer.rule} objects"
+        reason = answer.reason or f"{gate.gate.type}.{answer.rule} objects"
+        self.reason = f"argument {reason}" if reason.startswith("#") else reason
         if gate.gate.message and not (answer.action == "unknown" or answer.error or answer.rule in _OTHER_CAUSES):
             self.reason = gate.gate.message
         if self.action != "block" and arguments is not self.arguments:

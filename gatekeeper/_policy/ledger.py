@@ -12,6 +12,7 @@ from gatekeeper._policy.history import Outcome
 from gatekeeper._policy.judgement import Judgement
 from gatekeeper._policy.listening import Audience, Charged
 from gatekeeper._policy.open_calls import OpenCall, OpenCalls, pack, unpack
+from gatekeeper._policy.paths import ResultAsCall
 from gatekeeper._policy.pipeline import decide
 from gatekeeper._policy.plan import Plans
 from gatekeeper._policy.store import Store
@@ -73,7 +74,7 @@ class Ledger:
         if recorded == "block" or (verdict.action == "block" and self._enforces_live):
             # It never ran, so no result will come.
             self._turns.reveal(entry, UNKNOWN_OUTCOME)
-        elif entry["call"] is not None or self._open.has(call.id):
+        elif entry["call"] is not None or self._conduct.follow_results or self._open.has(call.id):
             self._open.push(call.id, entry)
             if entry["charged"] and recorded is None and not self._conduct.live:
                 self._turns.expect(index)
@@ -81,6 +82,9 @@ class Ledger:
 
     def is_asking(self, call_id: str | None) -> bool:
         return self._open.nearest_ask(call_id) is not None
+
+    def awaits(self, call_id: str | None) -> bool:
+        return self._open.has(call_id)
 
     def approval(self, approval: Approval) -> Judged | None:
         """Release a denied ask, or judge edited arguments afresh."""
@@ -141,7 +145,7 @@ class Ledger:
 
     def _judge_result(self, call: ToolCall, result: ToolResult) -> Judgement:
         arguments = None if result.result is NOT_RECORDED else {"result": result.result}
-        wrapped = replace(call, arguments=arguments, masked=("result",) if result.masked else ())
+        wrapped = ResultAsCall(**pack(call, arguments) | {"masked": ("result",) if result.masked else ()})
         verdict = decide(
             self._plans[call.tool].results, wrapped, SessionView(self._view.store, call), self._conduct.live
         )

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
-from gatekeeper._model.settings import SettingError, validate_settings
+from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
 from gatekeeper._model.values import to_seconds
 from gatekeeper._policy.assembly import WrittenGate, assemble
@@ -164,4 +164,7 @@ def _beside(file: str, name: str) -> str:
 
 
 def _blame(document: TomlDocument, path: KeyPath, failure: SettingError) -> PolicyError:
-    return PolicyError(failure.problem, document.name, document.line((*path, *failure.path)), failure.hint)
+    hint = failure.hint
+    if path and any(failure.problem == f"unknown key '{key}'" for key in settings_of(PolicyFile)):
+        hint = "a key of the whole policy must stand above the first table, and a gate is named with 'id'"
+    return PolicyError(failure.problem, document.name, document.line((*path, *failure.path)), hint)

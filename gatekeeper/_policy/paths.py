@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import fields, is_dataclass
 from functools import lru_cache
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
@@ -36,15 +37,21 @@ Found: TypeAlias = tuple[Place, Any]
 ROOT = Place("", ())
 
 
+class ResultAsCall(ToolCall):
+    """What a result gate is shown: the call, with its result as the only argument."""
+
+    __slots__ = ()
+
+
 def arguments_of(call: ToolCall, *, masked_ok: bool = False) -> dict[str, Any]:
     """All of a call's arguments. Raises `MissingEvidence` if they are unrecorded, broken or partly masked."""
     arguments = call.arguments
     if arguments is None:
-        raise MissingEvidence("the arguments were not recorded")
+        raise MissingEvidence(f"the {'result was' if type(call) is ResultAsCall else 'arguments were'} not recorded")
     if not isinstance(arguments, dict):
         raise BrokenArguments("the arguments are not a valid JSON object")
     if call.masked and not masked_ok:
-        raise MissingEvidence("an argument was masked")
+        raise MissingEvidence(_masked(call))
     return arguments
 
 
@@ -93,12 +100,13 @@ class ArgumentPaths:
         return self._visible(call, self._reach(call))
 
     def absent(self, call: ToolCall) -> str | None:
-        """The label of the first value that is absent or null, if any is."""
+        """The label of the first value that is absent, null or a list of nothing, if any is."""
         for path, steps in zip(self.written, self.steps, strict=False):
             found = list(
                 self._visible(call, _follow(ROOT, arguments_of(call, masked_ok=True), steps, absent_lists=True))
             )
-            label = next((place.label for place, value in found if value is None), None) if found else path
+            empty = (place.label for place, value in found if next(_items(place, value), None) is None)
+            label = next(empty, None) if found else path
             if label is not None:
                 return label
         return None
@@ -114,7 +122,7 @@ class ArgumentPaths:
             yield from found
             return
         yield from (each for each in found if not any(_overlap(mask, each[0].keys) for mask in masks))
-        raise MissingEvidence(f"{' or '.join(self.written) or 'an argument'} was masked")
+        raise MissingEvidence(_masked(call, self.written))
 
 
 def parse_path(path: str) -> tuple[Step, ...]:
@@ -136,9 +144,24 @@ def write_path(keys: Sequence[str | int]) -> str:
     return "".join(steps).removeprefix(".")
 
 
+def _masked(call: ToolCall, paths: Sequence[str] = ()) -> str:
+    return f"{'the result' if type(call) is ResultAsCall else ' or '.join(paths) or 'an argument'} was masked"
+
+
 def _as_container(value: Any) -> Any:
-    parsed = parse_container(value) if isinstance(value, str) else None
-    return value if parsed is None else parsed
+    if isinstance(value, str):
+        parsed = parse_container(value)
+        return value if parsed is None else parsed
+    if value is None or isinstance(value, (dict, list, tuple, int, float)):
+        return value
+    # A live caller's own object must not hide what it holds.
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Set):
+        return list(value)
+    if is_dataclass(value):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    return value.model_dump() if hasattr(value, "model_dump") else value
 
 
 def _children(place: Place, value: Any) -> Iterator[Found]:
@@ -157,6 +180,8 @@ def _follow(place: Place, value: Any, steps: tuple[Step, ...], absent_lists: boo
     step, rest, container = steps[0], steps[1:], _as_container(value)
     is_list = isinstance(container, (list, tuple))
     onward: Iterable[Found]
+    if isinstance(step, str) and isinstance(container, str) and container.lstrip().startswith(('{"', '[{"')):
+        raise BrokenArguments(f"{place.label} is not valid JSON")
     if isinstance(step, str) and is_list:
         onward, rest = _children(place, container), steps
     elif isinstance(step, str):

@@ -81,6 +81,8 @@ class Policy:
 
 def compiled_of(policy: Policy) -> CompiledPolicy:
     """The engine's own view of a policy."""
+    if not isinstance(policy, Policy):
+        raise PolicyError(f"expected a policy, not {type(policy).__name__}", hint="use Policy.load(path)")
     return policy._compiled
 
 

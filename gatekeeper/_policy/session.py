@@ -69,8 +69,7 @@ class Session:
 
     def record_approval(self, approval: Approval) -> Verdict | None:
         """Answer an `ask`. A denial releases its charge. Edited arguments are judged again: obey that verdict."""
-        books = self._books
-        if books is None or not books.is_asking(approval.id):
+        if self._books is None or not self._books.is_asking(approval.id):
             raise GatekeeperError("no call with this id is waiting for an approval")
         judged = self._later(Ledger.approval, approval)
         return None if judged is None else judged.verdict
@@ -110,6 +109,13 @@ class CapturedSession(Session):
 
     def judge(self, call: ToolCall) -> Judgement:
         return cast("Judgement", self.check(call))
+
+    def is_asking(self, call_id: str | None) -> bool:
+        return self._books is not None and self._books.is_asking(call_id)
+
+    def awaits(self, call_id: str | None) -> bool:
+        """Whether a result with this id would answer a call. Exact only with `follow_results`."""
+        return self._books is not None and self._books.awaits(call_id)
 
     def resume(self, calls: int) -> None:
         """Go on counting after `calls` calls whose state has been freed."""
@@ -158,6 +164,9 @@ class _Books:
     def is_asking(self, call_id: str | None) -> bool:
         with self.store.atomic():
             return self._enforced.is_asking(call_id)
+
+    def awaits(self, call_id: str | None) -> bool:
+        return self._enforced.awaits(call_id)
 
     def each(self, step: Callable[[Ledger, Any], _T], event: object) -> tuple[_T, _T | None]:
         with self.store.atomic():

@@ -44,6 +44,10 @@ class CheckSummary:
     gate_errors: int = 0
     unreadable: int = 0
     unsupported: int = 0
+    stray_results: int = 0
+    """Results that answer no call, so that the result gates could not judge them."""
+    unjudged_edits: int = 0
+    """Calls that an approver edited, though the policy would not have asked. They are judged as the model sent them."""
 
 
 @dataclass
@@ -60,7 +64,8 @@ class CheckReport:
     @property
     def passed(self) -> bool:
         """There were calls, every record was read, and nothing is blocked, needs approval or is unknown."""
-        return self.summary.calls > 0 and not (self.summary.sessions_interrupted or self.summary.unreadable)
+        summary = self.summary
+        return summary.calls > 0 and not (summary.sessions_interrupted or summary.unreadable or summary.stray_results)
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper check --format json` prints."""
@@ -105,6 +110,8 @@ class Check:
         reading, tracks = run.reading, run.tracks.values()
         summary.sessions, summary.calls = reading.sessions, reading.calls
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
+        summary.stray_results = sum(track.counts["stray_results"] for track in tracks if track.counts)
+        summary.unjudged_edits = sum(track.counts["unjudged_edits"] for track in tracks if track.counts)
         summary.sessions_interrupted = sum(track.stopped for track in tracks)
         report.unreadable, report.unmatched = reading.first_unreadable, run.finder.unmatched(["policy"], tracks)
         report.envelope = envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}

@@ -67,6 +67,10 @@ class ReplaySummary:
     """Calls and results on which a gate of either policy crashed."""
     unreadable: int = 0
     unsupported: int = 0
+    stray_results: int = 0
+    """Results that answer no call, so that the result gates could not judge them."""
+    unjudged_edits: int = 0
+    """Calls that an approver edited, though the policy would not have asked. They are judged as the model sent them."""
     sessions_diverged: int = 0
     after_divergence: int = 0
     unknown_on_both: int = 0

@@ -16,7 +16,7 @@ from gatekeeper._replay.run import AssumeAsk
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track
 
-_COUNTED_BY_SESSION = ("reattributed", "unknown_on_both", "gate_errors", "untimed")
+_COUNTED_BY_SESSION = ("reattributed", "unknown_on_both", "gate_errors", "untimed", "stray_results", "unjudged_edits")
 
 
 def replay(

@@ -3,25 +3,23 @@
 from collections.abc import Sequence
 
 from gatekeeper._policy.compiled import CompiledPolicy
-from gatekeeper._policy.compiled_gate import CompiledGate
 from gatekeeper._policy.gate import Screen
 from gatekeeper._policy.plan import MOST_CACHED_TOOLS, Pipeline
-from gatekeeper._replay.unmatched import MatchFinder
+from gatekeeper._replay.unmatched import Lookout, MatchFinder
 
 
 class Route:
-    """The short cuts for one tool. They are for policies that keep no history: otherwise all are None."""
+    """The short cuts for one tool. They are for policies that keep no history: otherwise there are none."""
 
-    __slots__ = ("pipelines", "screens", "shared", "waiting")
+    __slots__ = ("lookout", "pipelines", "screens", "shared")
 
-    def __init__(self, pipelines: list[Pipeline] | None, waiting: list[CompiledGate]) -> None:
+    def __init__(self, pipelines: list[Pipeline] | None, lookout: Lookout) -> None:
         self.pipelines = pipelines
         self.shared = bool(pipelines and all(_alike(pipelines[0], each) for each in pipelines[1:]))
         """Whether one policy's verdict can stand for all."""
         self.screens = _screens(pipelines) if pipelines else None
         """Of all policies, with those of a gate that they share only once."""
-        self.waiting = waiting
-        """The gates whose argument paths have matched nothing yet."""
+        self.lookout = lookout
 
 
 class Routes(dict[str, Route]):
@@ -35,7 +33,7 @@ class Routes(dict[str, Route]):
         if len(self) >= MOST_CACHED_TOOLS:
             self.clear()
         pipelines = None if self._stateless is None else [policy.enforced[tool].calls for policy in self._stateless]
-        route = self[tool] = Route(pipelines, self._finder.see_tool(tool))
+        route = self[tool] = Route(pipelines, self._finder.lookout(tool))
         return route
 
 

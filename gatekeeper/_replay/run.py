@@ -94,7 +94,8 @@ class Run:
         self._events = events
         self._skip_allowed = skip_allowed
         self._policies = [compiled_of(policy) if policy else None for policy in policies]
-        follow = None in policies or any(gate.gate.stage == "result" for _, gate in self.finder.gates)
+        self._has_result_gates = any(gate.gate.stage == "result" for _, gate in self.finder.gates)
+        follow = None in policies or self._has_result_gates
         self._conduct = Conduct(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
         stateless = [policy for policy in self._policies if policy and not policy.keeps_history]
         self.keeps_history = len(stateless) < len(policies)
@@ -125,8 +126,8 @@ class Run:
             if type(event.arguments) is not dict:
                 event = replace(event, arguments=parse_arguments(event.arguments))
             route = routes[event.tool]
-            if route.waiting:
-                self.finder.see_values(event, route.waiting)
+            if route.lookout.waiting:
+                route.lookout.see(event)
             if skip_allowed and track.sides is None:
                 screens = route.screens
                 if screens is not None and (not screens or is_cleared(screens, event)):
@@ -175,6 +176,12 @@ class Run:
             track.sides = None
         elif isinstance(event, Approval):
             track.count(APPROVALS)
+            last = track.sides[-1] if track.sides else None
+            if event.approved and event.arguments is not None and not (last and last.is_asking(event.id)):
+                track.count("unjudged_edits")
+        elif isinstance(event, ToolResult) and self._has_result_gates and event.status != "denied":
+            if not any(side.awaits(event.id) for side in track.sides or () if side):
+                track.count("stray_results")
         if isinstance(event, (ToolResult, Approval, Message, Gap)) and (self.keeps_history or track.sides is not None):
             return self._follow(track, event)
         return None

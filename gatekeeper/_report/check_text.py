@@ -7,7 +7,7 @@ from rich.text import Text
 
 from gatekeeper._replay.checking import CheckedCall, CheckReport
 from gatekeeper._report.text import Unwrapped, count, indented, line, styled
-from gatekeeper._report.verdicts import blind_spots, reason_of, title_of, unmatched_section, values_of
+from gatekeeper._report.verdicts import blind_spots, reason_of, title_of, unjudged, unmatched_section, values_of
 
 _ACTIONS = ("allow", "mutate", "ask", "block", "unknown")
 
@@ -41,6 +41,8 @@ def check_text(
     for spot in blind_spots(
         gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
     ):
+        yield line((spot, "yellow"))
+    for spot in unjudged(stray_results=summary.stray_results, unjudged_edits=summary.unjudged_edits):
         yield line((spot, "yellow"))
     yield from unmatched_section(report.unmatched)
     if report.verdicts:

@@ -51,13 +51,18 @@ def unmatched_section(unmatched: Sequence[Unmatched]) -> Iterator[RenderableType
     if not unmatched:
         return
     yield line()
-    yield line((f"{count(len(unmatched), 'gate')} matched nothing, and went untested:", "yellow"))
-    lacks = {"tools": "no call of", "arg": "no call with the argument", "results": "no recorded result of"}
+    yield line(("Matched nothing, and so went untested:", "yellow"))
     for each in unmatched:
         where = ", ".join(filter(None, ("" if each.side == "policy" else each.side, each.source)))
-        yield indented(
-            line((each.gate, "bold"), (f" ({where})", "dim"), f": {lacks[each.setting]} ", ", ".join(each.names))
-        )
+        yield indented(line((each.gate, "bold"), (f" ({where})", "dim"), ": ", each.description))
+
+
+def unjudged(*, stray_results: int, unjudged_edits: int) -> Iterator[str]:
+    """What was read, but did not come before the gates."""
+    if stray_results:
+        yield f"Not judged: {count(stray_results, 'result')} that no call of the capture asked for."
+    if unjudged_edits:
+        yield f"Judged as first sent, since the policy does not ask: {count(unjudged_edits, 'call')} that an approver edited."
 
 
 def blind_spots(*, gate_errors: int, unreadable: int, unsupported: int) -> Iterator[str]:

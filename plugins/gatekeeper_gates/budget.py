@@ -169,6 +169,8 @@ def _budget_name(value: Any) -> str:
     number = to_number(value)
     if number is not None:
         value = int(number) if number == int(number) else number
+    elif isinstance(value, str):
+        value = value.strip().casefold()  # Or Ann@example.com would get a second budget.
     return json.dumps([value], sort_keys=True, default=str)
 
 

@@ -151,3 +151,16 @@ def test_gates_and_formats_list_what_is_installed(cli):
     assert "max_total" in [setting["name"] for setting in budget["settings"]]
     assert "tau-bench" in cli("formats").out
     assert "did you mean 'budget'?" in cli("gates", "budgte").err
+
+
+def test_a_second_policy_is_refused_and_not_dropped(cli):
+    ran = cli("check", *CHECK, "--policy=policies/support.toml")
+    assert (ran.code, ran.out, ran.err.splitlines()[0]) == (2, "", "error: --policy can be given only once")
+
+
+def test_calls_of_an_unknown_format_in_a_folder_are_not_a_pass(cli, tmp_path, forbid):
+    write_lines(tmp_path / "a.jsonl", {"tool": "read"})
+    assert cli("check", tmp_path, "--policy", forbid).code == 0
+    write_lines(tmp_path / "b.jsonl", {"function": "drop", "args": {}})
+    ran = cli("check", tmp_path, "--policy", forbid)
+    assert (ran.code, "b.jsonl:1: unreadable record: it looks like a tool call" in ran.err) == (1, True)

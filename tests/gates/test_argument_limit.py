@@ -1,6 +1,9 @@
+from dataclasses import make_dataclass
 from decimal import Decimal
+from types import MappingProxyType
 
 import pytest
+from pydantic import BaseModel
 
 from tests.helpers import actions, call, policy, verdicts
 
@@ -52,3 +55,23 @@ def test_paths_find_the_value_and_label_it_in_the_policys_words(arg, arguments, 
 def test_an_absent_value_objects_only_if_required(arguments):
     assert actions(limit(arg="lines[*].total"), call(**arguments)) == ["allow"]
     assert actions(limit(arg="lines[*].total", required=True), call(**arguments)) == ["ask"]
+
+
+class Model(BaseModel):
+    total: int
+
+
+@pytest.mark.parametrize(
+    "pay", [Model(total=900), make_dataclass("Pay", ["total"])(900), MappingProxyType({"total": {900}})]
+)
+def test_a_live_callers_own_object_hides_nothing(pay):
+    assert limit(arg="pay.total").session().check(call(pay=pay)).action == "ask"
+
+
+def test_broken_json_where_an_object_belongs_blocks():
+    assert actions(limit(arg="pay.total"), call(pay='{"total": 900')) == ["block"]
+
+
+@pytest.mark.parametrize("amount", [[], [None], "[]"])
+def test_a_list_of_nothing_is_not_a_required_value(amount):
+    assert actions(limit(required=True), call(amount=amount)) == ["ask"]

@@ -54,6 +54,13 @@ def test_per_takes_texts_of_one_number_for_one_value():
     assert actions(budget(max_calls=1, per="zip"), *calls) == ["allow", "block", "allow", "block"]
 
 
+def test_per_gives_no_second_budget_for_another_letter_case():
+    assert actions(budget(max_calls=1, per="to"), call(to="ann@example.com"), call(to="Ann@example.com ")) == [
+        "allow",
+        "block",
+    ]
+
+
 def test_charges_leave_the_window():
     assert actions(budget(max_calls=2, window="1m"), *at(0, 30, 59, 60, 61)) == [
         "allow",

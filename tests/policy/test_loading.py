@@ -18,6 +18,7 @@ LIMIT = '[[gate]]\ntype = "argument_limit"\narg = "amount"\n'
         ('[[gate]]\ntype = "os:system"', 2, "unknown gate type 'os:system'", "choose from"),
         ('[[result_gate]]\ntype = "budget"', 2, "unknown gate type 'budget'", "belongs under [[gate]]"),
         ('\n[[gate]]\ntools = ["a"]', 2, "the key 'type' is missing", "choose from"),
+        (LIMIT + "extends = 'a'", 4, "unknown key 'extends'", "above the first table"),
         (LIMIT + "maximum = 5", 4, "unknown key 'maximum'", "did you mean 'max'?"),
         (LIMIT + 'max = "5"', 4, "'max' cannot be '5'", "remove the quotes"),
         (LIMIT + "max = true", 4, "'max' cannot be True: it takes a number", None),

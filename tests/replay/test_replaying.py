@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from gatekeeper import Approval, Policy, ToolCall, explain, read_capture, replay
+from gatekeeper import Approval, Policy, ToolCall, ToolResult, check, explain, read_capture, replay
 from tests.helpers import call, policy, shared
 
 FORBID = {"type": "forbidden_tool"}
@@ -91,6 +91,38 @@ def test_gates_that_matched_nothing_are_named():
         ("forbidden_tool-1", "tools", ("Bash",)),
         ("argument_limit-1", "arg", ("amonut",)),
     ]
+
+
+@pytest.mark.parametrize(
+    ("gate", "descriptions"),
+    [
+        ({**FORBID, "tools": ["pay", "refnud", "Bash"]}, ["no call of refnud (the capture has refund)"]),
+        ({**FORBID, "tools": ["wire"]}, ["no call of wire (the capture has mcp__bank__wire)"]),
+        (limit(5, tools=["pay", "refund"]), ["no call with the argument amount (in calls of refund)"]),
+        (
+            limit(5, tools=["pay"], arg=["amount", "feee", "tip"]),
+            ["no call with the argument feee (calls have a similar key)"],
+        ),
+        ({"type": "sequence", "not_after": ["refnd"]}, ["no call of refnd (the capture has refund)"]),
+        (limit(5, tools=["mcp__*"]), []),
+    ],
+)
+def test_a_slip_in_one_of_a_gates_names_is_reported(gate, descriptions):
+    calls = [call("pay", amount=1, fee=1), call("refund", value=9), ToolCall("mcp__bank__wire")]
+    assert [each.description for each in compare([], [gate], *calls).unmatched] == descriptions
+
+
+def test_an_edit_that_the_policy_would_not_have_asked_for_is_counted():
+    events = [call(amount=1), Approval(True, arguments={"amount": 9})]
+    assert [compare([], gates, *events).summary.unjudged_edits for gates in ([limit(5)], [ASK])] == [1, 0]
+
+
+def test_a_result_that_answers_no_call_is_not_a_pass():
+    loaded = policy({**FORBID, "tools": ["drop"]}, result_gate=[{"type": "size", "max": 5}])
+    report = check([call(), ToolResult("much too long", id="other")], loaded)
+    assert (report.summary.stray_results, report.passed) == (1, False)
+    assert check([call("drop"), ToolResult("much too long")], loaded).summary.stray_results == 0
+    assert check([call(), ToolResult()], loaded).verdicts[1].verdict.reason == "the result was not recorded"
 
 
 def test_gate_errors_are_counted_even_when_both_sides_crash():

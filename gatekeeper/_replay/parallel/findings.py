@@ -13,6 +13,7 @@ from gatekeeper._replay.parallel.partitions import Partition
 from gatekeeper._replay.row_files import park
 from gatekeeper._replay.run import Reading
 from gatekeeper._replay.track import Track
+from gatekeeper._replay.unmatched import Sightings
 
 
 class PlacedRow(NamedTuple):
@@ -29,7 +30,7 @@ class Findings:
 
     tracks: list[Track]
     losses: Reading
-    matches: list[tuple[bool, bool]]
+    seen: Sightings
     inputs: dict[int, Input]
     """As reading left them, with their formats."""
     inputs_of: dict[str, list[int]]
@@ -47,7 +48,7 @@ def examine(question: Question, capture: Capture, partition: Partition, rows: IO
         park((PlacedRow(number, numbered.position, row) for row in divergences(run, events, question.selection)), rows)
     inputs = {number: capture.inputs[number] for number in partition.inputs}
     return Findings(
-        list(run.tracks.values()), run.losses, run.finder.found(), inputs, numbered.inputs_of, numbered.position
+        list(run.tracks.values()), run.losses, run.finder.seen, inputs, numbered.inputs_of, numbered.position
     )
 
 

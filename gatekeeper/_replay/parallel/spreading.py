@@ -105,7 +105,7 @@ class _Join:
             (self._in_order if partition.shard is None else self._overlapping).append(part)
             events_before += findings.events
             self._run.losses.extend(findings.losses)
-            self._run.finder.add(findings.matches)
+            self._run.finder.seen.add(findings.seen)
             for number, source in findings.inputs.items():
                 self._capture.adopt(number, source, partition.span, partition.shard[1] if partition.shard else 1)
 
