@@ -75,7 +75,7 @@ def smaller_capture(source: CapturedSource, path: Sequence[int], divergence: int
         raise GatekeeperError("no slice of this session gives the same verdict once it is written", hint=hint)
     session = next(each.session for each in events if isinstance(each, ToolCall))
     index = sum(source.run.steps[at - 1].call is not None for at in kept if at <= divergence)
-    return Reproduction(text, sorted(kept), sorted(added), f"{session}#{index}", source.policy and "verdict")
+    return Reproduction(text, sorted(kept), sorted(added), f"{session}#{index}", "verdict" if source.policy else None)
 
 
 def _events_of(source: CapturedSource, kept: Collection[int]) -> list[SessionEvent]:
