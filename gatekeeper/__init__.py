@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from gatekeeper._evidence.contract import Contract as Contract
     from gatekeeper._evidence.contract_checks import check_contract as check_contract
     from gatekeeper._evidence.fidelity import fidelity as fidelity
+    from gatekeeper._evidence.judge import Judge as Judge
     from gatekeeper._evidence.mutation_testing import mutate_contract as mutate_contract
     from gatekeeper._evidence.report_signals import signals_from as signals_from
     from gatekeeper._evidence.signal_files import read_signals as read_signals
+    from gatekeeper._evidence.suite import Suite as Suite
     from gatekeeper._evidence.trust import TrustSignal as TrustSignal
     from gatekeeper._evidence.trust import trust_score as trust_score
     from gatekeeper._live.asking import ApprovalRequest as ApprovalRequest
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from gatekeeper._replay.policy_schema import policy_schema as policy_schema
     from gatekeeper._replay.redaction import redact as redact
     from gatekeeper._replay.replaying import replay as replay
+    from gatekeeper._replay.review.reviewing import review as review
     from gatekeeper._replay.selection import Selection as Selection
     from gatekeeper._replay.stats import stats as stats
     from gatekeeper._replay.sweep import sweep as sweep
@@ -51,9 +54,11 @@ _PUBLIC = {
     "_evidence.contract": ["Contract"],
     "_evidence.contract_checks": ["check_contract"],
     "_evidence.fidelity": ["fidelity"],
+    "_evidence.judge": ["Judge"],
     "_evidence.mutation_testing": ["mutate_contract"],
     "_evidence.report_signals": ["signals_from"],
     "_evidence.signal_files": ["read_signals"],
+    "_evidence.suite": ["Suite"],
     "_evidence.trust": ["TrustSignal", "trust_score"],
     "_live.asking": ["ApprovalRequest"],
     "_live.guard": ["Blocked", "Guard"],
@@ -72,6 +77,7 @@ _PUBLIC = {
     "_replay.policy_schema": ["policy_schema"],
     "_replay.redaction": ["redact"],
     "_replay.replaying": ["replay"],
+    "_replay.review.reviewing": ["review"],
     "_replay.selection": ["Selection"],
     "_replay.stats": ["stats"],
     "_replay.sweep": ["sweep"],

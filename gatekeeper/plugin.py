@@ -1,4 +1,6 @@
-"""Everything that a gate or a capture format needs. The built-in ones use nothing else."""
+"""Everything that a gate, a capture format or a suite stage needs. The built-in ones use nothing else."""
+
+from typing import TYPE_CHECKING
 
 from gatekeeper._capture.reader import Reader
 from gatekeeper._model.decoding import decode_result
@@ -35,3 +37,21 @@ __all__ = [
     "arguments_of", "decode_result", "native_events", "parse_arguments", "parse_container", "parse_json", "rewritten",
     "suggest", "to_number", "to_seconds", "write_path",
 ]  # fmt: skip
+
+_FOR_SUITES = ["CheckResult", "SuiteCheck", "SuiteItem", "SuiteStage"]
+__all__ += _FOR_SUITES
+
+if TYPE_CHECKING:
+    from gatekeeper._evidence.suite_plugins import CheckResult as CheckResult
+    from gatekeeper._evidence.suite_plugins import SuiteCheck as SuiteCheck
+    from gatekeeper._evidence.suite_plugins import SuiteItem as SuiteItem
+    from gatekeeper._evidence.suite_plugins import SuiteStage as SuiteStage
+else:
+
+    def __getattr__(name: str) -> object:
+        # On first use, since every gate imports this module and a hook has no time for the plugin scan.
+        if name not in _FOR_SUITES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from gatekeeper._evidence import suite_plugins
+
+        return getattr(suite_plugins, name)

@@ -124,7 +124,7 @@ def _meets(expectation: Expectation, session: RecordedSession) -> Judged:
     paths: dict[str, None] = {}
     for call in calls:
         try:
-            differing = _differing(expectation, call)
+            differing = differing_paths(expectation, call)
         except MissingEvidence:
             unknown.append(call)
             continue
@@ -149,7 +149,7 @@ def _meets(expectation: Expectation, session: RecordedSession) -> Judged:
     return mismatch if wrong else _ran(tool, calls, session)
 
 
-def _differing(expectation: Expectation, recorded: RecordedCall) -> list[str]:
+def differing_paths(expectation: Expectation, recorded: RecordedCall) -> list[str]:
     """The paths that have another value. Raises `MissingEvidence` only if those that can be seen all match."""
     differing: list[str] = []
     missing = None

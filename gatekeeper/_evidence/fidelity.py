@@ -11,7 +11,7 @@ from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.run import Reading
 
-_PASS_FROM, _WARN_FROM = 0.99, 0.80
+PASS_FROM, _WARN_FROM = 0.99, 0.80
 _DIGITS = 9
 
 
@@ -79,7 +79,7 @@ class FidelityReport:
         if score < _WARN_FROM:
             return "fail"
         whole = all(each.measured for each in self.classes.values()) and not self.gaps
-        return "pass" if score >= _PASS_FROM and whole else "warn"
+        return "pass" if score >= PASS_FROM and whole else "warn"
 
     @property
     def gaps(self) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any, Literal, NotRequired
 from typing_extensions import TypedDict
 
 from gatekeeper._evidence.judge import Judge, JudgeResult, require_repeats
-from gatekeeper._evidence.signal_files import _json_items, _line
+from gatekeeper._evidence.signal_files import json_items, line_at
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, validate_settings
@@ -162,14 +162,14 @@ def calibrate(judge: Judge, items: Iterable[Mapping[str, Any]] | str | PathLike[
 def _read(file: str, judge: Judge) -> Iterator[Mapping[str, Any]]:
     text = read_text(file)
     try:
-        found = list(_json_items(file, text))
+        found = list(json_items(file, text))
     except GatekeeperError as failure:
         raise GatekeeperError(failure.problem, file, failure.line, _SHAPE) from None
     for start, _, item in found:
         try:
             yield _valid(item, judge)
         except SettingError as failure:
-            raise GatekeeperError(failure.problem, file, _line(text, start), failure.hint) from None
+            raise GatekeeperError(failure.problem, file, line_at(text, start), failure.hint) from None
 
 
 def _valid(item: object, judge: Judge) -> Mapping[str, Any]:

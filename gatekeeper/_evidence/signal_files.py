@@ -86,7 +86,7 @@ def _from_toml(name: str, text: str) -> Iterator[TrustSignal]:
 
 
 def _from_json(name: str, text: str) -> Iterator[TrustSignal]:
-    for number, (start, end, value) in enumerate(_json_items(name, text), 1):
+    for number, (start, end, value) in enumerate(json_items(name, text), 1):
         try:
             if isinstance(value, dict) and "schema" in value:
                 yield from signals_from(value, None if name == "stdin" else name)
@@ -95,10 +95,10 @@ def _from_json(name: str, text: str) -> Iterator[TrustSignal]:
         except GatekeeperError as failure:
             if isinstance(failure, SettingError) and failure.path:
                 start = max(start, text.find(json.dumps(failure.path[0], ensure_ascii=False), start, end))
-            raise GatekeeperError(failure.problem, name, _line(text, start), failure.hint) from None
+            raise GatekeeperError(failure.problem, name, line_at(text, start), failure.hint) from None
 
 
-def _json_items(name: str, text: str) -> Iterator[tuple[int, int, Any]]:
+def json_items(name: str, text: str) -> Iterator[tuple[int, int, Any]]:
     """Each top-level value, or each item of it if it is an array, with where it starts and ends."""
     decode = json.JSONDecoder(object_pairs_hook=_without_repeats).raw_decode
     start = _skip_space(text, 0)
@@ -108,10 +108,10 @@ def _json_items(name: str, text: str) -> Iterator[tuple[int, int, Any]]:
         except json.JSONDecodeError as failure:
             raise GatekeeperError(f"not valid JSON: {failure.msg}", name, failure.lineno, _SHAPES) from None
         except GatekeeperError as failure:
-            raise GatekeeperError(failure.problem, name, _line(text, start), failure.hint) from None
+            raise GatekeeperError(failure.problem, name, line_at(text, start), failure.hint) from None
         except (RecursionError, ValueError) as failure:
             problem = TOO_DEEP if isinstance(failure, RecursionError) else "a number has too many digits"
-            raise GatekeeperError(problem, name, _line(text, start)) from None
+            raise GatekeeperError(problem, name, line_at(text, start)) from None
         if isinstance(value, list):
             for item in value:
                 # The array is valid, so one bracket or comma stands before each item.
@@ -138,5 +138,5 @@ def _skip_space(text: str, position: int) -> int:
     return space.end() if space else position
 
 
-def _line(text: str, position: int) -> int:
+def line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1

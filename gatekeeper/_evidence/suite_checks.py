@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from unicodedata import normalize
 
 from gatekeeper._evidence.contract import Contract, tools
-from gatekeeper._evidence.contract_rules import _differing
+from gatekeeper._evidence.contract_rules import differing_paths
 from gatekeeper._evidence.deadline import within
 from gatekeeper._evidence.recorded import recorded_sessions
 from gatekeeper._evidence.suite_plugins import CheckResult, SuiteCheck, SuiteItem, SuiteStage, crashed, name_of
@@ -90,7 +90,7 @@ class ExpectedArguments(SuiteCheck):
         for session in recorded_sessions(item.events or (), Reading()):
             for call in (each for each in session.calls if each.tool in self._expectation.tool):
                 try:
-                    differing = _differing(self._expectation, call)
+                    differing = differing_paths(self._expectation, call)
                 except MissingEvidence:
                     reason = f"nothing to compare: the arguments of {call.ref} are masked or not recorded"
                     continue

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeAlias
 from gatekeeper._capture.capture import read_capture
 from gatekeeper._evidence.contract import Contract
 from gatekeeper._evidence.contract_checks import check_contract
-from gatekeeper._evidence.fidelity import _PASS_FROM, FidelityReport, fidelity
+from gatekeeper._evidence.fidelity import PASS_FROM, FidelityReport, fidelity
 from gatekeeper._evidence.suite_checks import NO_CALLS
 from gatekeeper._evidence.suite_items import Gathered
 from gatekeeper._evidence.suite_plugins import CheckResult, ItemOutcome, SuiteItem, SuiteStage
@@ -55,7 +55,7 @@ class _GateStage(SuiteStage):
                 yield [NO_CALLS if item.events is None else _NOTHING_TO_JUDGE]
                 continue
             results, unmatched = self._judge(item.events)
-            gates = {(each.side, each.gate) for each in unmatched}
+            gates = {(each.side, each.gate) for each in unmatched if not each.partial}
             untested = gates if untested is None else untested & gates
             yield results or [CheckResult("pass")]
         if untested:
@@ -192,7 +192,7 @@ def _faithful(report: FidelityReport) -> CheckResult:
     if report.gaps:
         return CheckResult("not_evaluable", "; ".join(report.gaps))
     classes = report.classes.values()
-    if report.score < _PASS_FROM:
+    if report.score < PASS_FROM:
         found = ", ".join(f"{each.name} {each.count:,}" for each in classes if each.count)
         return CheckResult("fail", f"fidelity is {report.score:.3g}: {found}", score=report.score)
     return CheckResult(

@@ -73,6 +73,13 @@ def same_value(left: object, right: object) -> bool:
     return left == right or (left != left and right != right)
 
 
+def copy_containers(value: Any) -> Any:
+    """A copy of the lists and objects in a value. Unlike `deepcopy`, it leaves alone a caller's own objects."""
+    if isinstance(value, dict):
+        return {key: copy_containers(item) for key, item in value.items()}
+    return [copy_containers(item) for item in value] if isinstance(value, list) else value
+
+
 def to_number(value: object) -> int | float | None:
     """The finite number that a host would make of `value`, such as 1000 for "1_000"; None if there is none."""
     if type(value) is int:

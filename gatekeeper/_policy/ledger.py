@@ -1,11 +1,10 @@
 """One session's course under one set of gates: what each call, approval and result does to its state."""
 
-from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
 from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
-from gatekeeper._model.values import parse_arguments, same_value
+from gatekeeper._model.values import copy_containers, parse_arguments, same_value
 from gatekeeper._policy.answer import answer_for
 from gatekeeper._policy.context import SessionView
 from gatekeeper._policy.history import Outcome
@@ -178,7 +177,7 @@ class Ledger:
         packed = pack(call, verdict.arguments) if self._must_remember(call, verdict, charged) else None
         if packed is not None and self._conduct.live:
             # The tool is about to be handed these same objects.
-            packed = deepcopy(packed)
+            packed = copy_containers(packed)
         entry = OpenCall(index=index, call=packed, action=verdict.action, recorded=None, charged=charged, below=None)
         return verdict, entry
 

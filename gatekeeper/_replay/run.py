@@ -179,12 +179,15 @@ class Run:
             last = track.sides[-1] if track.sides else None
             if event.approved and event.arguments is not None and not (last and last.is_asking(event.id)):
                 track.count("unjudged_edits")
-        elif isinstance(event, ToolResult) and self._has_result_gates and event.status != "denied":
-            if not any(side.awaits(event.id) for side in track.sides or () if side):
-                track.count("stray_results")
+        elif isinstance(event, ToolResult) and self._is_stray(track, event):
+            track.count("stray_results")
         if isinstance(event, (ToolResult, Approval, Message, Gap)) and (self.keeps_history or track.sides is not None):
             return self._follow(track, event)
         return None
+
+    def _is_stray(self, track: Track, result: ToolResult) -> bool:
+        matters = self._has_result_gates and result.status != "denied"
+        return matters and not any(side.awaits(result.id) for side in track.sides or () if side)
 
     def _follow(self, track: Track, event: ToolResult | Approval | Message | Gap) -> Decision | None:
         sides = self._sides(track, track.calls)

@@ -28,6 +28,8 @@ class Unmatched:
     names: tuple[str, ...]
     source: str | None
     detail: str = ""
+    partial: bool = False
+    """The rest of the gate did match."""
 
     @property
     def description(self) -> str:
@@ -109,25 +111,27 @@ class MatchFinder:
             lacks = list(_dead_tools(gate.tools.written, tools, called))
             if called:
                 watched = ToolPatterns(gate.gate.watches or ())
-                lacks += _dead_tools(watched.written, tools, [tool for tool in tools if tool in watched])
+                dead = _dead_tools(watched.written, tools, [tool for tool in tools if tool in watched])
+                lacks += [(kind, names, detail, True) for kind, names, detail, _ in dead]
                 lacks += self._dead_paths(number, _needed_paths(gate), called)
             if called and gate.gate.stage == "result" and answered.isdisjoint(called):
-                lacks.append(("results", gate.tools.written, ""))
-            found += [Unmatched(sides[side], gate.id, kind, names, gate.spec.source, why) for kind, names, why in lacks]
+                lacks.append(("results", gate.tools.written, "", False))
+            found += [Unmatched(sides[side], gate.id, *each[:2], gate.spec.source, *each[2:]) for each in lacks]
         return found
 
     def _dead_paths(self, gate: int, paths: tuple[str, ...], called: list[str]) -> Iterator["_Lack"]:
         values, readable = self.seen.values, [tool for tool in called if tool in self.seen.with_arguments]
         bare = [tool for tool in readable if paths and not any((gate, tool, path) in values for path in paths)]
         if bare:
-            yield "arg", paths, "" if bare == readable else f"in calls of {', '.join(bare[:_MOST_TOOLS_NAMED])}"
+            partial = bare != readable
+            yield "arg", paths, f"in calls of {', '.join(bare[:_MOST_TOOLS_NAMED])}" * partial, partial
         if bare != readable:
             dead = (path for path in paths if not any((gate, tool, path) in values for tool in readable))
             if slips := tuple(path for path in dead if (gate, path) in self.seen.similar_keys):
-                yield "arg", slips, "calls have a similar key"
+                yield "arg", slips, "calls have a similar key", True
 
 
-_Lack = tuple[Literal["tools", "arg", "results"], tuple[str, ...], str]
+_Lack = tuple[Literal["tools", "arg", "results"], tuple[str, ...], str, bool]
 
 
 def _dead_tools(globs: tuple[str, ...], tools: list[str], called: list[str]) -> Iterator[_Lack]:
@@ -138,7 +142,7 @@ def _dead_tools(globs: tuple[str, ...], tools: list[str], called: list[str]) -> 
     names = tuple(glob for glob in dead if similar[glob] or not called)
     if names:
         near = ", ".join(dict.fromkeys(filter(None, similar.values())))
-        yield "tools", names, f"the capture has {near}" if near else ""
+        yield "tools", names, f"the capture has {near}" if near else "", bool(called)
 
 
 def _is_similar(written: str, real: str) -> bool:

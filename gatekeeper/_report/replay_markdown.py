@@ -8,7 +8,6 @@ from gatekeeper._report import review_words as words
 from gatekeeper._report.listing import Listing
 from gatekeeper._report.markdown import bullets, code, table
 from gatekeeper._report.replay_text import asides, caveats, headline
-from gatekeeper._report.text import count
 from gatekeeper._report.verdicts import reason_of, values_of
 
 # Bytes for each part. With the headings they stay under the 65,536 characters of a GitHub comment.
@@ -80,8 +79,8 @@ def _by_label(comparison: Comparison) -> Iterator[str]:
 
 def _untested(review: Review) -> Iterator[str]:
     if unmatched := review.comparison.unmatched:
-        yield f"{count(len(unmatched), 'gate')} matched nothing, and went untested:"
-        items = [f"{code(each.gate)} ({each.side}): {code(', '.join(each.names))}" for each in unmatched]
+        yield "Matched nothing, and so went untested:"
+        items = [f"{code(each.gate)} ({each.side}): {code(each.description)}" for each in unmatched]
         yield bullets(items, _ROOM["lists"])
     if review.stale:
         yield words.stale_title(review)

@@ -10,7 +10,7 @@ from gatekeeper._replay.review.reviewing import Review
 from gatekeeper._report import review_words as words
 from gatekeeper._report.listing import Listing
 from gatekeeper._report.text import Unwrapped, count, indented, line, styled, table
-from gatekeeper._report.verdicts import blind_spots, reason_of, title_of, unmatched_section, values_of
+from gatekeeper._report.verdicts import blind_spots, reason_of, title_of, unjudged, unmatched_section, values_of
 
 _CHANGES = ("tightened", "loosened", "rewritten", "unknown")
 _MOST_GROUPS = 30
@@ -72,6 +72,7 @@ def caveats(summary: ReplaySummary) -> Iterator[str]:
     yield from blind_spots(
         gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
     )
+    yield from unjudged(stray_results=summary.stray_results, unjudged_edits=summary.unjudged_edits)
 
 
 def asides(review: Review) -> Iterator[str]:

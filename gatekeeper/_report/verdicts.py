@@ -62,7 +62,7 @@ def unjudged(*, stray_results: int, unjudged_edits: int) -> Iterator[str]:
     if stray_results:
         yield f"Not judged: {count(stray_results, 'result')} that no call of the capture asked for."
     if unjudged_edits:
-        yield f"Judged as first sent, since the policy does not ask: {count(unjudged_edits, 'call')} that an approver edited."
+        yield f"Judged as first sent, as the policy does not ask: {count(unjudged_edits, 'call')} edited on approval."
 
 
 def blind_spots(*, gate_errors: int, unreadable: int, unsupported: int) -> Iterator[str]:

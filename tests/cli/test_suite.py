@@ -13,7 +13,7 @@ NON_EMPTY = '[[check]]\ntype = "non_empty"'
 
 PLUGIN = """
 from dataclasses import dataclass
-from gatekeeper._evidence.suite_plugins import CheckResult, SuiteCheck, SuiteStage
+from gatekeeper.plugin import CheckResult, SuiteCheck, SuiteStage
 
 @dataclass(kw_only=True)
 class Short(SuiteCheck):

@@ -9,8 +9,7 @@ import pytest
 
 from gatekeeper import GatekeeperError, Message, ToolCall
 from gatekeeper._evidence.suite import Suite
-from gatekeeper._evidence.suite_plugins import CheckResult, SuiteStage
-from gatekeeper.plugin import SessionInfo
+from gatekeeper.plugin import CheckResult, SessionInfo, SuiteStage
 from tests.helpers import call
 
 PASS, UNKNOWN, CRASH = (CheckResult(outcome) for outcome in ("pass", "not_evaluable", "evaluator_error"))

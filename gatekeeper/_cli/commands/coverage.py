@@ -12,12 +12,12 @@ def command(
     """Count what each gate does, and list the tools that no gate covers."""
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._policy.policy import Policy
     from gatekeeper._replay.coverage import coverage
     from gatekeeper._report.coverage_text import coverage_text
 
-    loaded = Policy.load(policy)
+    loaded = load_named(policy)
     capture = read_capture(*captures, format=input_format)
     with progress(capture):
         report = coverage(capture, loaded, assume_ask=assume_ask)

@@ -30,13 +30,13 @@ def command(
 
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._policy.policy import Policy
     from gatekeeper._replay.lint.linting import lint
     from gatekeeper._report.lint_text import lint_text
 
     captures = [path for path in paths[1:] if not path.lower().endswith(".toml")]
-    policies = [Policy.load(path) for path in (paths[0], *(path for path in paths[1:] if path not in captures))]
+    policies = [load_named(path) for path in (paths[0], *(path for path in paths[1:] if path not in captures))]
     captures += more_captures or ()
     capture = read_capture(*captures, format=input_format) if captures else None
     with nullcontext() if capture is None else progress(capture):

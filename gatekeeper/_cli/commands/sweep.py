@@ -26,13 +26,13 @@ def command(
     """
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._policy.policy import Policy
     from gatekeeper._replay.sweep import sweep
     from gatekeeper._report.sweep_text import sweep_text
 
     values = _values(start, stop, step, listed)
-    loaded = Policy.load(policy)
+    loaded = load_named(policy)
     capture = read_capture(*captures, format=input_format)
     with progress(capture):
         report = sweep(capture, loaded, gate=gate, setting=setting, values=values, assume_ask=assume_ask)

@@ -14,11 +14,11 @@ def command(
     Exits with 1 if one fails, and with 3 if there are none.
     """
     from gatekeeper._cli.output import show, show_json
-    from gatekeeper._policy.policy import Policy
+    from gatekeeper._cli.policies import load_named
     from gatekeeper._replay.example_runs import run_examples
     from gatekeeper._report.examples_text import examples_text
 
-    reports = [run_examples(Policy.load(path)) for path in policies]
+    reports = [run_examples(load_named(path)) for path in policies]
     total, failed = sum(len(each.expectations) for each in reports), sum(len(each.failures) for each in reports)
     if output_format == "json":
         summary = {"expectations": total, "passed": total - failed, "failed": failed}

@@ -41,7 +41,7 @@ def why_empty(selection: Selection, comparison: Comparison, gates: list[tuple[st
     if not comparison.summary.calls:
         return "the filters match no call" if replace(selection, gates=()).to_dict() else NO_CALLS
     if selection.gates and not (comparison.groups or comparison.summary.observed):
-        untested = {(each.side, each.gate) for each in comparison.unmatched}
+        untested = {(each.side, each.gate) for each in comparison.unmatched if not each.partial}
         if all(gate in untested for gate in gates if selection.has_gate(gate[1])):
             return "the selected gates match no call"
     return None
