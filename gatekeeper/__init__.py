@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from gatekeeper._evidence.mutation_testing import mutate_contract as mutate_contract
     from gatekeeper._evidence.report_signals import signals_from as signals_from
     from gatekeeper._evidence.signal_files import read_signals as read_signals
+    from gatekeeper._evidence.slicing import failure_slice as failure_slice
+    from gatekeeper._evidence.suggesting.suggestion import suggest_policy as suggest_policy
     from gatekeeper._evidence.suite import Suite as Suite
     from gatekeeper._evidence.trust import TrustSignal as TrustSignal
     from gatekeeper._evidence.trust import trust_score as trust_score
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from gatekeeper._replay.selection import Selection as Selection
     from gatekeeper._replay.stats import stats as stats
     from gatekeeper._replay.sweep import sweep as sweep
+    from gatekeeper._report.suggestion_toml import suggestion_toml as suggestion_toml
 
 # Each name is imported on first use, so that a hook pays only for what it needs.
 _PUBLIC = {
@@ -58,6 +61,8 @@ _PUBLIC = {
     "_evidence.mutation_testing": ["mutate_contract"],
     "_evidence.report_signals": ["signals_from"],
     "_evidence.signal_files": ["read_signals"],
+    "_evidence.slicing": ["failure_slice"],
+    "_evidence.suggesting.suggestion": ["suggest_policy"],
     "_evidence.suite": ["Suite"],
     "_evidence.trust": ["TrustSignal", "trust_score"],
     "_live.asking": ["ApprovalRequest"],
@@ -81,6 +86,7 @@ _PUBLIC = {
     "_replay.selection": ["Selection"],
     "_replay.stats": ["stats"],
     "_replay.sweep": ["sweep"],
+    "_report.suggestion_toml": ["suggestion_toml"],
 }
 __all__ = sorted(name for names in _PUBLIC.values() for name in names)
 

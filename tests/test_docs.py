@@ -14,6 +14,7 @@ from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"(<!-- not run -->\n+)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ (.*<<'END'\n(?s:.*?)^END|(?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
 def blocks(page, language):
@@ -55,11 +56,12 @@ def test_python_runs(page, checkout):
 def test_commands_print_what_is_shown(page, checkout):
     """Each line shown must be printed, in order. A line of `...` stands for any others."""
     for text in blocks(page, "console"):
-        for command, shown in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+        for command, shown in COMMAND.findall(text):
             ran = subprocess.run(
                 command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=120
             )
             assert ran.returncode not in (2, 127) or "error:" in shown, ran.stdout
+            assert ran.returncode == 0 or shown or page.name != "walkthrough.md", ran.stdout
             printed = iter(line.rstrip() for line in ran.stdout.splitlines())
             for line in shown.splitlines():
                 assert line.strip() in ("", "...") or line.rstrip() in printed, f"{command}\n{line}\n{ran.stdout}"

@@ -144,7 +144,8 @@ class Ledger:
 
     def _judge_result(self, call: ToolCall, result: ToolResult) -> Judgement:
         arguments = None if result.result is NOT_RECORDED else {"result": result.result}
-        wrapped = ResultAsCall(**pack(call, arguments) | {"masked": ("result",) if result.masked else ()})
+        wrapped = ResultAsCall(**pack(call, arguments))
+        wrapped.masked = ("result",) if result.masked else ()
         verdict = decide(
             self._plans[call.tool].results, wrapped, SessionView(self._view.store, call), self._conduct.live
         )

@@ -99,7 +99,7 @@ def label_cells(group: LabelGroup) -> list[str]:
     return [f"{group.sessions:,}", f"{group.sessions_diverged:,}", *shares]
 
 
-def notes(review: Review) -> Iterator[str]:
+def notes(review: Review, *, with_labels: bool = True) -> Iterator[str]:
     """All of the above as sentences, for a format that has no place of its own for each."""
     comparison = review.comparison
     if review.rules or review.empty:
@@ -110,6 +110,8 @@ def notes(review: Review) -> Iterator[str]:
     if review.stale:
         yield stale_title(review)
         yield from stale_entries(review, _MOST_NOTES)
+    if not with_labels:
+        return
     for group in largest_labels(comparison, _MOST_NOTES):
         sessions, changed, before, now = label_cells(group)
         name = f"without {comparison.by}" if group.value is None else f"with {comparison.by}={group.value}"

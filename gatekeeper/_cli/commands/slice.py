@@ -36,13 +36,13 @@ def command(
     """
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import complain, show, show_json
+    from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
     from gatekeeper._evidence.slicing import failure_slice
-    from gatekeeper._policy.policy import Policy
     from gatekeeper._report.slice_text import slice_text, written_notes
     from gatekeeper._report.text import line
 
-    loaded = None if policy is None else Policy.load(policy)
+    loaded = None if policy is None else load_named(policy)
     capture = read_capture(*traces, format=input_format)
     if output is not None:
         _check_destination(output, [policy, *(each.location for each in capture.inputs)])

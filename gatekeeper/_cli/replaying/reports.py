@@ -107,5 +107,11 @@ class _Html:
         causes = {group: cause.describe() for group, cause in review.causes.items()}
         sessions = session_steps(self._capture, comparison)
         file.writelines(
-            replay_html(comparison, sessions, show_values=self._show_values, notes=list(notes(review)), causes=causes)
+            replay_html(
+                comparison,
+                sessions,
+                show_values=self._show_values,
+                notes=list(notes(review, with_labels=False)),
+                causes=causes,
+            )
         )
