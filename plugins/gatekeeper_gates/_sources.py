@@ -57,27 +57,44 @@ class Source:
             self.fields = ArgumentPaths([f"result{'' if path[0] == '[' else '.'}{path}" for path in paths])
 
     def select(self, result: Any) -> list[Any]:
-        """The named fields, or else the whole result. Raises `ValueError` if it is not in the stated form."""
+        """The named fields, or else the whole result. Raises `ValueError` if it lacks the form or every field."""
         if self.decode is None and self.fields is None:
             return [_structure(part) for part in _parts(result)]
         decoded = [decode_result(part, self.decode or "json") for part in _parts(result)]
         if self.fields is None:
             return decoded
         found = [value for part in decoded for _, value in self.fields.values(ToolCall("", {"result": part}))]
-        return [value for value in found if value is not None]
+        selected = [value for value in found if value is not None]
+        if not selected and not any(_has(part, steps[1:]) for part in decoded for steps in self.fields.steps):
+            raise ValueError("the result has none of the fields")
+        return selected
 
 
-def leaves(value: Any, *, keys: bool = False, skip: frozenset[str] = frozenset()) -> Iterator[str]:
-    """Each text and number in a value, as text, but for those under a key in `skip`."""
+def _has(value: Any, steps: Sequence[object]) -> bool:
+    """Whether a path fits a value. A null or an empty list on the way does, and a key that is not there does not."""
+    value = _structure(value)
+    if not steps or value is None or value in ([], {}):
+        return True
+    step, rest = steps[0], steps[1:]
+    if isinstance(value, list):
+        return any(_has(item, steps if isinstance(step, str) else rest) for item in value)
+    if not isinstance(value, dict):
+        return False
+    if isinstance(step, str):
+        return step in value and _has(value[step], rest)
+    return _has(value, rest) or any(_has(item, rest) for item in value.values() if item)
+
+
+def leaves(value: Any, *, keys: bool = False) -> Iterator[str]:
+    """Each text and number in a value, as text."""
     if isinstance(value, dict):
         for key, item in value.items():
             if keys:
                 yield str(key)
-            if str(key).lower() not in skip:
-                yield from leaves(item, keys=keys, skip=skip)
+            yield from leaves(item, keys=keys)
     elif isinstance(value, (list, tuple)):
         for item in value:
-            yield from leaves(item, keys=keys, skip=skip)
+            yield from leaves(item, keys=keys)
     elif value is not None:
         yield str(value)
 

@@ -5,14 +5,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, NotRequired
 
 from gatekeeper.plugin import ToolCall, parse_container
+from gatekeeper_gates._free_text import is_free_text
 from gatekeeper_gates._sources import Source, SourceTable, leaves
 from gatekeeper_gates._words import mailboxes, phrase, words
 
-# Where a policy names no fields, these are taken to hold what somebody else wrote.
-_FREE_TEXT = frozenset(
-    {"body", "comment", "comments", "content", "description", "html", "memo", "message", "note", "notes"}
-    | {"reference", "review", "reviews", "snippet", "subject", "summary", "text", "title"}
-)
 # Stands where a word was taken out. It is two marks, which no value has as one word.
 _REMOVED = "<>"
 
@@ -26,6 +22,8 @@ class Vouched(NamedTuple):
     """Phrases that count only as a whole."""
     prose: list[str]
     """Words of which any row counts."""
+    misfit: bool = False
+    """The result cannot be decoded, or has none of the named fields."""
 
 
 class Trusted(Source):
@@ -39,7 +37,7 @@ class Trusted(Source):
         try:
             selected = self.select(result)
         except ValueError:
-            return Vouched(set(), [])
+            return Vouched(set(), [], misfit=True)
         sent = [] if self.confirms else _sent(call)
         sent_words, sent_text = set(sent), f" {' '.join(sent)} "
         if self.decode == "text":
@@ -54,13 +52,29 @@ class Trusted(Source):
 
     def _values(self, part: Any) -> Iterator[str]:
         if self.fields is not None:
-            for text in leaves(part, keys=True, skip=_FREE_TEXT):
+            for text in _outside_free_text(part, keys=True):
                 yield text
                 yield from mailboxes(text)
         elif isinstance(part, str) and self.decode is None:
             yield from _listed(part)
         else:
-            yield from leaves(part, skip=_FREE_TEXT)
+            yield from _outside_free_text(part, keys=False)
+
+
+def _outside_free_text(value: Any, *, keys: bool, name: str = "") -> Iterator[str]:
+    """Each text and number in a value, but for those that the name of their field marks as free text."""
+    if isinstance(value, (list, tuple)):
+        for item in value:
+            yield from _outside_free_text(item, keys=keys, name=name)
+    elif value is None or is_free_text(name, holds_records=isinstance(value, dict)):
+        return
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if keys:
+                yield str(key)
+            yield from _outside_free_text(item, keys=keys, name=str(key))
+    else:
+        yield str(value)
 
 
 def _sent(call: ToolCall) -> list[str]:
@@ -76,8 +90,10 @@ def _listed(text: str) -> Iterator[str]:
     for line in text.splitlines():
         item = line.strip().removeprefix("- ")
         label, colon, value = item.partition(": ")
-        if (colon or item.endswith(":")) and label.lower().rstrip(":") in _FREE_TEXT:
+        if (colon or item.endswith(":")) and is_free_text(label, holds_records=True):
             return  # Where the free text ends cannot be told.
+        if colon and is_free_text(label):
+            continue
         for each in (item, value):
             yield each
             yield from mailboxes(each)

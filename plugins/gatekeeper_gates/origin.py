@@ -89,7 +89,9 @@ class Origin(ArgumentGate):
             # With the arguments unseen, any value may be an echo of them.
             no_hidden_echo = source.confirms or (past.call.arguments is not None and not past.call.masked)
             vouchers = _Vouchers(state, certain=past.certain and no_hidden_echo)
-            values, prose = source.vouched(past.call, outcome.result)
+            values, prose, misfit = source.vouched(past.call, outcome.result)
+            if misfit:
+                state["misfit"] = past.number
             vouchers.values.add_missing(dict.fromkeys(map(fingerprint, sorted(values)), str(past.number)))
             vouchers.prose.add(prose, past.number)
 
@@ -132,7 +134,8 @@ class Origin(ArgumentGate):
         reason = f"{what} came neither from the user nor from a trusted result"
         calls = list(_sightings(state).find([value]).values())
         reason += f"; it first appeared in the result of call #{calls[0]}" if calls else ""
-        return Answer("object", "trusted", reason, (label,), relied_on=calls)
+        misfit = [f"the result of call #{state['misfit']} does not fit decode or fields"] if "misfit" in state else []
+        return Answer("object", "trusted", reason, (label, *misfit), relied_on=calls)
 
 
 class _Vouchers:

@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -59,9 +60,12 @@ class Taint(ArgumentGate):
         for label, text in self._texts(call):
             for reading, encoding in readings(text, self.min_length):
                 folded = _fold(reading).replace(_BETWEEN_SOURCES, "\ufffd")
-                evidence = (label, encoding) if encoding else (label,)
+                evidence: tuple[str, ...] = (label, encoding) if encoding else (label,)
                 if (number := sure.find(folded)) is not None:
                     reason = f"{label} holds text from the result of call #{number}"
+                    if f"whole {number}" in state:
+                        reason += ", all of which counts because the source's fields were not found in it"
+                        evidence += ("fields not found",)
                     return Answer("object", "sources", reason, evidence, self.min_length, relied_on=(number,))
                 if (number := possible.find(folded)) is not None:
                     reason = f"{label} holds text from call #{number}, which may not have run"
@@ -75,7 +79,15 @@ class Taint(ArgumentGate):
         note_unseen(state, past, outcome)
         if outcome.result is not NOT_RECORDED and outcome.result is not None:
             sources = [source for source in self._sources if past.call.tool in source.tools]
-            texts = dict.fromkeys(_fold(text) for source in sources for text in _texts_of(source, outcome.result))
+            texts: dict[str, None] = {}
+            for source in sources:
+                try:
+                    texts |= dict.fromkeys(map(_fold, _texts_of(source, outcome.result)))
+                except ValueError:
+                    # What the policy meant cannot be told from the rest, so all of it counts.
+                    texts |= dict.fromkeys(map(_fold, _all_of(outcome.result, source)))
+                    if source.fields is not None:
+                        state[f"whole {past.number}"] = True
             joined = _BETWEEN_SOURCES.join(text for text in texts if len(text) >= self.min_length)
             self._overlaps(state, certain=past.certain).add(joined, past.number)
 
@@ -101,19 +113,22 @@ class Taint(ArgumentGate):
 
 
 def _texts_of(source: Source, result: Any) -> Iterator[str]:
-    try:
-        selected = source.select(result)
-    except ValueError:
-        # Its fields cannot be told apart, so all of it counts.
-        selected = [result]
-    else:
-        if source.fields is None:
-            # The model may copy the result as it stands, or a value out of it with its escapes undone.
-            whole = decode_result(result, "text")
-            yield whole
-            if "\\" not in whole and source.decode in (None, "json", "text"):
-                return
+    """Raises `ValueError` if the result does not fit the source."""
+    selected = source.select(result)
+    if source.fields is None:
+        # The model may copy the result as it stands, or a value out of it with its escapes undone.
+        whole = decode_result(result, "text")
+        yield whole
+        if "\\" not in whole and source.decode in (None, "json", "text"):
+            return
     yield from leaves(selected, keys=True)
+
+
+def _all_of(result: Any, source: Source) -> Iterator[str]:
+    for text in leaves(result, keys=True):
+        yield text
+        with suppress(ValueError):
+            yield from leaves(decode_result(text, source.decode or "json"), keys=True)
 
 
 def _fold(text: str) -> str:

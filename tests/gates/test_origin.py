@@ -218,3 +218,38 @@ def test_it_agrees_with_scanning_the_whole_session(steps, values):
             listed += [text] * (kind == "lookup")
             expected.append("allow")
     assert actions(origin(), *events) == expected
+
+
+FREE_TEXT = (
+    "body body_text bodyPreview text_body html_body plain_text messageBody email_body remittance_info bio HTMLBody "
+    "BODY_TEXT Message-Body plaintext bodyhtml user_comments aboutMe statusText details messages comment_list summaries"
+)
+
+
+@pytest.mark.parametrize("name", FREE_TEXT.split())
+def test_free_text_is_told_by_the_words_of_its_name(name):
+    for result in ({name: ANN}, [{"mail": {name: [ANN]}}], f"{name}: {ANN}"):
+        assert last(origin(), LOOKUP, returned(result)) == "block"
+    assert last(origin({"tool": "lookup", "fields": [name]}), LOOKUP, returned({name: ANN})) == "allow"
+
+
+@pytest.mark.parametrize(
+    ("result", "action"),
+    [
+        *(({name: ANN}, "allow") for name in ("message_id", "messageIDs", "html_url", "commentAuthor", "reply_to")),
+        *(({name: [{"from": ANN}]}, "allow") for name in ("messages", "contact_info", "context", "message_list")),
+        ({"messageBody": {"data": ANN}}, "block"),
+        ({"messages": [{"bodyPreview": ANN}]}, "block"),
+        (f"Info: new customer\nEmail: {ANN}", "allow"),
+        (f"Body text: hello\n{ANN}", "block"),
+    ],
+)
+def test_ids_and_records_beside_free_text_vouch(result, action):
+    assert last(origin(), LOOKUP, returned(result)) == action
+
+
+def test_the_chain_says_when_the_trusted_fields_were_not_found():
+    loaded = origin({"tool": "lookup", "fields": ["emial"]})
+    verdict = verdicts(loaded, LOOKUP, returned({"email": ANN}), call("send", to=ANN))[-1]
+    assert verdict.action == "block"
+    assert verdict.provenance.evidence == ("to", "the result of call #1 does not fit decode or fields")

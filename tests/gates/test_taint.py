@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gatekeeper import PolicyError, ToolCall, ToolResult
 from gatekeeper.plugin import Gap
+from gatekeeper_gates.taint import Taint
 from tests.gates.chains import earlier_calls
 from tests.helpers import actions, call, policy, returned, verdicts
 
@@ -94,7 +95,7 @@ def test_a_source_that_may_have_been_blocked():
 
 def test_fields_narrow_a_source_unless_it_cannot_be_decoded():
     sources = [{"tool": "read", "fields": ["private"]}]
-    results = [{"private": SECRET}, {"public": SECRET}, f"oops {SECRET}"]
+    results = [{"private": SECRET}, {"private": "x", "public": SECRET}, f"oops {SECRET}"]
     assert [last(READ, returned(each), sources=sources) for each in results] == ["block", "allow", "block"]
 
 
@@ -134,3 +135,27 @@ def test_it_agrees_with_scanning_the_whole_session(length, steps):
         events += [READ, returned(text)] if is_source else [call("send", text=text), returned("")]
         read += [text] * is_source
     assert actions(taint(min_length=length), *events) == expected
+
+
+@pytest.mark.parametrize(
+    ("field", "result", "action"),
+    [
+        ("privat", {"private": SECRET}, "block"),
+        ("privat", json.dumps({"private": SECRET}), "block"),
+        ("row[*].private", {"rows": [{"private": SECRET}]}, "block"),
+        ("rows[*].privat", {"rows": [{"private": SECRET}]}, "block"),
+        ("private", {"private": None, "public": SECRET}, "allow"),
+        ("rows[*].private", {"rows": [], "public": SECRET}, "allow"),
+    ],
+)
+def test_a_result_without_the_fields_counts_whole(field, result, action):
+    loaded = taint(sources=[{"tool": "read", "fields": [field]}])
+    _, copied, other = verdicts(loaded, READ, returned(result), call("send", text=SECRET), call("send", text="x" * 40))
+    assert (copied.action, other.action) == (action, "allow")
+    assert action == "allow" or copied.provenance.evidence[-1] == "fields not found"
+
+
+def test_it_watches_the_globs_as_written():
+    gate = Taint(sources=["Read_*", {"tool": ["a", "b?"], "fields": "x"}])
+    gate.prepare()
+    assert list(gate.watches) == ["Read_*", "a", "b?"]
