@@ -26,6 +26,7 @@ class Schema(ArgumentGate):
 
     def prepare(self) -> None:
         from gatekeeper_gates._coercion import Expectation
+        from gatekeeper_gates._keywords import refuse_unknown_keywords
 
         super().prepare()
         schema = _parsed(self.schema) if isinstance(self.schema, str) else self.schema
@@ -37,6 +38,7 @@ class Schema(ArgumentGate):
             hint = "a $ref must stay inside the schema, and a pattern has no look-around and no back-references"
             is_ours = where.endswith("pattern") or "patternProperties" in where or not where
             raise SettingError("schema", problem, hint if is_ours else None) from None
+        refuse_unknown_keywords(schema)
         self._words = set(_words(schema))
         self._expected = Expectation([schema], schema, _matches, {})
 

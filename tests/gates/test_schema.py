@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gatekeeper import GatekeeperError, Policy, ToolCall
-from tests.helpers import actions, call, policy, policy_text, verdicts
+from tests.helpers import actions, call, load, policy, policy_text, verdicts
 
 REFUND = {
     "type": "object",
@@ -91,3 +91,37 @@ def test_an_unusable_schema_is_refused(written):
 
 def test_missing_evidence_is_unknown():
     assert actions(schema(), ToolCall("t"), ToolCall("t", {"amount": "█"}, masked=("amount",))) == ["unknown"] * 2
+
+
+@pytest.mark.parametrize(
+    ("written", "hint"),
+    [
+        ({"properties": {"amount": {"maximun": 5}}}, "did you mean 'maximum'"),
+        ({"properties": {"amount": {"max": 5}}}, "did you mean 'maximum'"),
+        ({"amount": {"maximum": 5}}, "write properties.amount"),
+        ({"id": {"maximum": 5}}, "write properties.id"),
+        ({"propertes": {"a": {}}}, "did you mean 'properties'"),
+        ({"anyOf": [{"items": {"max_length": 5}}]}, "did you mean 'maxLength'"),
+        ({"$ref": "#/parts/a", "parts": {"a": {"requried": ["b"]}}}, "did you mean 'required'"),
+        ({"name": "pay", "inputSchema": {"type": "object"}}, "only the schema of its arguments"),
+        ({"format": "emial"}, "did you mean 'email'"),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "prefixItems": [{}]}, "draft-07 ignores"),
+        ({"$schema": "http://json-schema.org/draft-07/schema#", "items": {"$ref": "#", "maximum": 5}}, "beside"),
+    ],
+)
+def test_a_word_that_would_be_ignored_is_refused(written, hint):
+    with pytest.raises(GatekeeperError, match=hint):
+        schema(written)
+
+
+def test_the_error_has_the_line_of_the_keyword():
+    with pytest.raises(GatekeeperError) as raised:
+        load('[[gate]]\ntype = "schema"\n[gate.schema.properties.amount]\ntype = "number"\nmaximun = 5\n')
+    assert raised.value.line == 5
+
+
+def test_annotations_and_vendor_keywords_load():
+    amount = {"maximum": 5, "format": "int32", "nullable": True, "x-unit": "EUR", "default": {"max": 1}, "example": 2}
+    pet = {"oneOf": [{"const": {"any": 1}}], "discriminator": {"propertyName": "kind"}, "enumNames": ["a"]}
+    written = {"title": "Pay", "strict": True, "$comment": "", "properties": {"max": amount, "pet": pet}}
+    assert actions(schema(written), call(max=5), call(max=6)) == ["allow", "block"]
