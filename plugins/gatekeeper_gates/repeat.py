@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from gatekeeper.plugin import (
     Answer,
@@ -13,9 +13,11 @@ from gatekeeper.plugin import (
     State,
     ToolCall,
 )
-from gatekeeper_gates._occurrences import Occurrences, identity, lost_calls, note_gap
+from gatekeeper_gates._occurrences import Occurrences, identity, lost_calls, note_gap, spellings
 
 _DEPENDS = "the number of identical calls depends on what was not recorded earlier"
+# Past this many ways to write the numbers of one call, a further one counts as all of them.
+_MOST_SPELLINGS = 32
 
 
 @dataclass(kw_only=True)
@@ -38,32 +40,37 @@ class Repeat(ArgumentGate):
         unseen = Occurrences(state, _unseen(call))
         doubtful = unseen.possible + lost_calls(state)
         try:
-            same = Occurrences(state, self._name(call))
+            alike = _Alike(state, self._compared(call)).matching()
         except MissingEvidence:
             if isinstance(call.arguments, str) or state.get(_peak(call), 0) + doubtful >= self.max:
                 raise
             return Answer("allow", "max", "", self._evidence, self.max)
-        answer = Answer("allow", "max", "", self._evidence, self.max, same.sure + 1, same.sure_calls)
-        if same.sure >= self.max:
+        sure, possible = sum(each.sure for each in alike), sum(each.possible for each in alike)
+        calls = sorted(number for each in alike for number in each.sure_calls)[-5:]
+        answer = Answer("allow", "max", "", self._evidence, self.max, sure + 1, calls)
+        if sure >= self.max:
             answer.action, answer.reason = "object", f"the number of identical calls would be above {self.max}"
-        elif same.sure + same.possible + doubtful >= self.max:
+        elif sure + possible + doubtful >= self.max:
             answer.action, answer.reason = "unknown", _DEPENDS
-            answer.relied_on = sorted({*same.sure_calls, *same.possible_calls, *unseen.possible_calls})
+            answer.relied_on = sorted(
+                {*calls, *(number for each in (*alike, unseen) for number in each.possible_calls)}
+            )
         return answer
 
     def on_call(self, past: PastCall, state: State) -> None:
         try:
-            same = Occurrences(state, self._name(past.call))
+            alike = _Alike(state, self._compared(past.call))
         except MissingEvidence:
             Occurrences(state, _unseen(past.call)).add(past.number, certain=False)
             return
-        same.add(past.number, certain=past.certain)
-        if same.sure + same.possible > state.get(_peak(past.call), 0):
-            state[_peak(past.call)] = same.sure + same.possible
+        alike.own().add(past.number, certain=past.certain)
+        most = sum(each.sure + each.possible for each in alike.matching(any_spelling=True))
+        if most > state.get(_peak(past.call), 0):
+            state[_peak(past.call)] = most
 
     def on_denial(self, past: PastCall, state: State) -> None:
         try:
-            Occurrences(state, self._name(past.call)).remove(past.number, certain=past.certain)
+            _Alike(state, self._compared(past.call)).own().remove(past.number, certain=past.certain)
         except MissingEvidence:
             Occurrences(state, _unseen(past.call)).remove(past.number, certain=False)
 
@@ -74,8 +81,31 @@ class Repeat(ArgumentGate):
     def _evidence(self) -> Sequence[str]:
         return self.paths.written or ("arguments",)
 
-    def _name(self, call: ToolCall) -> str:
-        return identity([call.tool.casefold(), [value for _, value in self.paths.values(call)]])
+    def _compared(self, call: ToolCall) -> list[Any]:
+        return [call.tool.casefold(), [value for _, value in self.paths.values(call)]]
+
+
+class _Alike:
+    """The calls that differ from one at most in how numbers are written. 7 repeats "7" and "007"; those two differ."""
+
+    def __init__(self, state: State, compared: list[Any]) -> None:
+        self._state, self._name, self._spelling = state, identity(compared), spellings(compared)
+        self._known: list[list[str]] = state.get(f"spellings {self._name}", [])
+
+    def own(self) -> Occurrences:
+        """Where this call is counted."""
+        if any(self._spelling) and self._spelling not in self._known and len(self._known) < _MOST_SPELLINGS:
+            self._known = self._state[f"spellings {self._name}"] = [*self._known, self._spelling]
+        is_known = self._spelling in self._known
+        return Occurrences(self._state, f"{self._name} {self._known.index(self._spelling)}" if is_known else self._name)
+
+    def matching(self, *, any_spelling: bool = False) -> list[Occurrences]:
+        names = [
+            f"{self._name} {position}"
+            for position, other in enumerate(self._known)
+            if any_spelling or all(a == b or not (a and b) for a, b in zip(self._spelling, other, strict=True))
+        ]
+        return [Occurrences(self._state, name) for name in (self._name, *names)]
 
 
 def _unseen(call: ToolCall) -> str:

@@ -16,12 +16,22 @@ from gatekeeper.plugin import (
     ToolCall,
     ToolPatterns,
 )
-from gatekeeper_gates._occurrences import Occurrences, first_outcome, had_gap, identity, lost_calls, note_gap
+from gatekeeper_gates._occurrences import (
+    Occurrences,
+    exact_identity,
+    first_outcome,
+    had_gap,
+    identity,
+    lost_calls,
+    note_gap,
+)
 from gatekeeper_gates._sources import tool_patterns
 
 _EVERY_CALL = "all"
 # Calls whose value was not recorded, and so may be any.
 _ANY_VALUE = "any"
+# A doubt about two ids must not let a call through: "007" does not meet a requirement for "7", but does rule it out.
+_IDENTITY = {"requires": exact_identity, "not_after": identity}
 _STRICTNESS = ("allow", "unknown", "object")
 
 
@@ -68,16 +78,16 @@ class Sequence(Gate):
             if self.required and self._same and (absent := self._same.absent(call)):
                 return Answer("object", "required", f"{absent} is required", (absent,))
             for place, value in self._same.items(call) if self._same else ():
-                answers += self._judge(state, identity(value), place.label)
+                answers += self._judge(state, value, place.label)
         except MissingEvidence:
             # Whatever the value is, it makes no difference where no such tool has run at all.
-            answers += self._judge(state, _EVERY_CALL, None)[: 1 if self.requires else 0]
+            answers += self._judge(state)[: 1 if self.requires else 0]
             ran = Occurrences(state, f"not_after {_EVERY_CALL}")
             matters = self.requires or self.required or ran.sure or ran.possible or lost_calls(state)
             if isinstance(call.arguments, str) or (matters and all(each.action != "object" for each in answers)):
                 raise
         if not answers:
-            answers = self._judge(state, _EVERY_CALL, None)
+            answers = self._judge(state)
         strictest = max(answers, key=lambda answer: _STRICTNESS.index(answer.action))
         if strictest.action == "allow":
             strictest.relied_on = sorted({number for answer in answers for number in answer.relied_on})
@@ -85,12 +95,12 @@ class Sequence(Gate):
 
     def on_call(self, past: PastCall, state: State) -> None:
         if past.call.tool in self._not_after:
-            for name, seen in self._names(past.call):
+            for name, seen in self._names(past.call, "not_after"):
                 Occurrences(state, f"not_after {name}").add(past.number, certain=past.certain and seen)
 
     def on_denial(self, past: PastCall, state: State) -> None:
         if past.call.tool in self._not_after:
-            for name, seen in self._names(past.call):
+            for name, seen in self._names(past.call, "not_after"):
                 Occurrences(state, f"not_after {name}").remove(past.number, certain=past.certain and seen)
         self.on_result(past, Outcome("failed"), state)
 
@@ -98,7 +108,7 @@ class Sequence(Gate):
         if past.call.tool not in self._requires:
             return
         first = first_outcome(state, past.number, final=outcome.status != "unknown")
-        for name, seen in self._names(past.call):
+        for name, seen in self._names(past.call, "requires"):
             successes = Occurrences(state, f"requires {name}")
             if not first:
                 successes.remove(past.number, certain=False)
@@ -108,25 +118,26 @@ class Sequence(Gate):
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
 
-    def _names(self, call: ToolCall) -> list[tuple[str, bool]]:
+    def _names(self, call: ToolCall, rule: str) -> list[tuple[str, bool]]:
         """What an earlier call counts under, and whether that was seen."""
         names = {_EVERY_CALL: True}
         try:
             for _, value in self._earlier.items(call) if self._earlier else ():
-                names[identity(value)] = True
+                names[_IDENTITY[rule](value)] = True
         except MissingEvidence:
             if not isinstance(call.arguments, str):
                 names[_ANY_VALUE] = False
         return list(names.items())
 
-    def _judge(self, state: State, name: str, label: str | None) -> list[Answer]:
-        """An answer for each rule that is set, `requires` first."""
+    def _judge(self, state: State, value: object = None, label: str | None = None) -> list[Answer]:
+        """An answer for each rule that is set, `requires` first. With no `label`, every earlier call counts."""
         scope, evidence = ("", ()) if label is None else (f" for this {label}", (label,))
         answers = []
         for rule, tools in (("requires", self._requires), ("not_after", self._not_after)):
             if not tools.written:
                 continue
             needed, named = rule == "requires", " or ".join(tools.written)
+            name = _EVERY_CALL if label is None else _IDENTITY[rule](value)
             found, stray = Occurrences(state, f"{rule} {name}"), Occurrences(state, f"{rule} {_ANY_VALUE}")
             answer = Answer("allow", rule, "", evidence, relied_on=found.sure_calls[-1:])
             if found.sure:

@@ -53,3 +53,19 @@ def test_unrecorded_arguments_are_unknown_only_if_some_call_is_at_the_limit():
 def test_max_is_at_least_one():
     with pytest.raises(PolicyError, match="at least 1"):
         policy(TWICE | {"max": 0})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "action"),
+    [
+        *((*pair, "allow") for pair in [("007", "7"), ("12e3", "12000"), ("1.10", "1.1"), (["07", 1], ["7", "1"])]),
+        *((*pair, "block") for pair in [("007", "007"), (7, "7"), ("12.50", 12.5), (7, "007"), (["07", 1], [7, "1"])]),
+    ],
+)
+def test_two_texts_differ_but_a_number_repeats_any_spelling_of_it(first, second, action):
+    assert actions(policy(TWICE | {"max": 1}), call(id=first), call(id=second)) == ["allow", action]
+
+
+def test_many_spellings_hide_no_repeat():
+    sent = [call(id="0" * zeros + "7") for zeros in range(40)]
+    assert actions(policy(TWICE | {"max": 1}), *sent, *sent)[40:] == ["block"] * 40

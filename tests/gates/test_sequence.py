@@ -2,6 +2,7 @@ import pytest
 
 from gatekeeper import Approval, PolicyError, ToolCall, ToolResult
 from gatekeeper.plugin import Gap
+from gatekeeper_gates.sequence import Sequence
 from tests.gates.chains import earlier_calls
 from tests.helpers import actions, call, policy, returned, verdicts
 
@@ -105,3 +106,23 @@ def test_the_earlier_call_may_name_the_value_differently():
 def test_settings_that_make_no_sense(settings, problem):
     with pytest.raises(PolicyError, match=problem):
         policy({"type": "sequence", **settings})
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "met"),
+    [
+        *((*pair, False) for pair in [("007", "7"), ("007", "0007"), ("12e3", "12000"), ("1.10", "1.1"), ("007", 7)]),
+        ({"id": " 7"}, {"id": "7"}, False),
+        *((*pair, True) for pair in [(7, "7"), ("7", 7.0), ("007", "007"), (1.5, "1.5"), ({"id": 7}, '{"id": "7"}')]),
+    ],
+)
+def test_a_doubt_about_two_ids_lets_no_call_through(first, second, met):
+    looked_up = [call("lookup", order=first), returned("ok"), call("refund", order=second)]
+    assert actions(policy(LOOKUP_FIRST), *looked_up)[-1] == ("allow" if met else "block")
+    assert actions(policy(NOT_SHIPPED), call("ship", order=first), call("cancel", order=second))[-1] == "block"
+
+
+def test_it_watches_the_globs_as_written():
+    gate = Sequence(requires="Get_*", not_after=["ship", "close?"])
+    gate.prepare()
+    assert list(gate.watches) == ["Get_*", "ship", "close?"]
