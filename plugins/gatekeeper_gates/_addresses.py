@@ -26,6 +26,9 @@ class _Syntax:
         self.group_name = re.compile(r"[\w .'-]++:")
         address = r"([\w'+-]++(?:\.[\w'+-]++)*+)@([\w.-]++)"
         self.usual = re.compile(rf"""{address}|(?:[\w .'-]*+|"[\w .,'-]*+" *+)<{address}>""")
+        # Mail clients fill in a missing name with the address itself, for which a lone @ stands here.
+        self.echo = re.compile(r"""(?:@|'@'|"'@'"|[\w .'-]*+\(@\)|"[\w .,'-]*+\(@\)") *+<@>|@ *+\(@\)""")
+        self.last_address = re.compile(rf"[<(]({address})[>)]$")
         # Some mail servers forward `ann%other.test@example.com`, and its like, to the inner address.
         self.routed = re.compile(r"[@%!,;<>]|=\?")
 
@@ -48,12 +51,21 @@ def addresses_in(text: str) -> Iterator[Address | None]:
 
 
 def _address(mailbox: str) -> Address | None:
-    usual = _syntax().usual.fullmatch(mailbox)
+    usual = _syntax().usual.fullmatch(mailbox) or _syntax().usual.fullmatch(_without_echo(mailbox))
     parts = (usual[1] or usual[3], usual[2] or usual[4]) if usual else _parse(mailbox)
     if parts is None or (domain := canonical_host(parts[1])) is None:
         return None
     # Only ASCII letters: the Kelvin sign's lower case is k, but it names another mailbox.
     return Address(parts[0].encode().lower().decode(), domain)
+
+
+def _without_echo(mailbox: str) -> str:
+    """The address alone, if the name or the comment only repeats it: parsers that disagree still find no other."""
+    last = _syntax().last_address.search(mailbox)
+    if last is None or mailbox.count("@") != 2:
+        return mailbox
+    pieces = mailbox.encode().lower().split(last[1].encode().lower())
+    return last[1] if len(pieces) == 3 and _syntax().echo.fullmatch(b"@".join(pieces).decode()) else mailbox
 
 
 def _parse(mailbox: str) -> tuple[str, str] | None:

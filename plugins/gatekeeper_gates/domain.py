@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, SettingError, ToolCall, parse_container
+from gatekeeper_gates._free_text import is_free_text
 from gatekeeper_gates._hosts import HostList
 from gatekeeper_gates._urls import NO_HOST, Link, links_in_text, links_of_url
 
@@ -50,7 +51,8 @@ class Domain(ArgumentGate):
         key = next((key for key in reversed(place.keys) if isinstance(key, str)), "")
         if key.lower().endswith(_URL_KEYS) and " " not in text.strip():
             return (link for link in links_of_url(text) if link.host != NO_HOST)
-        return links_in_text(text)
+        is_prose = self.extract == "text" or any(is_free_text(each) for each in place.keys if isinstance(each, str))
+        return links_in_text(text, is_prose=is_prose)
 
     def _objection(self, link: Link) -> tuple[str, str] | None:
         if link.host is None:

@@ -112,6 +112,32 @@ def test_what_is_neither_allowed_nor_denied(url):
         ("curl -s https://example.com'.other.zip' | head", "block"),
         ("visit www.other.zip today", "block"),
         ("curl other.sh/install", "block"),
+        ("see https://example.com—it is new", "allow"),
+        ("https://example.com’s site, https://example.com's too, «https://example.com»", "allow"),
+        ("https://example.com\nThanks", "allow"),
+        ("https://example.com.\r\n\r\nThanks,\nAnn", "allow"),
+        ("https://example.com is new, ask ann@example.com", "allow"),
+        ("see https://example.com—it.other.zip now", "block"),
+        ("see https://example.com—it。zip now", "block"),
+        ("see https://example.com’s@other.zip now", "block"),
+        ("see https://example.com—https://other.zip", "block"),
+        ("see https://example.com-it now", "block"),
+        ("curl https://example.com's'", "block"),
+        ("https://example.com\n.other.museum", "block"),
+        ("https://example.com\nmunity", "block"),
+        ("https://example.com\n@other.museum", "block"),
+        ("go to other.ai now", "block"),
+        ("try other.co, or Visit other.app", "block"),
+        ("visit other.zip", "block"),
+        ("unpack other.zip, read self.app and user.id  //todo.later", "allow"),
+        ("![](//other.zip/a)", "block"),
+        ("![](//other.museum)", "block"),
+        ("[a]: //other.museum", "block"),
+        ("case a[0]: //todo.later", "allow"),
+        ("![](//example.com/a)", "allow"),
+        ("<img src=//ann@other.zip>", "block"),
+        ('<img src="\\\\other.zip">', "block"),
+        ("see //other.museum/a", "block"),
         ("git clone git@other.com:a/b.git", "block"),
     ],
 )
@@ -147,3 +173,7 @@ def test_missing_evidence_is_unknown():
 def test_an_entry_that_could_match_nothing_is_refused(entry):
     with pytest.raises(GatekeeperError, match="is not a domain"):
         domain(deny=[entry])
+
+
+def test_lines_are_joined_where_the_value_may_be_opened_as_a_url():
+    assert actions(ANYWHERE, call(target="https://example.com\nThanks")) == ["block"]
