@@ -48,8 +48,8 @@ class Masking:
         self._find = find
         self.hits: list[Hit] = []
 
-    def hide(self, place: Place, value: Any) -> Any:
-        """A masked copy, or `value` itself if it has nothing to hide."""
+    def hide(self, place: Place, value: Any, name: str | None = None) -> Any:
+        """A masked copy, or `value` itself if it has nothing to hide. `name` stands in for its key."""
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, dict):
@@ -63,7 +63,7 @@ class Masking:
             # The text is still searched as text, since decoding drops the first of two equal keys.
             value = value if hidden is container else json.dumps(hidden, ensure_ascii=False)
         text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        masked = self._hide_text(place, text)
+        masked = self._hide_text(place, text, name)
         return value if masked is text else masked
 
     def _hide_members(self, place: Place, value: dict[Any, Any]) -> dict[Any, Any]:
@@ -73,11 +73,14 @@ class Masking:
             name = self._hide_text(place, text, in_key=True)
             while name is not text and (name in members or name in value):
                 name += f"#{position}"
-            members[key if name is text else name] = self.hide(place.member(key, f"#{position}"), item)
+            member = place.member(key, f"#{position}")
+            members[key if name is text else name] = self.hide(
+                member, item, _name_in(value) if key == "value" else None
+            )
         return members if len(self.hits) > before else value
 
-    def _hide_text(self, place: Place, text: str, *, in_key: bool = False) -> str:
-        key = "" if in_key else next((key for key in reversed(place.keys) if isinstance(key, str)), "")
+    def _hide_text(self, place: Place, text: str, name: str | None = None, *, in_key: bool = False) -> str:
+        key = "" if in_key else name or next((key for key in reversed(place.keys) if isinstance(key, str)), "")
         for attempt in range(_MOST_PASSES):
             spans = sorted(span for span in self._find(text, key) if text[span.start : span.end].strip(BLOCK))
             if not spans:
@@ -86,6 +89,12 @@ class Masking:
                 self.hits.append(Hit(place, spans[0], in_key))
             text = _covered(text, spans)
         return MASK
+
+
+def _name_in(pair: dict[Any, Any]) -> str | None:
+    """Headers and environment variables are often listed as objects of a name and a value."""
+    name = pair.get("name", pair.get("key"))
+    return name if isinstance(name, str) else None
 
 
 def _covered(text: str, spans: list[Span]) -> str:

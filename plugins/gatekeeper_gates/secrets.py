@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Annotated, Any
 
 from gatekeeper.plugin import Answer, ArgumentGate, ArgumentPaths, Context, Place, ToolCall
@@ -30,9 +31,13 @@ class Secrets(_SecretsGate, ArgumentGate):
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         return self.search(call, self.paths, self._find, _reason)
 
+    @cached_property
+    def _find_eagerly(self) -> SecretFinder:
+        return SecretFinder(self.kinds, eager=True)
+
     def hide(self, value: Any) -> tuple[Any, list[Sequence[str | int]]]:
         """For redacting captures: `value` masked, and the keys that lead to each text or object that was changed."""
-        masking = Masking(self._find)
+        masking = Masking(self._find_eagerly)
         return masking.hide(Place("", ()), value), [hit.place.keys for hit in masking.hits]
 
 

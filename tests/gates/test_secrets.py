@@ -33,6 +33,25 @@ SAMPLES = [
     ("password", "login --password {} -v", "$ecret99"),
     ("password", "token: {}", NOISE[:32]),
     ("url_password", "curl -u ann:{} -s", "letmein"),
+    ("password", "DB_PASSWORD={}", "sunshine"),
+    ("password", "password={}", "sunshine"),
+    ("password", "password={}", "123456"),
+    ("password", "DB_PASSWORD={}", "my_secret.pw"),
+    ("authorization", "-H 'Authorization: Token {}'", "abcdefgh"),
+    ("password", "password='{}'", "plum-otter"),
+    ("password", "PGPASSWORD={} psql", "sunshine"),
+    ("password", "db:\n  password: {}\n", "sunshine"),
+    ("password", "Server=x;Pwd={};", "hunter2222"),
+    ("password", "mysql -u root -p{} shop", "Summer2024"),
+    ("password", "sshpass -p {} ssh a", "Summer2024"),
+    ("password", "docker login -u ann -p '{}'", "Summer 2024"),
+    ("authorization", '"Authorization": "Token {}"', NOISE[:12]),
+    ("cookie", "curl -H 'Cookie: {}'", "theme=dark; session=" + NOISE[:8]),
+    ("us_ssn", '"ssn": "{}"', "12345" + "6789"),
+    ("credit_card", '"cvv": "{}"', "123"),
+    ("credit_card", "{}", "\u00a0".join(["4111", *["1111"] * 3])),
+    ("credit_card", "{}", "\u2011".join(["4111", *["1111"] * 3])),
+    ("iban", "{}", "DE89 3704 0044 0532 0130 00".replace(" ", "\u202f")),
     ("credit_card", "card {}.", CARD),
     ("credit_card", "2024 {} 12/29", "4111 " + "1111 1111 1111"),
     ("credit_card", "{}", "3782-" + "822463-10005"),
@@ -75,6 +94,10 @@ def test_each_kind_is_found_and_masked(kind, around, secret):
         'API_KEY="${API_KEY}" password: "<your password>" ghp_' + "x" * 36,
         "postgres://user:password@localhost/db https://example.com:8080/a@b",
         "git@example.com:a/b.git icon@2x.png lodash@4.17.21",
+        "connect(user=user, password=entered, token=token)\nlogin(password=given)\nif password==stored: x",
+        "password: SecretStr\nsecret: boolean\npassword = entered\nPWD=/home/ann",
+        "mysql -p shop; mkdir -pv a; ssh -p 2222 a; docker run --name mysql -p3306:3306 a",
+        "Authorization: required. Authorization: Bearer $TOKEN Cookie: theme=dark",
         "a basic understanding of bearer authentication-schemes",
     ],
 )
@@ -108,3 +131,20 @@ def test_behind_a_mask_only_a_block_is_sure():
     clean, leaking = (ToolCall("t", {"a": MASK, "b": text}, masked=("a",)) for text in ("hello", AWS))
     assert actions(BLOCKING, clean, leaking, ToolCall("t")) == ["unknown", "block", "unknown"]
     assert actions(REDACTING, leaking) == ["unknown"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("Authorization", "Token " + NOISE[:12]),
+        ("Cookie", "session=" + NOISE[:8]),
+        ("customerSSN", 123456789),
+        ("cvv", "123"),
+        ("card_cvc", 1234),
+        ("Pwd", "sunshine"),
+        ("DB_PASSWORD", "sunshine"),
+    ],
+)
+def test_a_key_gives_its_value_away(key, value):
+    sent = [call(a={key: value}), call(a=[{"name": key, "value": value}]), call(a={"other": value})]
+    assert actions(BLOCKING, *sent) == ["block", "block", "allow"]

@@ -74,3 +74,10 @@ def test_a_redacted_capture_gives_the_same_verdicts_or_unknown(cli, tmp_path):
     )
     pairs = zip(*(actions(rules, *read_capture(file)) for file in (original, tmp_path / "shared.jsonl")), strict=True)
     assert {after for before, after in pairs if before != after} == {"unknown"}
+
+
+def test_redaction_masks_what_the_gate_takes_for_code():
+    texts = ["password = sunshine", "f(password=sunshine)", 'password: "a sunshine b"', "Cookie: a=sunshine"]
+    events = [call(text=text) for text in [*texts, "Authorization: Other sunshine", "x --password sunshine"]]
+    assert set(actions(policy({"type": "secrets"}), *events)) == {"allow"}
+    assert "sunshine" not in "".join(convert(redact(events)))

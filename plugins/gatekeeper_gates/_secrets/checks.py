@@ -23,6 +23,13 @@ _PLACEHOLDER = (
     rf"(?i)^[$%][a-z_]++%?$|^\$\(|^[<{{\[(/~]|[$]\{{|\{{\{{|{BLOCK}|\*\*\*|xxxx|\.\.\.|your|example|placeholder|redacted|changeme|dummy"
     r"|^(?:pass(?:word|wd)?|pwd|secret|token|string|none|null|true|false|required|optional|undefined)$"
 )
+_REFERENCE = rf"^\$[A-Z_]++$|^\$[({{]|^\{{\{{|^/|^<[^>]*+>$|{BLOCK}|^(?i:string|none|null|true|false|undefined)\W*+$"
+_TELLING = r"(?i)pass|pwd|secret|token|key|auth|cred"
+# What follows `password:` in an annotation or a message.
+_TYPE_OR_STATE = (
+    r"(?:[A-Z][a-z]++){2,}+|(?i:boolean|number|object|unknown|bytearray|integer|varchar|missing|invalid|incorrect"
+    r"|hidden|masked|enabled|disabled|expired|changed|updated|denied|failed|default|inherit)"
+)
 _CODE = r"^[A-Za-z_][\w.]*+[(\[]|^[A-Za-z_]++(?:\.[A-Za-z_]\w*+)++$|^[A-Z]++(?:_[A-Z0-9]++)++$|^\w++://"
 
 
@@ -76,13 +83,57 @@ def is_literal(text: str) -> bool:
 
 def is_password(text: str) -> bool:
     """For a quoted value under a telling name, which may still be a description or the name of something else."""
-    is_name = re.fullmatch(r"[a-z]++(?:[_-][a-z]++)++", text) or re.search(_CODE, text)
+    is_name = (re.fullmatch(r"[a-z]++(?:[_-][a-z]++)++", text) and re.search(_TELLING, text)) or re.search(_CODE, text)
     return len(text) >= 6 and " " not in text and not is_name and is_literal(text)
 
 
 def is_bare_password(text: str) -> bool:
     """With no quotes, a plain word is more often a variable or a type."""
     return is_password(text) and bool(re.search(r"[\d!@#]", text)) and bool(re.search(r"[A-Za-z]", text))
+
+
+def is_word_password(text: str) -> bool:
+    """Straight after `=`, where a plain word is a literal unless it is named like a variable that holds a secret."""
+    is_variable = re.fullmatch(r"_\w*+|[a-z]++(?:[A-Z][a-z]++)++", text) and re.search(_TELLING, text)
+    return is_password(text) and not is_variable and bool(re.match(r"\w", text))
+
+
+def is_environment_password(text: str) -> bool:
+    """After an upper-case name and `=`, where even a value that reads like a variable's name is a literal."""
+    return len(text) >= 6 and is_literal(text) and not re.search(r"[(\[]|://", text)
+
+
+def is_yaml_password(text: str) -> bool:
+    """After a colon, as the last word of its line."""
+    return is_word_password(text) and not re.fullmatch(_TYPE_OR_STATE, text)
+
+
+def is_option_password(text: str) -> bool:
+    """Not the next option, nor the ports of a container that is named like the program."""
+    return len(text) >= 4 and is_literal(text) and not re.fullmatch(r"-.*|[\d.]++(?::\d++)++", text)
+
+
+def may_be_password(text: str) -> bool:
+    """Anything but a reference to a variable, a path, or a word that stands for no value."""
+    return len(text) >= 4 and not re.search(_REFERENCE, text)
+
+
+def is_credential(text: str) -> bool:
+    """After `Authorization` and any scheme, where a plain word is more often prose or a variable."""
+    is_words = re.fullmatch(r"[A-Za-z][a-z]*+(?:[A-Z_/:-]{1,2}[a-z]++)*+[.:]?", text) and len(text) < 20
+    is_name = re.fullmatch(r"_?[a-z]++(?:[_-][a-z]++)++", text) or re.search(_CODE, text)
+    return not is_words and not is_name and is_literal(text) and is_filled_in(text)
+
+
+def has_session_cookie(text: str) -> bool:
+    """A cookie that is named like a login or has a random-looking value, and not only such as `theme=dark`."""
+    pairs = (pair.strip().partition("=") for pair in text.split(";"))
+    return any(
+        len(value) >= 6
+        and is_literal(value)
+        and (looks_random(value) or re.search(r"(?i)sess|sid|auth|token|jwt", name))
+        for name, _, value in pairs
+    )
 
 
 def is_mailbox(text: str) -> bool:

@@ -18,20 +18,45 @@ class Shape(NamedTuple):
     """In lower case. A text with none of them is not searched. `#` stands for three digits in a row."""
     pattern: str
     accepts: Callable[[str], bool] = checks.is_filled_in
+    key: str | None = None
+    """If set, the shape is that of a value under a key that ends like this."""
 
 
 SECRET_NAME = (
     r"(?i:pass(?:word|wd|phrase)|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account|private)[_-]?key"
-    r"|(?:access|auth|api|refresh|session|bot|bearer)[_-]?token|(?-i:_TOKEN|(?<!_TO)_PASS))"
+    r"|(?:access|auth|api|refresh|session|bot|bearer)[_-]?token|(?-i:_TOKEN|(?<!_TO)_PASS|[A-Z]_PWD))"
 )
 """How the name of a password or a token ends."""
 
-_NAME_CUES = ("pass", "secret", "key", "token")
+_NAME_CUES = ("pass", "secret", "key", "token", "pwd")
 # An escape, as in JSON text or a URL, ends in a letter or a digit but divides words all the same.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_WORD_START = r"(?:(?<![A-Za-z])|(?=[A-Z])|(?<=\\[nrt]))"
 _NUMBER_START = r"(?=\d)(?:(?<![\w.])(?<!\w-)|(?<=\\[nrt])|(?<=[a-z]\.))"
 _NUMBER_END = r"(?!\w|[.-]\d|-[a-f]{2})"
-_ASSIGNED = rf"""{SECRET_NAME}\\?["']?\]?[ \t]{{0,8}}(?::=|=>|[:=])[ \t]{{0,8}}"""
+_GETS = r"""\\?["']?\]?[ \t]{0,8}(?::=|=>|[:=])[ \t]{0,8}"""
+_ASSIGNED = SECRET_NAME + _GETS
+_BARE = r"""[^\s"'`\\,;&)}]++"""
+_LINE_END = r"(?=[ \t]{0,8}(?:$|[\r\n]|\\[nr]| #))"
+# A word of a command line, in quotes or not.
+_OPERAND = r"""(?:\\?"([^"\\\n]{1,256}+)|'([^'\n]{1,256}+)|([^\s"'`\\;&|]++))"""
+_CREDENTIAL = r"(?:[A-Za-z][\w-]{1,20}+ ++(?:[a-z]{1,8}+=\\?\"?(?=\w))?)?([\w.~+/:-]{8,}+=*+)(?![(\[])"
+_WHOLE_HEADER = r"""(?i:token|bearer|api-?key|key|bot) ++([\w.~+/:-]{6,}+=*+)(?=\\?["']|$)"""
+_COOKIES = r"""([\w.%-]{1,128}+=[^\r\n"'\\]{1,8192}+)"""
+
+
+def _named(kind: str, cues: str, name: str, value: str, accepts: Callable[[str], bool] = bool) -> tuple[Shape, Shape]:
+    """A value that only its name gives away: under a key, and after the name in text."""
+    in_text = Shape(kind, tuple(cues.split()), rf"""{name}{_GETS}(?:\\?["'])?{value}""", accepts)
+    return in_text, Shape(kind, (), rf"^\s*+{value}", accepts, key=name)
+
+
+def _option(programs: str, option: str) -> Shape:
+    """A password on the command line of one of `programs`, whose `option` means something else to others."""
+    pattern = (
+        rf"\b(?:{programs.replace(' ', '|')})[a-z-]{{0,8}}+(?: ++[^\s;&|]{{1,128}}+){{0,12}}? ++{option}{_OPERAND}"
+    )
+    return Shape("password", tuple(programs.split()), pattern, checks.is_option_password)
 
 
 def _token(kind: str, cues: str, pattern: str, accepts: Callable[[str], bool] = checks.is_filled_in) -> Shape:
@@ -76,7 +101,28 @@ _CREDENTIALS = (
     Shape("authorization", ("basic",), r"(?i:basic) ++([A-Za-z0-9+/]{8,}+=*+)", checks.is_login),
     Shape("url_password", ("://",), r"""://[^\s/:@"']{0,128}+:([^\s/"'\\]{1,256})@(?=[\w\[])""", checks.is_literal),
     Shape("password", _NAME_CUES, rf"""{_ASSIGNED}\\?["']([^\s"'\\]++)\\?["']""", checks.is_password),
-    Shape("password", _NAME_CUES, rf"""{_ASSIGNED}([^\s"'`\\,;&)}}]++)""", checks.is_bare_password),
+    Shape("password", _NAME_CUES, rf"{_ASSIGNED}({_BARE})", checks.is_bare_password),
+    # A shell, a URL or a connection string has no blank around =. A keyword argument ends in a comma or a bracket.
+    Shape("password", _NAME_CUES, rf"{SECRET_NAME}=(?!=)({_BARE})(?![,)]|\s{{1,80}}+\))", checks.is_word_password),
+    Shape("password", _NAME_CUES, rf"{SECRET_NAME}(?<=[A-Z])=(?!=)({_BARE})(?![,)])", checks.is_environment_password),
+    Shape("password", _NAME_CUES, rf"{SECRET_NAME}: ([^\W_][\w-]*+){_LINE_END}", checks.is_yaml_password),
+    Shape(
+        "password", ("pwd",), rf"(?:(?<=;)|(?<=; )|(?<![^\s\"']))(?i:pwd)=({_BARE})(?![,)])", checks.is_word_password
+    ),
+    Shape("password", (), r"^([^/\\]++)$", checks.is_password, key=r"^(?i:pwd)"),
+    _option("mysql mariadb", "-p"),
+    _option("mongo", "-p ++"),
+    _option("redis-cli", "(?:-a|--pass) ++"),
+    Shape("password", ("sshpass",), rf"\bsshpass(?: -[ve])? ++-p *+{_OPERAND}", checks.is_option_password),
+    Shape(
+        "password",
+        ("login",),
+        rf"\b(?:docker|podman|az|oc) login(?: ++[^\s;&|]{{1,128}}+){{0,8}}? ++-p ++{_OPERAND}",
+        checks.is_option_password,
+    ),
+    *_named("authorization", "authorization", "(?i:authorization)", _CREDENTIAL, checks.is_credential),
+    *_named("authorization", "authorization", "(?i:authorization)", _WHOLE_HEADER, checks.is_password),
+    *_named("cookie", "cookie", "(?i:cookies?)", _COOKIES, checks.has_session_cookie),
     Shape("password", ("--",), rf"""--(?:{SECRET_NAME}|token) ["']?(?!-)([^\s"'`\\]++)""", checks.is_bare_password),
     Shape(
         "password", ("token",), r"""(?<![\w-])(?i:token)\\?["']? ?[:=] ?\\?["']?([\w+/=-]{20,}+)""", checks.looks_random
@@ -95,6 +141,15 @@ _PERSONAL = (
         rf"{_NUMBER_START}(?=([2-6]\d{{3}}[ -](?:\d{{4}}[ -]\d{{4}}[ -]\d{{4}}|\d{{6}}[ -]\d{{4,5}})){_NUMBER_END})",
         checks.is_card,
     ),
+    *_named(
+        "credit_card", "cvv cvc", rf"{_WORD_START}(?i:cv[vc]2?(?:[_ -]?(?:code|number))?)", r"(\d{3,4})(?![\w.]\w|\w)"
+    ),
+    *_named(
+        "us_ssn",
+        "ssn social",
+        rf"{_WORD_START}(?i:(?:ssn|social[_ -]?security)(?:[_ -]?(?:number|no))?)",
+        r"((?!000)\d{3}[ .-]?\d\d[ .-]?\d{4})(?!\w)",
+    ),
     Shape("iban", ("#",), _ibans(), checks.is_iban),
     Shape("us_ssn", ("#",), rf"{_NUMBER_START}(?!000|666|9)\d{{3}}-(?!00)\d\d-(?!0000)\d{{4}}{_NUMBER_END}", bool),
     Shape(
@@ -111,6 +166,20 @@ _PERSONAL = (
         r"(?:\+[1-9](?:[ .-]?\(?\d\)?){9,14}|(?:1[ .-])?(?:\([2-9]\d\d\) ?|[2-9]\d\d[.-])\d{3}[.-]\d{4})" + _NUMBER_END,
         checks.is_phone,
     ),
+)
+
+# For redacting a capture, where masking a variable's name costs little and missing a password costs much.
+EAGER_SHAPES = (
+    Shape(
+        "password",
+        _NAME_CUES,
+        rf"""(?:{_ASSIGNED}|\b(?i:pwd){_GETS}|--{SECRET_NAME} (?!-)){_OPERAND}""",
+        checks.may_be_password,
+    ),
+    Shape("password", (), r"(?s)^.++", checks.may_be_password, key=SECRET_NAME),
+    *_named("authorization", "authorization", "(?i:authorization)", _CREDENTIAL),
+    *_named("cookie", "cookie", "(?i:cookies?)", _COOKIES),
+    *_named("credit_card", "card", r"(?i:card[_ -]?(?:number|num|no))", r"(\d(?:[ .-]?\d){11,18})"),
 )
 
 SHAPES = _CREDENTIALS + _PERSONAL
