@@ -16,6 +16,7 @@ from gatekeeper._model.verdict import Verdict
 _Report = Mapping[str, Any]
 
 SIGNAL_KEYS = [field.name for field in fields(TrustSignal)]
+_UNJUDGED = {"unsupported": "unsupported records", "stray_results": "results that answer no call"}
 
 
 def signals_from(source: Any, name: str | None = None, weight: float = 1) -> list[TrustSignal]:
@@ -41,32 +42,46 @@ def _kind(schema: str) -> str:
 
 
 def _shares(
-    name: str, score: float | None, note: str, *, measured: float, skipped: float, errors: float
+    name: str,
+    score: float | None,
+    note: str,
+    *,
+    measured: float,
+    skipped: float,
+    errors: float,
+    files: int = 0,
+    why: str = "",
 ) -> list[TrustSignal]:
-    total = measured + skipped + errors
-    if min(measured, skipped, errors) < 0:
+    total = measured + skipped + errors + files
+    if min(measured, skipped, errors, files) < 0:
         raise ValueError
     if not total:
         return [TrustSignal(name, None, label="skipped", note="the report evaluated nothing")]
+    unread = f"{files:,} in no known format; if they are not captures, name only those that are"
     signals = [
         TrustSignal(name, score, measured / total, note=note),
-        TrustSignal(f"{name} (not measured)", None, skipped / total, "skipped"),
+        TrustSignal(f"{name} (not measured)", None, skipped / total, "skipped", note=why or None),
+        TrustSignal(f"{name} (skipped files)", None, files / total, "skipped", note=unread),
         TrustSignal(f"{name} (errors)", None, errors / total, "error", note="crashes or unreadable records"),
     ]
     return [signal for signal in signals if signal.weight]
 
 
 def _tally(
-    name: str, points: float, measured: int, what: str, skipped: int, errors: int, summary: _Report
+    name: str, points: float, measured: int, what: str, skipped: int, errors: int, report: _Report
 ) -> list[TrustSignal]:
-    """`points` out of `measured`. Each record that was lost counts as one more item."""
+    """`points` out of `measured`. Each record that was lost or not judged, and each skipped file, is one more item."""
+    losses = {**report["summary"], **report.get("reading", {})}
+    unjudged = {words: losses[key] for key, words in _UNJUDGED.items() if losses.get(key)}
     return _shares(
         name,
         points / measured if measured else None,
         what,
         measured=measured,
-        skipped=skipped + summary.get("unsupported", 0),
-        errors=errors + summary.get("unreadable", 0),
+        skipped=skipped + sum(unjudged.values()),
+        errors=errors + losses.get("unreadable", 0),
+        files=report.get("envelope", {}).get("skipped_files", 0),
+        why=", ".join(f"{words}: {number:,}" for words, number in unjudged.items()),
     )
 
 
@@ -77,7 +92,7 @@ def _check(report: _Report, name: str) -> list[TrustSignal]:
     points = sum(actions[action] * score for action, score in ACTION_SCORES.items())
     skipped = max(len(verdicts), report["summary"].get("calls", 0)) - measured - actions["error"]
     note = ", ".join(f"{actions[action]:,} {action}" for action in ACTION_SCORES if actions[action])
-    return _tally(name, points, measured, note, skipped, actions["error"], report["summary"])
+    return _tally(name, points, measured, note, skipped, actions["error"], report)
 
 
 def _replay(report: _Report, name: str) -> list[TrustSignal]:
@@ -89,15 +104,14 @@ def _replay(report: _Report, name: str) -> list[TrustSignal]:
     changed, unknown = summary["diverged"] - crashed, summary["unknown"] + summary.get("unknown_on_both", 0)
     same = max(summary["calls"] - changed - unknown - summary["gate_errors"], 0)
     note = f"{same:,} of {same + changed:,} calls unchanged"
-    return _tally(name, same, same + changed, note, unknown, summary["gate_errors"], summary)
+    return _tally(name, same, same + changed, note, unknown, summary["gate_errors"], report)
 
 
 def _contract(report: _Report, name: str) -> list[TrustSignal]:
     summary = report["summary"]
     passed, decided = summary["pass"], summary["pass"] + summary["fail"]
     note = f"{passed:,} of {decided:,} checks pass"
-    losses = report.get("reading", {})
-    return _tally(name, passed, decided, note, summary["not_evaluable"], summary["evaluator_error"], losses)
+    return _tally(name, passed, decided, note, summary["not_evaluable"], summary["evaluator_error"], report)
 
 
 def _fidelity(report: _Report, name: str) -> list[TrustSignal]:
@@ -117,6 +131,7 @@ def _fidelity(report: _Report, name: str) -> list[TrustSignal]:
         measured=measured * read,
         skipped=skipped * read + unsupported,
         errors=lost,
+        files=sum(each.get("skipped_files", 0) for each in report.get("envelope", {}).values()),
     )
 
 

@@ -157,6 +157,10 @@ class TrustScore:
                 continue
             if not 0 <= least <= most:
                 raise GatekeeperError(f"the minimum {name} cannot be {least:g}", hint=f"it takes 0 to {most}")
+            if most == 100 and 0 < least <= 1:
+                # Signals and coverage run from 0 to 1, so this is a share, and would pass nearly any score.
+                hint = f"it is out of 100: for {least * 100:g}%, give {least * 100:g}"
+                raise GatekeeperError(f"the minimum {name} cannot be {least:g}", hint=hint)
             if self.score is not None and (actual := getattr(self, name)) < round(least, _DIGITS):
                 shown = next(near for digits in (3, _DIGITS) if (near := round(actual, digits)) < least or digits > 3)
                 found.append(f"{name} {shown:.12g} is below the minimum of {least:.12g}")

@@ -1,4 +1,5 @@
 import io
+import json
 
 import pytest
 
@@ -16,6 +17,9 @@ SIGNALS = ROOT / "captures/support-signals.json"
         (["--min-low", 62.01], 1),
         (["--min-coverage", 0.71], 1),
         (["--min-score", 80, "--strategy", "min"], 1),
+        (["--min-score", 0.8], 2),
+        (["--min-low", 1], 2),
+        (["--min-score", 0, "--min-low", 1.5], 0),
         (["--min-coverage", 70], 2),
         (["--min-score", "nan"], 2),
     ],
@@ -47,3 +51,21 @@ def test_a_name_stays_text(cli, tmp_path):
     out = cli("trust", path).out
     assert "[red]" in out
     assert "\x1b" not in out
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "words"),
+    [("envelope", "skipped_files", "2 in no known format"), ("summary", "stray_results", "answer no call: 2")],
+)
+@pytest.mark.parametrize("command", ["check", "replay"])
+def test_what_a_report_passed_over_is_shown_and_lowers_the_coverage(cli, tmp_path, command, part, key, words):
+    policy = ROOT / "policies/support.toml"
+    options = ["--policy", policy] if command == "check" else ["--baseline", policy, "--candidate", policy]
+    report = cli(command, ROOT / "captures/support.jsonl", *options, "--format", "json").json
+    (path := tmp_path / "r.json").write_text(json.dumps(report))
+    whole = cli("trust", path, "--format", "json").json
+    report[part][key] = 2
+    path.write_text(json.dumps(report))
+    result, calls = cli("trust", path, "--format", "json").json, report["summary"]["calls"]
+    assert (result["score"], result["coverage"]) == (whole["score"], pytest.approx(calls / (calls + 2)))
+    assert words in result["excluded"][0]["note"]
