@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from gatekeeper._live.install import settings
-from tests.helpers import policy_text
+from tests.helpers import ROOT, policy_text
 from tests.live.hooking import action_of
 
 FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
@@ -88,6 +88,21 @@ def test_a_command_that_does_not_enforce_fails_the_proof(install, home, monkeypa
     monkeypatch.setattr(settings, "hook_command", lambda *given, **options: command)
     ran = install("--write")
     assert ran.code == 2 and cause in ran.err and not (home / ".claude").exists()
+
+
+@pytest.mark.parametrize("host", FILES)
+def test_a_policy_that_lets_the_agent_change_it_or_its_state_is_pointed_out(cli, home, host):
+    shipped = ROOT / "policies/coding-agent.toml"
+    (home / "mine.toml").write_text(shipped.read_text())
+
+    def warned(*flags):
+        ran = cli("install", host, "--policy", *flags)
+        assert ran.code == 0
+        return [what for what in ("its own file", "its state folder") if what in ran.err]
+
+    assert warned(shipped) == []
+    assert warned("mine.toml") == ["its own file"]
+    assert warned(shipped, "--state", "moved") == ["its state folder"]
 
 
 def test_a_policy_that_blocks_nothing_is_pointed_out(install, home):

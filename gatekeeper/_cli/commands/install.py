@@ -35,7 +35,9 @@ def command(
     from pathlib import Path
 
     from gatekeeper._cli.output import warn
+    from gatekeeper._live.hook.folders import state_folder
     from gatekeeper._live.install import settings as entries
+    from gatekeeper._live.install.exposure import tools_that_can_write
     from gatekeeper._live.install.proof import prove
     from gatekeeper._live.install.settings_file import read_settings, write_settings
     from gatekeeper._model.errors import GatekeeperError
@@ -72,6 +74,14 @@ def command(
         sys.stdout.write(json.dumps(added, indent=2) + "\n")
         sys.stdout.flush()
         tell(f"Add this to {file}, or run again with --write.")
+    folder = Path(state_folder(state)).absolute()
+    own = Path(policy).expanduser().absolute()
+    for what, path, inside in (("its own file", own, own), ("its state folder", folder, folder / "cache" / "a.json")):
+        if tools := tools_that_can_write(host, loaded, inside):
+            warn(
+                f"the policy does not stop {' or '.join(tools)} from changing {what}, {path}, so the agent can "
+                "switch it off: deny that path in a path gate and in a shell gate's deny_writes"
+            )
     if proof.gate is None:
         warn("the hook runs and can block, but the policy blocked none of the calls tried")
     else:
