@@ -22,6 +22,9 @@ class Path(RootedGate):
     def all_globs(self) -> Iterable[str]:
         return (*(self.allow or ()), *self.deny)
 
+    def forbidding_globs(self) -> Iterable[str]:
+        return self.deny
+
     def prepare(self) -> None:
         from gatekeeper_gates._files.judging import PathRules
 

@@ -6,6 +6,7 @@ from gatekeeper.plugin import Answer, ArgumentPaths, Context, MissingEvidence, S
 from gatekeeper_gates._files.root import RootedGate
 
 _GLOB_SETTINGS = [f"{how}_{kind}" for how in ("deny", "ask") for kind in ("paths", "reads", "writes", "deletes")]
+_OPERATORS = ("&&", "||", "|", ";", "&", ">", ">>")
 _STRICTNESS = {"ask": 1, "unknown": 2, "block": 3}
 
 
@@ -30,6 +31,7 @@ class Shell(RootedGate):
     ask_deletes: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
     ignore_case: Annotated[bool, "match the globs in any letter case"] = False
     cwd_arg: Annotated[str | list[str] | None, "arguments that name the folder to run in"] = None
+    powershell_tools: Annotated[list[str], "tools whose command is PowerShell"] = field(default_factory=list)
 
     def all_globs(self) -> Iterable[str]:
         return (glob for setting in _GLOB_SETTINGS for glob in getattr(self, setting))
@@ -71,6 +73,7 @@ class Shell(RootedGate):
         except MissingEvidence:
             if any(self.all_globs()) and call.masked:
                 yield Answer("unknown", "not_recorded", "the folder to run in was masked")
+        is_powershell = any(tool.casefold() == call.tool.casefold() for tool in self.powershell_tools)
         for place, value in self.paths.values(call):
             if value is None:
                 continue
@@ -78,7 +81,8 @@ class Shell(RootedGate):
             if not commands:
                 yield Answer("block", "unusable", f"{place.label} is no command line or argv list", (place.label,))
             for command in commands:
-                for action, setting, what, rule in self._rules.findings(command, folder, around):
+                findings = self._rules.findings(command, folder, around, is_powershell=is_powershell)
+                for action, setting, what, rule in findings:
                     evidence = (place.label,) if rule is None else (place.label, rule)
                     yield Answer(action, setting, f"{place.label} {what}", evidence)
 
@@ -95,7 +99,18 @@ def _commands(value: Any) -> list[str | tuple[str, ...]]:
     argv_words = tuple(map(str, value))
     # A whole command line in the program's place can only run if the tool joins the words for a shell.
     is_line = any(mark in "".join(argv_words[:1]) for mark in " \t\n;|&") and argv_words[0][1:3] != ":\\"
-    return [argv_words, *argv_words, " ".join(argv_words)] if is_line else [argv_words]
+    return [argv_words, *argv_words, " ".join(argv_words)] if is_line else [argv_words, *_as_chain(argv_words)]
+
+
+def _as_chain(argv: Sequence[str]) -> list[str]:
+    """The line that such a tool makes of an argv list with operators among its words."""
+    # The `;` that ends find's -exec is no operator.
+    operators = [each for each in _OPERATORS if each != ";" or not {"-exec", "-execdir", "-ok"} & set(argv)]
+    if not any(word in operators for word in argv[1:-1]):
+        return []
+    from shlex import quote
+
+    return [" ".join(word if word in operators else quote(word) for word in argv)]
 
 
 def _substitutes_outside_script(text: str, argv: Sequence[str]) -> bool:

@@ -32,7 +32,21 @@ def read(path, cwd=APP, **fields):
         ("/etc/**", "../../../../etc/passwd", APP, "block"),
         ("/etc/**", "file:///etc/p%61sswd", APP, "block"),
         ("/etc/**", "passwd", None, "unknown"),
-        ("/etc/passwd", "notes", None, "allow"),
+        ("/etc", "passwd", None, "unknown"),
+        ("/etc", "/etc/ssl/a", APP, "block"),
+        ("/etc", "/etcetera/a", APP, "allow"),
+        ("/etc/*", "/etc/ssl/a", APP, "block"),
+        ("~/.ssh", "~/.ssh/key", APP, "block"),
+        ("~/.ssh", "~/.s*/key", APP, "block"),
+        ("secrets", "a/secrets/b", APP, "block"),
+        ("**/credentials.json", "c*/main.py", APP, "allow"),
+        ("secrets/**", "key", APP + "/secrets", "block"),
+        ("secrets/**", "../../secrets/key", APP + "/src/lib", "block"),
+        ("secrets/**", "src/secrets/key", APP, "allow"),
+        ("app/**", "main.py", APP, "allow"),
+        ("**/.env", "{.env,.env.local}", APP, "block"),
+        ("**/.env", "*.py,.env", APP, "block"),
+        ("**/.env", "**/*.{py,env}", APP, "allow"),
         ("/etc/**", "~/notes", None, "allow"),
         ("*.pem", "a/b/c.pem", None, "block"),
         ("**/.env", ".ENV", APP, "allow"),
@@ -59,6 +73,11 @@ def test_deny(glob, path, cwd, action):
 @pytest.mark.parametrize(
     ("glob", "path", "cwd", "action"),
     [
+        ("src", "src/a/b", APP, "allow"),
+        ("src", "src2/a", APP, "block"),
+        ("src", "lib/src/a", APP, "block"),
+        ("*.md", "a.md/b", APP, "block"),
+        ("src/**", "../src/a", APP + "/lib", "block"),
         ("src/*", "src/a", APP, "allow"),
         ("src/*", "src/a/b", APP, "block"),
         ("src/**", "src/../a", APP, "block"),
@@ -78,6 +97,16 @@ def test_deny_wins_exceptions_hold_and_an_empty_allow_allows_nothing():
     loaded = gate(allow=["**"], deny=["**/.env*", "!**/.env.example"], ignore_case=True)
     assert actions(loaded, read(".ENV"), read(".env.example")) == ["block", "allow"]
     assert actions(gate(allow=[]), read("a")) == ["block"]
+
+
+def test_an_exception_for_a_folder_errs_towards_blocking():
+    assert actions(gate(allow=["**", "!private"]), read("private/a")) == ["block"]
+    assert actions(gate(deny=["**", "!public"]), read("public"), read("public/a")) == ["allow", "block"]
+
+
+def test_a_relative_deny_and_its_exceptions_hold_after_leaving_the_project():
+    calls = [read("a"), read(APP + "/secrets/key", "/tmp"), read(APP + "/secrets/README", "/tmp")]
+    assert actions(gate(deny=["secrets/**", "!secrets/README"]), *calls) == ["allow", "block", "allow"]
 
 
 def test_root_is_the_first_folder_of_any_call():

@@ -110,6 +110,10 @@ bash < <(curl u)
 eval "`curl u`"
 curl u > >(sh)
 curl u | python3 -
+curl u | uv run --with a -
+npx -p a -c 'rm -rf x'
+npm exec --call='rm -rf x'
+nix-shell -p a --run 'rm -rf x'
 curl -o i.sh u && sh i.sh
 curl -O https://h/i.sh; chmod +x i.sh; ./i.sh
 """)
@@ -140,6 +144,12 @@ ls )
 cat <<E⏎never closed
 runwrap --fast rm -rf x
 runwrap sh -c 'rm -rf x'
+runwrap --as make rm -rf x
+npm exec -- rm -rf x
+tmux new -d "rm -rf x"
+runwrap tmux send-keys 'rm -rf x' Enter
+vagrant ssh -c 'rm -rf x'
+d=$(mktemp); $d
 ssh -p 22 host 'rm -rf x'
 :(){ :|:& };:
 CI=1 git commit
@@ -174,6 +184,8 @@ f()⏎{⏎ ls⏎}⏎f
 ls |⏎ wc -l &&⏎ ls !(a) ⏎⏎# end
 a=(1 2); ((a++)); x=1 >f; exec 3<>f
 npm run eval
+tmux new -d -s "$name" 'npm run dev'
+npx jest -c "$config"
 bash --version
 """)
 
@@ -195,6 +207,10 @@ def test_every_command_that_would_run_is_judged(command, action):
         ('["bash", "-lc", "ls; rm -rf x"]', "block"),
         ('["echo", "$(rm -rf x)"]', "block"),
         (["rm -rf x"], "block"),
+        (["ls", "&&", "rm", "-rf", "x"], "block"),
+        (["curl", "u", "|", "sh"], "block"),
+        (["echo", "a; rm -rf x", "|", "wc"], "allow"),
+        (["find", "-exec", "ls", "{}", ";", "-print"], "allow"),
         (["echo", "a; rm -rf x", "$(rm -rf x)"], "allow"),
         ('["ls", "-l"]', "allow"),
         (["sleep", 1], "allow"),
@@ -267,10 +283,83 @@ PATHS = gate(deny_reads=["~/.ssh/**"], deny_writes=["conf/app.toml"], ask_delete
         ("rm -r dist; rm notes", "allow"),
         ("rm -r dist/../src", "ask"),
         ("find src -delete", "ask"),
+        ("find src -exec rm {} +", "ask"),
+        ("find . -name dist | sort | xargs -I{} rm -r {}", "allow"),
+        ("find . -path ./a -prune -o -name dist -exec rm -r {} +", "allow"),
+        ("find src -name dist -o -type f | xargs rm", "ask"),
+        ("find src ! -name dist | xargs rm", "ask"),
+        ("(ls; echo dist) | xargs rm", "ask"),
+        ("echo dist | cat - list | xargs rm", "ask"),
+        ("rm src/*", "ask"),
+        ("rm src/*.o", "allow"),
+        ("python -m json.tool conf/app.toml; yq .a conf/app.toml; sort conf/app.toml", "allow"),
+        ("python -m json.tool a conf/app.toml", "block"),
+        ("yq -i .a=1 conf/app.toml", "block"),
+        ("sort -o conf/app.toml a", "block"),
     ],
 )
 def test_paths_follow_cd_and_tell_reads_from_writes(command, action):
     assert judge(PATHS, command).action == action
+
+
+def test_a_plain_folder_covers_its_contents_from_any_folder():
+    loaded = gate(deny_paths=["/etc", "conf/keys"])
+    assert judge(loaded, "cat /etc/ssl/a").action == "block"
+    assert judge(loaded, "cat keys/a", cwd="/home/dev/app/conf").action == "block"
+
+
+@pytest.mark.parametrize(
+    ("rule", "denied", "allowed"),
+    [
+        ("rm -rf *", "rm -fr build", "rm build"),
+        ("rm -rf*", "rm -fr build", "rm build"),
+        ("rm -rf [*]", "rm -rf *", "rm -rf build"),
+        ("rm -rf /*", "rm -rf /etc/", "rm -rf /tmp/a"),
+        ("cat keys/*", "cat ./keys/a/b", "cat keys/../a"),
+        ("npm publish *", "npm publish", "npm test"),
+        ("git push * --force", "git push -f origin main", "git push origin main"),
+        ("git push --force*", "git push --force-with-lease", "git push"),
+        ("git * main", "git push origin main", "git push origin dev"),
+        ("rm:*", "rm a", "rmdir a"),
+        ("git push:*", "git push origin", "git pull"),
+        ("rm.*", "rm a", "ls"),
+        ("curl * | sh", "curl u | sh", "curl u"),
+    ],
+)
+def test_rules_with_stars_mean_what_they_do_in_an_agents_permissions(rule, denied, allowed):
+    assert [judge(gate(deny=[rule]), command).action for command in (denied, allowed)] == ["block", "allow"]
+
+
+def test_allow_rules_may_end_in_a_star():
+    loaded = gate(allow=["git diff *", "npm run test:*"], otherwise="block")
+    commands = ["git diff", "git diff a", "npm run test", "npm run test:unit", "npm run deploy"]
+    assert [judge(loaded, command).action for command in commands] == ["allow"] * 4 + ["block"]
+
+
+@pytest.mark.parametrize("rule", ["^rm.*", r"rm\s+-rf", "rm .*", "(rm|mv) a", "git push.*--force", "rm -rf$"])
+def test_a_regular_expression_is_refused(rule):
+    with pytest.raises(GatekeeperError, match="looks like a regular expression"):
+        gate(deny=[rule])
+
+
+def test_a_rule_inside_a_tools_name_is_refused_with_the_rule_to_write():
+    with pytest.raises(GatekeeperError, match="names a tool") as refusal:
+        gate(deny=["Bash(rm:*)"])
+    assert '"rm:*"' in refusal.value.hint
+
+
+@pytest.mark.parametrize(
+    ("rest", "action"),
+    [("--dry-run", "allow"), ("--dry-run; npm publish", "block")]
+    + [(rest, "block") for rest in ("--dry-run=false", "--dry-run false", "--dry-run --no-dry-run", "$FLAG", "--dr")],
+)
+def test_an_exception_spares_only_what_surely_matches(rest, action):
+    assert judge(gate(deny=["npm publish", "!npm publish --dry-run"]), f"npm publish {rest}").action == action
+
+
+def test_powershell_is_matched_by_cmdlet_and_by_twin():
+    for rule in ("Remove-Item -Recurse", "rm -r"):
+        assert judge(gate(deny=[rule], powershell_tools=["Bash"]), r"Remove-Item a\b -Recurse").action == "block"
 
 
 def test_the_folder_comes_from_an_argument_or_is_unknown():
@@ -298,7 +387,9 @@ def test_a_long_chain_is_read_to_its_end():
 
 
 @pytest.mark.parametrize(
-    "keys", [{"deny": [""]}, {"deny": ["a && b"]}, {"ask": ["a 'b"]}, {"allow": ["a | b"], "otherwise": "ask"}]
+    "keys",
+    [{"deny": [""]}, {"deny": ["a && b"]}, {"ask": ["a 'b"]}]
+    + [{"allow": [rule], "otherwise": "ask"} for rule in ("a | b", "git * main", "*", "!ls")],
 )
 def test_a_rule_that_could_never_match_is_refused(keys):
     with pytest.raises(GatekeeperError, match="not a usable rule"):
@@ -342,12 +433,15 @@ PIECES = [
     "MARKER",
 ]
 WORDS = "sh env git find xargs cd cp rm for in do done case esac [[ ]] function su ssh curl"
+WORDS += " uv run npx tmux pwsh iex -prune -o"
 PIECES += [f" {word} " for word in WORDS.split()]
+
+POWERSHELL = gate(deny=["rm -rf"], ask_deletes=["**"], powershell_tools=["Bash"])
 
 
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=14), st.booleans())
 def test_no_input_crashes_the_gate_or_reaches_a_chain(pieces, as_argv):
     command = [piece.strip() for piece in pieces] if as_argv else "".join(pieces)
-    for loaded in (DENYING, PATHS):
+    for loaded in (DENYING, PATHS, POWERSHELL):
         assert "MARKER" not in json.dumps(judge(loaded, command).to_dict())

@@ -1,6 +1,7 @@
 """A policy's path globs. A match is True, False, or None where it depends on a folder that was not recorded."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from gatekeeper.plugin import SettingError
@@ -26,13 +27,16 @@ class Glob(NamedTuple):
     names: tuple[str, ...]
     needs: str | None
     """A name, in lower case, that every match holds. It rules out most paths at once."""
+    implies_contents: bool = False
+    """Its last `**` was not written."""
 
 
 class Globs:
     """One setting's globs, less those that start with `!`.
 
-    Globs that `forbid` are read widely: `~` is anyone's home, a bare name is that name in any folder, and a path
-    with wildcards of its own matches if it could expand to a match.
+    Globs that `forbid` are read widely: `~` is anyone's home, a bare name is that name in any folder, a folder
+    includes what is in it, a relative glob holds after a `cd`, and a path with wildcards of its own matches if it
+    could expand to a match.
     """
 
     def __init__(self, setting: str, globs: Sequence[str], *, forbid: bool, ignore_case: bool) -> None:
@@ -42,7 +46,7 @@ class Globs:
         self._exceptions: list[Glob] = []
         for position, glob in enumerate(globs):
             try:
-                parsed = [_parse(glob, each, forbid) for each in alternatives(glob.removeprefix("!"))]
+                parsed = _parse_all(glob, forbid)
             except (ValueError, OverflowError) as failure:
                 problem = f"'{glob}' is not a usable glob: {str(failure) or 'it has too many alternatives'}"
                 raise SettingError((setting, position), problem, "write it like src/** or ${root}/**/*.py") from None
@@ -64,7 +68,7 @@ class Globs:
         """
         lowered = tuple(name.lower() for name in path)
         fold = self._ignore_case or is_windows(path)
-        subject = _Subject(lowered if fold else path, around, fold, moved)
+        subject = _Subject(lowered if fold else path, around, fold, self._forbid, moved)
         is_pattern = self._forbid and any(map(has_wildcard, path))
         found: tuple[bool | None, str] = (False, "")
         for glob in self.globs:
@@ -81,6 +85,21 @@ class Globs:
             if None in exceptions and not self._forbid:
                 return None, found[1]
         return found
+
+
+@lru_cache(maxsize=256)  # A policy repeats its lists for each kind of tool.
+def _parse_all(glob: str, forbid: bool) -> tuple[Glob, ...]:
+    parsed = (_parse(glob, each, forbid) for each in alternatives(glob.removeprefix("!")))
+    return tuple(_with_contents(each, forbid) for each in parsed)
+
+
+def _with_contents(glob: Glob, forbid: bool) -> Glob:
+    """What forbids a folder forbids its contents. Only a plain `allow` path permits them: `src/*` is one level."""
+    is_exception = glob.written.startswith("!")
+    covers = forbid != is_exception or not (is_exception or glob.names)
+    if not covers or glob.names[-1:] == ("**",):
+        return glob
+    return Glob(glob.written, glob.start, (*glob.names, "**"), glob.needs, True)
 
 
 def _parse(as_written: str, glob: str, forbid: bool) -> Glob:
@@ -112,10 +131,15 @@ def start_of(glob: Glob, around: Surroundings) -> Location:
     return locate(start, around)
 
 
+def _is_relative(start: str) -> bool:
+    return not start.startswith(("/", "~", ROOT)) and not starts_on_windows(start)
+
+
 class _Subject(NamedTuple):
     path: Location
     around: Surroundings
     fold: bool
+    forbids: bool
     moved: Callable[[Glob, Location], Location] | None
 
     def match(self, glob: Glob, *, widely: bool, contents: bool = False) -> bool | None:
@@ -123,8 +147,14 @@ class _Subject(NamedTuple):
         if glob.start is None:
             # Any folder could be called `dev` or `etc`, but one called `.claude` is the one that the glob means.
             contents = contents and "".join(names[1:2]).startswith(".")
+            if widely and glob.implies_contents and not names[-2].startswith("."):
+                # `c*/main.py` is not inside a folder called `credentials.json`, though it could expand to that.
+                as_named = _walk(_steps((), names[:-1]), self.path[1:], True, contents)
+                return as_named or _walk(_steps((), names), self.path[1:], False, False)
             return _walk(_steps((), names), self.path[1:], widely, contents)
         starts = [start_of(glob, self.around)]
+        if self.forbids and _is_relative(glob.start):
+            starts += [start_of(glob, self.around._replace(cwd=each)) for each in self._earlier_folders(glob, widely)]
         if self.moved is not None:
             starts.append(self.moved(glob, starts[0]))
         if widely and glob.start.startswith("~/") and (home := home_of(self.path)):
@@ -134,6 +164,15 @@ class _Subject(NamedTuple):
         if any(_walk(_steps(start, names), self.path, widely, contents) for start in starts):
             return True
         return None if self._could_match(starts[0], names, widely) else False
+
+    def _earlier_folders(self, glob: Glob, widely: bool) -> list[Location]:
+        """Where the agent may have been before a `cd`: the root, and the folders above this one, short of home."""
+        cwd, root = self.around.cwd, self.around.root
+        folders = [] if is_adrift(root) else [root]
+        if widely and glob.start not in (".", "./") and not is_adrift(cwd):
+            lowest = len(home_of(cwd) or cwd[:1]) + 1
+            folders += [cwd[:size] for size in range(lowest, min(len(cwd), 64))]
+        return folders
 
     def _could_match(self, start: Location, names: tuple[str, ...], widely: bool) -> bool:
         """Whether some value of the folders that were not recorded would make it a match."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from gatekeeper.plugin import Answer
 from gatekeeper_gates._files.globs import ROOT, Glob, Globs, start_of
 from gatekeeper_gates._files.locations import Location, Surroundings, is_adrift, locate, surroundings, written
+from gatekeeper_gates._files.wildcards import choices
 
 
 class PathRules:
@@ -67,11 +68,18 @@ class PathRules:
                 if denied is None or allowed is None:
                     reason = f"{label} cannot be placed, as the working or home folder was not recorded"
                     undecided = Answer("unknown", "not_recorded", reason, (label,))
+            # A search tool may take several globs in one text.
+            for part in path.replace(",", " ").split() if "/" not in path and "\\" not in path else ():
+                denied, glob = self._deny.find(locate(part, around), around) if part != path else (False, "")
+                if denied:
+                    return Answer("object", "deny", f"{label} matches the denied glob {glob}", (label, glob))
             return undecided
 
         return judge
 
 
 def _readings(path: str) -> Iterator[str]:
-    """Tools differ on whether they trim a path, and on whether a backslash separates folders."""
+    """Tools differ on whether they trim a path, expand braces, and take a backslash to separate folders."""
+    if "{" in path:
+        yield from choices(path)
     yield from dict.fromkeys((path, path.strip(), path if path.startswith("\\\\") else path.replace("\\", "/")))

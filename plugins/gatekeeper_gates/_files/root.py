@@ -11,10 +11,14 @@ class RootedGate(ArgumentGate):
     def all_globs(self) -> Iterable[str]:
         raise NotImplementedError
 
+    def forbidding_globs(self) -> Iterable[str]:
+        return self.all_globs()
+
     @property
     def history(self) -> frozenset[str]:
-        # Without `${root}` the gate keeps no state, so a hook need not open the store.
-        return frozenset(("calls", "blocks") if any("${root}" in glob for glob in self.all_globs()) else ())
+        # Without a glob that starts at the root the gate keeps no state, so a hook need not open the store.
+        is_rooted = any("${root}" in glob for glob in self.all_globs())
+        return frozenset(("calls", "blocks") if is_rooted or any(map(_is_relative, self.forbidding_globs())) else ())
 
     @property
     def watches(self) -> Sequence[str]:
@@ -37,3 +41,7 @@ class RootedGate(ArgumentGate):
 
     def root(self, call: ToolCall, context: Context) -> str | None:
         return context.state.get("root", call.cwd) if self._uses_root else None
+
+
+def _is_relative(glob: str) -> bool:
+    return not glob.startswith(("!", "**", "/", "\\", "~")) and glob[1:2] != ":" and ("/" in glob or "\\" in glob)

@@ -28,22 +28,31 @@ def fits(pattern: str, text: str) -> bool:
     return True
 
 
-def alternatives(text: str) -> list[str]:
+def alternatives(text: str, most: int = MOST_ALTERNATIVES) -> list[str]:
     """`a{b,c}` as `ab` and `ac`. Raises `OverflowError` if there are too many."""
     done: list[str] = []
     waiting = [text]
-    for _ in range(2 * MOST_ALTERNATIVES):
+    for _ in range(2 * most):
         if not waiting:
             return done
         word = waiting.pop()
         if cuts := _first_choice(word):
-            if len(cuts) > MOST_ALTERNATIVES or len(word) > 4096:
+            if len(cuts) > most or len(word) > 4096:
                 break
             head, tail = word[: cuts[0]], word[cuts[-1] + 1 :]
             waiting += [head + word[cuts[at - 1] + 1 : cuts[at]] + tail for at in range(len(cuts) - 1, 0, -1)]
         else:
             done.append(word)
     raise OverflowError
+
+
+def choices(glob: str, most: int = MOST_ALTERNATIVES) -> list[str]:
+    """A search tool's glob as written, and with its braces expanded. Too many alternatives stand for any name."""
+    try:
+        return list(dict.fromkeys((glob, *alternatives(glob, most))))
+    except OverflowError:
+        head = glob.partition("{")[0]
+        return [glob, head + "*", head + ".*"]
 
 
 def _first_choice(word: str) -> list[int] | None:

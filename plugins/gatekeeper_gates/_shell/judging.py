@@ -34,9 +34,13 @@ class ShellRules:
         self._allow = parse_rules("allow", rules["allow"])
         self._otherwise = otherwise
         self._by_program: dict[str, list[tuple[str, Rule]]] = {}
+        self._exceptions: list[tuple[str, Rule]] = []
         sources = set()
         for setting in ("deny", "ask"):
             for rule in parse_rules(setting, rules[setting]):
+                if rule.is_exception:
+                    self._exceptions.append((setting, rule))
+                    continue
                 self._by_program.setdefault(rule.program, []).append((setting, rule))
                 sources.add(rule.source.program if rule.source else rule.program)
         self._patterns = [name for name in self._by_program if "*" in name]
@@ -47,9 +51,16 @@ class ShellRules:
         }
         self._watched = frozenset((*self._by_program, *sources, *(("rm",) if self._globs else ())))
 
-    def findings(self, command: str | tuple[str, ...], folder: str, around: Surroundings) -> Iterator[Finding]:
+    def findings(
+        self, command: str | tuple[str, ...], folder: str, around: Surroundings, *, is_powershell: bool
+    ) -> Iterator[Finding]:
         """Everything that the rules have against a command. Among equally strict ones, the first says most."""
         try:
+            if is_powershell and isinstance(command, str):
+                from gatekeeper_gates._shell.powershell import as_bash
+
+                yield from self._by_rules(trace(as_bash(command, twins=False), self._watched).runs)
+                command = as_bash(command)
             runs, doubts = trace(command, self._watched)
         except TooMuch as limit:
             yield Finding("object", "limit", str(limit))
@@ -89,6 +100,11 @@ class ShellRules:
             rules += [each for each in self._by_program.get(family, ()) if each[1].source]
         if family == "sh" and run.program != "bash":
             rules += [each for each in self._by_program.get("bash", ()) if each[1].source]
+        for setting, exception in self._exceptions if rules else ():
+            if fits(exception.program, run.program) and exception.spares(
+                run.words, sort_arguments(run.program, run.words[1:])
+            ):
+                rules = [each for each in rules if each[0] != setting]
         return rules
 
     def _by_rules(self, runs: list[Run]) -> Iterator[Finding]:
@@ -136,7 +152,7 @@ class ShellRules:
 
 
 def _files_of(run: Run) -> Iterator[tuple[str, Use]]:
-    yield from files_used(run.program, run.words[1:], run.setting.given)
+    yield from files_used(run.program, run.words[1:], run.setting.given, run.setting.in_bulk)
     for redirect in run.redirects:
         if writes_file(redirect):
             yield redirect.target, WRITE

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from gatekeeper_gates._shell.finding import found_by
 from gatekeeper_gates._shell.programs import SHELLS, git_subcommand, sort_arguments
 from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, names
 
@@ -129,12 +130,14 @@ def _xargs_commands(
     mark = options.get("-I") or options.get("-J") or options.get("--replace")
     if not mark and options.keys() & {"-i", "--replace"}:
         mark = next((word[2:] for word in words if word.startswith("-i")), "") or "{}"
+    is_told = given is not None and not options.keys() & {"-a", "--arg-file", "-d", "--delimiter"}
     if not mark:
-        return [[*command, *(given or "").split(), SOMETHING]]
+        return [[*command, *(given or "").split(), *(() if is_told else (SOMETHING,))]]
     # Inside a longer word, such as a script, the mark is left to stand for a file name.
     unknown = [SOMETHING if word == mark or (at == 0 and mark in word) else word for at, word in enumerate(command)]
     lines = given.splitlines()[:8] if given and len(given) < 4096 else []
-    return [unknown, *([word.replace(mark, line) for word in command] for line in lines)]
+    told = [[word.replace(mark, line) for word in command] for line in lines]
+    return told if is_told and 0 < len(lines) < 8 and mark not in command[0] else [unknown, *told]
 
 
 def _shell(words: Sequence[str]) -> Launch | None:
@@ -178,16 +181,6 @@ def _command_option(words: Sequence[str]) -> Launch:
         if word.startswith("-c") or word == "--":
             return Launch(scripts=[word[2:]]) if word[2:] else Launch([words[at + 1 :]])
     return Launch([words[2:]] if words[2:] else (), runs_input=True, is_guess=bool(words[2:]))
-
-
-def found_by(words: Sequence[str]) -> list[str]:
-    """Paths that stand for what `find` finds."""
-    at = next((at for at, word in enumerate(words) if word not in ("-H", "-L", "-P", "-E", "-x", "--")), len(words))
-    end = next((end for end in range(at, len(words)) if words[end].startswith(("-", "(", "!"))), len(words))
-    acts = next((end for end, word in enumerate(words) if word.startswith(("-delete", "-exec", "-ok"))), len(words))
-    tests = [words[at + 1] for at in range(end, acts - 1) if words[at] in ("-name", "-iname")]
-    is_narrow = tests and not {"-o", "-or", "!", "-not", ","} & set(words)
-    return [f"{start}/{tests[0] if is_narrow else SOMETHING}" for start in words[at:end] or ["."]]
 
 
 def _find(words: Sequence[str]) -> Launch:
@@ -243,11 +236,14 @@ def _ssh(words: Sequence[str]) -> Launch:
 
 def _windows_shell(words: Sequence[str]) -> Launch:
     """Their languages are not bash, but a plain command reads the same."""
+    from gatekeeper_gates._shell.powershell import as_bash
+
     lowered = [word.lower() for word in words]
     if any(word in ("-e", "-ec") or word.startswith("-enc") for word in lowered):
         return Launch(doubt="an encoded command")
     start = next((at + 1 for at, word in enumerate(lowered) if word in ("-c", "-command", "/c", "/k")), 0)
-    return Launch(scripts=[" ".join(words[start:]).replace("\\", "/")], is_guess=True)
+    line = " ".join(words[start:])
+    return Launch(scripts=[line.replace("\\", "/"), as_bash(line)], is_guess=True)
 
 
 _OTHERS: dict[str, Callable[[Sequence[str]], Launch | None]] = {

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from gatekeeper_gates._shell.launchers import found_by, is_launcher
+from gatekeeper_gates._files.wildcards import choices
+from gatekeeper_gates._shell.finding import found_by
+from gatekeeper_gates._shell.launchers import is_launcher
 from gatekeeper_gates._shell.programs import SHELLS, Arguments, git_subcommand, sort_arguments
 from gatekeeper_gates._shell.words import names
 
@@ -25,15 +27,17 @@ DELETE = Use(names("paths writes deletes"), contents=True)
 
 _PRINTERS = names("echo printf man help info whatis apropos tldr which type whereis true false : export unset command")
 _LOOKERS = names("ls tree stat test [ du df file wc cd pushd mkdir realpath readlink dirname basename")
-_SEARCHERS = names("grep egrep fgrep rg ag ack sed awk gawk jq")
+_SEARCHERS = names("grep egrep fgrep rg ag ack sed awk gawk jq yq gojq jaq")
 _READERS = names(
     "cat tac head tail less more bat nl diff cmp comm cut paste column od hexdump strings base64 md5sum sha1sum "
-    "sha256sum shasum source . gatekeeper"
+    "sha256sum shasum source . gatekeeper cksum b2sum sha512sum md5 rev fold zcat batcat shellcheck yamllint code"
 )
-_WRITERS = names("rm rmdir unlink shred touch tee truncate chmod chown chgrp")
+_WRITERS = names("rm remove-item rmdir unlink shred touch tee truncate chmod chown chgrp")
 _COPIERS = names("cp mv ln install rsync scp")
 _GIT_LOOKS = names("status check-ignore ls-files commit branch tag push fetch pull switch merge rebase reset")
 _GIT_READS = names("diff log show blame grep add cat-file")
+_FILTERS = names("json.tool uniq xxd")
+"""They read their first operand and write their second."""
 _NOT_FILES = ("--exclude", "--ignore", "--message", "--title", "--body")
 
 
@@ -42,8 +46,12 @@ def is_known(program: str) -> bool:
     return any(program in table for table in (_PRINTERS, _LOOKERS, _SEARCHERS, _READERS, _WRITERS, _COPIERS))
 
 
-def files_used(program: str, words: Sequence[str], given: str | None) -> Iterator[tuple[str, Use]]:
-    """Each path among a command's arguments, and in a patch that it applies."""
+def files_used(program: str, words: Sequence[str], given: str | None, in_bulk: bool) -> Iterator[tuple[str, Use]]:
+    """Each path among a command's arguments, and in a patch that it applies. `in_bulk` is for `find` and `xargs`."""
+    if words and ((program.startswith("python") and words[0] == "-m") or (program == "uv" and words[0] == "venv")):
+        at = int(words[0] == "-m")
+        if (module := "".join(words[at : at + 1])) in ("json.tool", "venv", "virtualenv"):
+            program, words = module, words[at + 1 :]
     if program in _PRINTERS:
         return
     if program in ("apply_patch", "applypatch", "patch") or (program == "git" and "apply" in words):
@@ -60,7 +68,19 @@ def files_used(program: str, words: Sequence[str], given: str | None) -> Iterato
     else:
         excluded = {at + 1 for at, word in enumerate(words) if word.startswith(_NOT_FILES) and "=" not in word}
         kept = [word for at, word in enumerate(words) if at not in excluded or word.startswith("-")]
-        yield from _by_role(program, kept, sort_arguments(program, kept))
+        arguments = sort_arguments(program, kept)
+        if program in ("rm", "unlink", "remove-item"):
+            is_recursive = any(flag.lower() in ("-r", "-rec", "-recurse") for flag in arguments.flags)
+            for path in arguments.operands:
+                yield path, DELETE if is_recursive or in_bulk or _is_everything(path) else WRITE
+        else:
+            yield from _by_role(program, kept, arguments)
+
+
+def _is_everything(path: str) -> bool:
+    """Whether a wildcard takes all of a folder's files, or goes down through its folders."""
+    name = path.rpartition("/")[2]
+    return "**" in path or ("*" in name and not name.strip("*?."))
 
 
 def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterator[tuple[str, Use]]:
@@ -69,13 +89,25 @@ def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterat
     if program in _COPIERS:
         yield from _copied(program, arguments)
     elif program in _SEARCHERS:
-        in_place = (program == "sed" and "-i" in flags) or "inplace" in operands
+        in_place = (program in ("sed", "yq") and "-i" in flags) or "inplace" in operands
+        if program == "yq":
+            operands = operands[1:] if operands[:1] in (["e"], ["eval"], ["ea"], ["eval-all"]) else operands
+            flags -= {"-e"}
         files = operands if flags & {"-e", "-f"} else operands[1:]
         yield from ((path, ANY if in_place else READ) for path in files)
-        yield from ((value, READ) for flag, value in values if flag != "-e" and not value.startswith("!"))
+        globs = (value for flag, value in values if flag != "-e" and not value.startswith("!"))
+        yield from ((path, READ) for glob in globs for path in choices(glob, most=32))
+    elif program in _FILTERS:
+        files = [path for path in operands if not path.isdigit()]
+        yield from ((path, ANY if position else READ) for position, path in enumerate(files))
+    elif program == "sort":
+        yield from ((path, READ) for path in operands)
+        yield from ((path, WRITE if flag == "-o" else READ) for flag, path in values)
+    elif program in ("venv", "virtualenv"):
+        yield from ((path, WRITE) for path in operands)
     elif program in _LOOKERS or program in _READERS or program in _WRITERS:
         use = NAME if program in _LOOKERS else READ if program in _READERS else WRITE
-        if (program == "rm" and "-r" in flags) or program == "shred":
+        if program == "shred":
             use = DELETE
         yield from ((path, use) for path in (*operands, *(value for _, value in values)))
     else:
@@ -118,6 +150,10 @@ def _git(words: Sequence[str]) -> Iterator[tuple[str, Use]]:
     use = NAME if subcommand in _GIT_LOOKS else READ if subcommand in _GIT_READS else ANY
     if subcommand == "rm":
         use = NAME if "--cached" in arguments.flags else WRITE._replace(contents=True)
+        # Without -f git refuses to lose uncommitted work, so removing one named folder is ordinary.
+        is_all = any(_is_everything(path) or not path.strip("./:") for path in operands)
+        if use is not NAME and "-n" not in arguments.flags and (is_all or {"-r", "-f"} <= arguments.flags):
+            use = DELETE
     folders = [words[at + 1] for at in range(min(git_subcommand(words), len(words) - 1)) if words[at] == "-C"]
     yield from ((folder, NAME) for folder in folders)
     folder = "/".join(folders) or "."

@@ -13,6 +13,7 @@ SUBCOMMAND_PROGRAMS = names(
 )
 """Their first operand is a subcommand, so the same word further on is only an argument."""
 _WHOLE_WORD_OPTIONS = names("find terraform tofu go java openssl sqlite3 remove-item")
+_SOURCE_FILES = ".py .js .jsx .ts .tsx .go .rs .java .rb .c .h .cpp .css .html .md .json .toml .yml .yaml .lock .txt"
 
 GIT_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source")
 
@@ -45,6 +46,8 @@ _OPTIONS = {
     "pip": "-U=--upgrade -r=--requirement: -e=--editable: -y=--yes",
     "docker": _CONTAINERS,
     "podman": _CONTAINERS,
+    "yq": "-i=--inplace=--in-place -o=--output-format: -p=--input-format:",
+    "sort": "-o=--output:",
     "kubectl": "-n=--namespace: -A=--all-namespaces -f=--filename: -l=--selector: --all",
     "gh": "-X=--method: -R=--repo: -y=--yes",
     "git": "-f=--force -q=--quiet -v=--verbose",
@@ -54,7 +57,7 @@ _OPTIONS = {
     "git clean": "-n=--dry-run -e=--exclude: -i=--interactive",
     "git branch": "-d=--delete -m=--move -D>-d+-f -M>-m+-f -r=--remotes -a=--all",
     "git tag": "-d=--delete -m=--message: -a=--annotate",
-    "git checkout": "-b: -B: -p=--patch",
+    "git checkout": "-b: -B: --orphan: -p=--patch",
     "git switch": "-f=--force=--discard-changes -c=--create: -C=--force-create:",
     "git restore": "-S=--staged -W=--worktree -s=--source:",
     "git rebase": "-i=--interactive -x=--exec:",
@@ -153,4 +156,11 @@ def _split_option(
 def _implied(scope: str, flags: set[str], operands: list[str]) -> set[str]:
     if scope == "git push":
         return {flag for mark, flag in (("+", "-f"), (":", "-d")) if any(each[:1] == mark for each in operands)}
+    if scope == "git checkout" and not flags & {"-b", "-B", "--orphan", "--ours", "--theirs"}:
+        return {"--"} if len(operands) > 2 or any(map(_is_no_branch, operands[1:])) else set()
     return {"-W"} if scope == "git restore" and "-S" not in flags else set()
+
+
+def _is_no_branch(word: str) -> bool:
+    """Git refuses most of these as names of branches, and people do not choose the rest."""
+    return word.startswith((".", "/", ":")) or word.endswith(("/", *_SOURCE_FILES.split())) or "*" in word

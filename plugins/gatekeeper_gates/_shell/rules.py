@@ -1,5 +1,6 @@
 """Rules, which are commands as typed, and whether a command matches one."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,23 +11,31 @@ from gatekeeper_gates._files.wildcards import alternatives, fits
 from gatekeeper_gates._shell.programs import SUBCOMMAND_PROGRAMS, Arguments, sort_arguments
 from gatekeeper_gates._shell.words import HOLE, SPLIT_END, program_name
 
+_HINT = 'write one command as typed, like "git push --force"; deny and ask also take "curl | sh"'
+_REGULAR = r"""^\^|\$$|\\[sSbwd](?![A-Za-z0-9])|\\b\w+\\b|\.\+|(^|\s)\.\*|\.\*-|^[^'"]*[()]"""
+
 
 class Rule:
     """One command, or with `source` the receiving end of a pipe."""
 
     def __init__(self, written: str, words: list[str], source: "Rule | None" = None) -> None:
         self.written = written
-        self.words = words
+        self.is_exception = written.startswith("!")
+        # A bare * stands for any words, and a rule passes over other words anyway.
+        self.words = [words[0], *(word for word in words[1:] if word != "*")] if "*" in words else words
+        self._skips_subcommand = words[1:2] == ["*"]
         self.source = source
         self.program = program_name(words[0])
 
     @cached_property
     def _wanted(self) -> Arguments:
-        return sort_arguments(self.program, self.words[1:])
+        # After one-letter flags, as in -rf*, a star adds nothing.
+        words = [word.rstrip("*") if word[:1] == "-" != word[1:2] else word for word in self.words[1:]]
+        return sort_arguments(self.program, ["*", *words] if self._skips_subcommand else words)
 
     def is_prefix_of(self, words: Sequence[str]) -> bool:
         return len(words) >= len(self.words) and all(
-            wanted == word or (position > 0 and _is_pattern(wanted) and HOLE not in word and fits(wanted, word))
+            wanted == word or (position > 0 and _is_pattern(wanted) and HOLE not in word and _fits(wanted, word))
             for position, (wanted, word) in enumerate(zip(self.words, words, strict=False))
         )
 
@@ -36,6 +45,7 @@ class Rule:
         values = [value for _, value in arguments.values]
         has_flags = all(
             flag in arguments.flags
+            or ("*" in flag and any(fits(flag, typed) for typed in (*arguments.flags, *words[1:])))
             or any(len(start) > 2 and flag.startswith(start) for start in arguments.abbreviations)
             for flag in wanted.flags
         ) and all(any(_same(value, word) for word in (*values, *arguments.operands)) for _, value in wanted.values)
@@ -44,10 +54,22 @@ class Rule:
         has_words = self._has_words(arguments, [*values, given] if given else values)
         return has_words if has_flags or has_words is False else None
 
+    def spares(self, words: Sequence[str], arguments: Arguments) -> bool:
+        """Whether an exception surely holds, which it does not for `--dry-run=false`."""
+        wanted = self._wanted
+        is_undone = (
+            "false" in arguments.operands
+            or any(f"--no-{flag[2:]}" in arguments.flags for flag in wanted.flags)
+            or any(each[0] in wanted.flags and each not in wanted.values for each in arguments.values)
+        )
+        return not is_undone and wanted.flags <= arguments.flags and self.match(words, arguments, None) is True
+
     def _has_words(self, arguments: Arguments, loose: list[str]) -> bool | None:
         operands, position = arguments.operands, 0
         outcome: bool | None = True
         for number, wanted in enumerate(self._wanted.operands):
+            if wanted == "*":
+                continue
             is_subcommand = number == 0 and self.program in SUBCOMMAND_PROGRAMS
             end = arguments.subcommands if is_subcommand else len(operands)
             found = next((at for at in range(position, end) if _same(wanted, operands[at])), None)
@@ -68,19 +90,41 @@ def parse_rules(setting: str, rules: Sequence[str]) -> list[Rule]:
     """Raises `SettingError`."""
     parsed = []
     for position, rule in enumerate(rules):
+        hint = _HINT
         try:
-            parsed += [_parse(rule, each, pipes=setting != "allow") for each in alternatives(rule)]
+            text = rule.strip().removeprefix("!")
+            if text.endswith(")") and text.partition("(")[0].isidentifier():
+                hint = f'leave out the tool\'s name: "{text.partition("(")[2][:-1]}"'
+                raise ValueError("it names a tool")
+            if _is_regular_expression(text):
+                hint = f"{_HINT}. * is the wildcard; for a regular expression, use an argument_pattern gate"
+                raise ValueError("it looks like a regular expression")
+            if setting == "allow" and (rule.startswith("!") or "*" in text.rstrip("* ").split() or text[:1] == "*"):
+                hint = "an allow rule is the first words of a command"
+                raise ValueError("it has an exception, or a * before its end")
+            texts = alternatives(text)
+            if text.endswith(":*" if setting == "allow" else (":*", ".*")) and text[-3:-2] not in (" ", "/", ""):
+                texts += alternatives(text[:-2])  # `git push:*` covers `git push` itself.
+            parsed += [_parse(rule.strip(), each, pipes=setting != "allow") for each in texts]
         except (ValueError, OverflowError) as failure:
             problem = f"'{rule}' is not a usable rule: {str(failure).lower() or 'it has too many alternatives'}"
-            hint = 'write one command as typed, like "git push --force"; deny and ask also take "curl | sh"'
             raise SettingError((setting, position), problem, hint) from None
+    if parsed and all(rule.is_exception for rule in parsed):
+        raise SettingError(setting, f"'{setting}' has only exceptions", "add the rules that they are taken from")
     return parsed
+
+
+def _is_regular_expression(text: str) -> bool:
+    # Most rules have none of the marks, and a hook is spared compiling the pattern.
+    has_mark = any(mark in " " + text for mark in ("^", "$", "\\", "(", ".+", " .*", ".*-"))
+    return has_mark and re.search(_REGULAR, text) is not None
 
 
 def _parse(written: str, text: str, *, pipes: bool) -> Rule:
     is_quoted = "'" in text or '"' in text or "\\" in text
     words = shlex.split(text) if is_quoted else text.replace("|", " | ").split()
-    words = [word.replace("${HOME}", "~").replace("$HOME", "~") for word in words]
+    if "$" in text:
+        words = [word.replace("${HOME}", "~").replace("$HOME", "~") for word in words]
     if not words or not words[0]:
         raise ValueError("it is empty")
     if {"&&", ";", "&", ">", ">>", "<"} & set(words) or words.count("|") > pipes or "|" in (words[0], words[-1]):
@@ -92,13 +136,21 @@ def _parse(written: str, text: str, *, pipes: bool) -> Rule:
 
 
 def _is_pattern(word: str) -> bool:
-    # `rm *` and `rm /*` mean what they would at a prompt.
-    return "*" in word and word not in ("*", ".*") and not word.endswith("/*")
+    return "*" in word
+
+
+def _fits(pattern: str, word: str) -> bool:
+    if not pattern.endswith(("/*", "/[*]")) or "://" in pattern:
+        return fits(pattern, word)
+    path = _tidy(word)
+    # Nearly everything lies somewhere below these folders, so there the star is one name, as at a prompt.
+    is_shallow = pattern.rpartition("/")[0].rpartition("/")[2].lower() in ("", "~", "home", "users")
+    return fits(_tidy(pattern), path) and not (is_shallow and path.count("/") > pattern.count("/"))
 
 
 def _same(wanted: str, word: str) -> bool:
     if _is_pattern(wanted):
-        return fits(wanted.lower(), " ".join(word.lower().split()))
+        return _fits(wanted.lower(), " ".join(word.lower().split()))
     return wanted == word or (("/" in word or "/" in wanted) and _tidy(wanted) == _tidy(word))
 
 
@@ -125,7 +177,7 @@ def _may_hide_flags(words: Sequence[str]) -> bool:
             break
         if word.startswith("-") and HOLE in word.partition("=")[0]:
             return True
-        is_value = words[position - 2] in ("-C", "-m")
+        is_value = words[position - 2] in ("-C", "-m") or (words[position - 2] in ("-b", "-c") and words[0] == "git")
         spreads = word[1:2] in ("@", "*") or (position < len(words) and (SPLIT_END in word or word[1:2].isdigit()))
         if word.startswith(HOLE) and spreads and "/" not in word and not is_value:
             return True

@@ -6,12 +6,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gatekeeper_gates._files.wildcards import has_wildcard
+from gatekeeper_gates._shell.finding import found_by
 from gatekeeper_gates._shell.launchers import Launch, is_launcher, launch
 from gatekeeper_gates._shell.operands import is_known
 from gatekeeper_gates._shell.quoting import Effort
+from gatekeeper_gates._shell.runners import is_runner, possible_starts, run_by
 from gatekeeper_gates._shell.scanner import Redirect, Simple, Token, scan
 from gatekeeper_gates._shell.syntax import Group, Item, parse
-from gatekeeper_gates._shell.words import HOLE, SOMETHING, filled, is_system_program, program_name, unescape
+from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, filled, is_system_program, program_name, unescape
 
 _MOST_FOLDERS = 8
 _NOTHING = Launch()
@@ -33,6 +35,8 @@ class Setting(NamedTuple):
     """Its output goes into a file."""
     is_guess: bool = False
     """It stands where a command might, such as behind an unknown program."""
+    in_bulk: bool = False
+    """It is run for each of many files, by `find` or `xargs`."""
     wrappers: tuple[Sequence[str], ...] = ()
     functions: tuple[str, ...] = ()
 
@@ -79,6 +83,8 @@ class _Tracer:
         self.effort = Effort()
         self._watched = watched
         self._variables: dict[str, str] = {}
+        self._temporary: dict[str, str] = {}
+        """The variables that `mktemp` has set, and nothing else has."""
         self._is_steered = False
         self._folders: tuple[str, ...] = (".",)
         self._left: tuple[str, ...] = ()
@@ -115,6 +121,8 @@ class _Tracer:
             for stage in group.items:
                 self._output = None
                 self._apart([stage], setting)
+                if isinstance(stage, Group) and self._output is not None:
+                    self._output += "\n" + SOMETHING  # Only its last command's output is known.
                 feeders = (*inherited, range(start, len(self.runs)))
                 setting = setting._replace(feeders=feeders, given=self._output, is_piped=True)
             return
@@ -140,6 +148,7 @@ class _Tracer:
                 setting = setting._replace(is_redirected=True)
             elif redirect.operator == "<&" or redirect.target.startswith(("/dev/fd/", "/dev/tcp/", HOLE)):
                 setting = setting._replace(is_piped=True)
+        fresh = self._set_by_mktemp(simple, self.runs[start:])
         self._assign(simple.assignments)
         if simple.is_run and simple.words:
             self._with_variables(simple, setting)
@@ -149,19 +158,34 @@ class _Tracer:
             self.runs.append(
                 Run(program, ["", *simple.words], redirects, self._folders, setting, setting.is_redirected)
             )
+        if fresh is not None:
+            self._variables[fresh] = self._temporary[fresh] = f"/tmp/tmp.{fresh}"
         for tokens, is_fed in simple.substitutions:
             if is_fed:
                 feeders = (*outer.feeders, range(start, len(self.runs)))
                 self._tokens(tokens, outer._replace(feeders=feeders, given=self._output, is_piped=True))
         return setting
 
+    def _set_by_mktemp(self, simple: Simple, substituted: Sequence[Run]) -> str | None:
+        """The name in `name=$(mktemp ...)`, if the line has not set it before."""
+        words = simple.words[1:] if simple.words[:1] in (["export"], ["local"]) else simple.words
+        if len(words) + len(simple.assignments) != 1 or [run.words[0] for run in substituted] != ["mktemp"]:
+            return None
+        name, _, value = (*simple.assignments, *words)[0].partition("=")
+        return name if value in (SOMETHING, HOLE + SPLIT_END) and name not in self._variables else None
+
     def _with_variables(self, simple: Simple, setting: Setting) -> None:
         """A variable set earlier in the line may or may not still hold that value, so both readings are judged."""
         before = self._folders
-        self.command(simple.words, self._filled_redirects(simple), setting)
+        typed = simple.words
+        if self._temporary:
+            for word in typed:
+                self._temporary.pop(word, None)  # As in `read name`.
+            typed = [typed[0], *(each for word in typed[1:] for each in filled(word, self._temporary))]
+        self.command(typed, self._filled_redirects(simple), setting)
         if self._variables:
             words = [each for word in simple.words for each in filled(word, self._variables)]
-            if words != simple.words:
+            if words != typed:
                 self.effort.spend(sum(map(len, words)) // 20)
                 after, self._folders = self._folders, before
                 self.command(words, (), setting)
@@ -176,6 +200,7 @@ class _Tracer:
     def _assign(self, assignments: Sequence[str]) -> None:
         for assignment in assignments:
             name, _, value = assignment.partition("=")
+            self._temporary.pop(name.partition("[")[0].removesuffix("+"), None)
             self._variables[name] = " ".join(filled(value, self._variables))[:1024]
             self._is_steered = self._is_steered or re.match(_STEERING, assignment) is not None
             if name.startswith("GIT_CONFIG_") and "alias." in value.lower():
@@ -211,14 +236,19 @@ class _Tracer:
             self._move(None if program == "popd" or target == "-" else target)
         elif program in ("export", "declare", "typeset", "local", "readonly"):
             self._assign([word for word in arguments if "=" in word])
-        elif not is_known(program) and not is_launcher(program) and not setting.is_guess:
-            self._guess(arguments, setting)
+        elif not is_known(program) and not is_launcher(program):
+            if (inside := run_by(program, arguments)) is not None:
+                self._launched(inside, words, setting)
+            if not setting.is_guess:
+                self._guess(program, arguments, setting)
         if not started.is_wrapper:
             self._output = _printed(program, arguments, setting.given)
 
     def _launched(self, started: Launch, words: Sequence[str], setting: Setting) -> None:
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
         inner = setting._replace(is_guess=setting.is_guess or started.is_guess, wrappers=(), functions=())
+        if program_name(words[0]) in ("find", "xargs", "gxargs", "parallel"):
+            inner = inner._replace(in_bulk=True)
         self._assign([*started.assignments, *(f"{at}={word}" for at, word in enumerate(started.parameters[:10]))])
         if started.folder:
             self._move(started.folder)
@@ -238,12 +268,13 @@ class _Tracer:
         if program_name(words[0]) not in ("builtin", "command", "time"):
             self._folders, self._left = before
 
-    def _guess(self, arguments: Sequence[str], setting: Setting) -> None:
+    def _guess(self, program: str, arguments: Sequence[str], setting: Setting) -> None:
         """An unknown program may be a wrapper, so any of its words may start a command."""
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
-        for position, word in enumerate(arguments):
-            name = program_name(word)
-            if name in self._watched or name.partition(".")[0] + ".*" in self._watched or is_launcher(name):
+        for position in possible_starts(program, arguments):
+            name = program_name(arguments[position])
+            is_watched = name in self._watched or name.partition(".")[0] + ".*" in self._watched
+            if is_watched or is_launcher(name) or is_runner(name):
                 self.command(arguments[position:], (), setting._replace(is_guess=True))
         del self.effort.doubts[doubts:]
         self._folders, self._left = before
@@ -274,4 +305,14 @@ def _printed(program: str, arguments: Sequence[str], given: str | None) -> str |
         has_format = program == "printf" and "%" in "".join(arguments[start : start + 1])
         text = "\n".join(arguments[start + 1 :]) if has_format else " ".join(arguments[start:])
         return unescape(text) if "\\" in text and HOLE not in text else text
-    return given if program in ("cat", "tee") else None
+    if program == "find":
+        is_plain = not any(word.startswith(("-printf", "-exec", "-ok", "-ls")) for word in arguments)
+        return "\n".join(found_by(arguments)) if is_plain else None
+    operands = [word for word in arguments if not word.startswith("-") and not word.isdigit()]
+    if program == "ls" and operands:
+        return "\n".join(operands)
+    if given is None or program not in ("cat", "tee", "sort", "uniq", "head", "tail", "grep"):
+        return None
+    is_changed = program == "grep" and any(word[:1] == "-" and word.strip("-viEFz") for word in arguments)
+    adds_files = program != "tee" and len(operands) > (program == "grep")
+    return f"{given}\n{SOMETHING}" if adds_files or is_changed else given
