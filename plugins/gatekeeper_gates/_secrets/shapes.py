@@ -23,8 +23,10 @@ class Shape(NamedTuple):
 
 
 SECRET_NAME = (
+    # The first letters rule out most places at once.
+    r"(?=[ABPRSabprs_][ACEOPRTUaceopru])"
     r"(?i:pass(?:word|wd|phrase)|secret(?:[_-]?(?:access[_-]?)?key)?|(?:api|account|private)[_-]?key"
-    r"|(?:access|auth|api|refresh|session|bot|bearer)[_-]?token|(?-i:_TOKEN|(?<!_TO)_PASS|[A-Z]_PWD))"
+    r"|(?:access|auth|api|refresh|session|bot|bearer)[_-]?token|(?-i:_TOKEN|(?<!_TO)_PASS|(?<=[A-Z])_PWD))"
 )
 """How the name of a password or a token ends."""
 
