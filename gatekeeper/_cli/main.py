@@ -1,5 +1,7 @@
 """The `gatekeeper` command."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -21,12 +23,17 @@ from gatekeeper._model.version import VERSION
 
 # The main job comes first in the help; other commands follow by name.
 _FIRST = ("replay", "check", "explain", "test", "trust")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _ONE_FILE_OPTIONS = ("--policy", "--baseline", "--candidate", "--shadow", "--contract")
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command and exit. No failure shows a traceback unless GATEKEEPER_DEBUG is set."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Start-up makes many objects and no garbage. Collecting often, and again at exit, costs a fifth of it.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")

@@ -47,11 +47,12 @@ class Pattern:
             cause = failure.args[0].decode(errors="replace")
             hint = "patterns use RE2 syntax, which has no look-around and no back-references"
             raise SettingError(setting, f"'{expression}' is not a valid pattern: {cause}", hint) from None
-        self._literals = (None if ignore_case else required_literals(expression)) or ("",)
+        self.literals = () if ignore_case else required_literals(expression)
+        """If there are any, a text that holds none of them has no match."""
 
     def find(self, text: str) -> tuple[int, int] | None:
         """The start and end of the first match, in characters."""
-        for literal in self._literals:
+        for literal in self.literals or ("",):
             if literal in text:
                 break
         else:

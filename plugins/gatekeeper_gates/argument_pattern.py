@@ -20,11 +20,17 @@ class ArgumentPattern(ArgumentGate):
         self._pattern = Pattern(self.pattern, ignore_case=self.ignore_case)
 
     def screen(self, tool: str) -> Screen | None:
-        find = self._pattern.find
+        # Text with brackets may be JSON, and hold more text, which only `check` looks into.
+        find, signs = self._pattern.find, (*self._pattern.literals, "[", "{")
+        needs_search = not self._pattern.literals
 
         def clears(value: object) -> bool:
-            # Text with brackets may be JSON, and hold more text, which only `check` looks into.
-            return type(value) is str and "[" not in value and "{" not in value and find(value) is None
+            if type(value) is not str:
+                return False
+            for sign in signs:
+                if sign in value:
+                    return False
+            return not (needs_search and find(value))
 
         return None if self.paths.key is None else (self.paths.key, clears)
 

@@ -20,7 +20,7 @@ PIECES = [
     "{,2}",
     "{01}",
 ]
-PIECES += [r"\.", r"\|", r"\d", r"\b", r"\x61", r"\Qa|\E", r"\pL", r"\141", "\u00e9"]
+PIECES += ["(a|b)", "(?:ab|1)", r"\.", r"\|", r"\d", r"\b", r"\x61", r"\Qa|\E", r"\pL", r"\141", "\u00e9"]
 
 
 @settings(max_examples=2000)
@@ -40,11 +40,12 @@ def test_the_short_cut_never_changes_what_is_found(expression, texts):
 @pytest.mark.parametrize(
     ("expression", "literals"),
     [
-        ("(DROP|TRUNCATE) +TABLE", ("TABLE",)),
+        ("(DROP|TRUNCATE) +TABLE", ("DROP ", "TRUNCATE ")),
         (r"[.]ssh/|\.env$", ("ssh/", ".env")),
         ("abc?", ("ab",)),
-        ("a|b*", None),
-        ("(?i)a", None),
+        ("^/(etc|usr)/", ("/etc/", "/usr/")),
+        ("a|b*", ()),
+        ("(?i)a", ()),
     ],
 )
 def test_the_literals_of_usual_patterns(expression, literals):

@@ -9,7 +9,7 @@ def command(
     input_format: options.InputFormat = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
-    """Count what each gate does, and list the tools that no gate covers."""
+    """Count what each gate does, and list uncovered tools."""
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named

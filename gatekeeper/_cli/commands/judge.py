@@ -29,7 +29,7 @@ def command(
     limit: options.Limit = options.DEFAULT_LIMIT,
     output_format: options.OutputFormat = "text",
 ) -> None:
-    """Have a model score a text, or measure that model on labelled items.
+    """Have a model score a text, or measure that model.
 
     Exits with 1 if the text is blocked or the judge is inconclusive.
     """
