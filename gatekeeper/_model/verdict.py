@@ -30,14 +30,14 @@ class Provenance:
     def to_dict(self) -> dict[str, Any]:
         """The link as it appears in JSON reports."""
         data: dict[str, Any] = {"rule": self.rule}
-        for key, value in (
-            ("gate", self.gate),
-            ("outcome", self.outcome),
-            ("reason", self.reason),
-            ("call", self.call),
-        ):
-            if value is not None:
-                data[key] = value
+        if self.gate is not None:
+            data["gate"] = self.gate
+        if self.outcome is not None:
+            data["outcome"] = self.outcome
+        if self.reason is not None:
+            data["reason"] = self.reason
+        if self.call is not None:
+            data["call"] = self.call
         data["evidence"] = list(self.evidence)
         data["threshold"], data["actual"], data["source"] = self.threshold, self.actual, self.source
         data["contributing"] = [link.to_dict() for link in self.contributing] if self.contributing else []

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from gatekeeper._model.verdict import Provenance
 
+_NUMBER_OR_NONE = (int, float, type(None))
+
 
 @dataclass(slots=True)
 class Answer:
@@ -69,10 +71,10 @@ def is_well_formed(answer: object) -> bool:
         and answer.rule != ""
         and isinstance(answer.reason, str)
         and _all_of(answer.evidence, str)
-        and _all_of(answer.relied_on, int)
-        and _all_of(answer.parts, Provenance)
-        and _is_number_or_none(answer.threshold)
-        and _is_number_or_none(answer.actual)
+        and (answer.relied_on == () or _all_of(answer.relied_on, int))
+        and (answer.parts == () or _all_of(answer.parts, Provenance))
+        and isinstance(answer.threshold, _NUMBER_OR_NONE)
+        and isinstance(answer.actual, _NUMBER_OR_NONE)
         and (type(answer.arguments) is dict if answer.action == "mutate" else answer.arguments is None)
         and (answer.action == "block" or not answer.error)
     )
@@ -80,7 +82,3 @@ def is_well_formed(answer: object) -> bool:
 
 def _all_of(items: object, kind: type) -> bool:
     return isinstance(items, (tuple, list)) and (not items or all(map(isinstance, items, repeat(kind))))
-
-
-def _is_number_or_none(value: object) -> bool:
-    return value is None or isinstance(value, (int, float))

@@ -95,6 +95,8 @@ class Judgement(Verdict):
 
 
 def _link(gate: CompiledGate, answer: Answer, contributing: tuple[Provenance, ...] | None = None) -> Provenance:
+    if contributing is None:
+        contributing = (*answer.parts, *earlier_calls(answer)) if answer.relied_on else tuple(answer.parts)
     skipped = answer.rule == SKIPPED and answer.action == "allow"
     return Provenance(
         f"{gate.gate.type}.{answer.rule}",
@@ -102,8 +104,8 @@ def _link(gate: CompiledGate, answer: Answer, contributing: tuple[Provenance, ..
         answer.threshold,
         answer.actual,
         gate.spec.source,
-        (*answer.parts, *earlier_calls(answer)) if contributing is None else contributing,
-        gate=gate.id,
-        outcome="skipped" if skipped else "error" if answer.error else answer.action,
-        reason=answer.reason or None,
+        contributing,
+        gate.id,
+        "skipped" if skipped else "error" if answer.error else answer.action,
+        answer.reason or None,
     )

@@ -62,7 +62,7 @@ class Pattern:
         if match is None:
             return None
         start, end = match.span()
-        return _characters(encoded[:start]), _characters(encoded[:end])
+        return (start, end) if text.isascii() else (_characters(encoded[:start]), _characters(encoded[:end]))
 
     def find_all(self, text: str, group: int = 0) -> Iterator[tuple[int, int]]:
         """The start and end of `group` in each match where it is not empty, in characters."""

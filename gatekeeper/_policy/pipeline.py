@@ -29,7 +29,7 @@ def decide(pipeline: Pipeline, call: ToolCall, view: SessionView, live: bool) ->
     screens = pipeline.screens
     if screens is not None and is_cleared(screens, call):
         return _Cleared(pipeline, call) if screens else Judgement(pipeline, call.arguments, ())
-    return _consult(pipeline, call, view, live)
+    return consult(pipeline, call, view, live)
 
 
 def is_cleared(screens: Sequence[Screen], call: ToolCall) -> bool:
@@ -54,10 +54,11 @@ class _Cleared(Judgement):
 
     @cached_property
     def trail(self) -> Sequence[Consulted]:  # type: ignore[override]
-        return _consult(self.pipeline, ToolCall(self._tool, self._as_sent), NO_HISTORY, False).trail
+        return consult(self.pipeline, ToolCall(self._tool, self._as_sent), NO_HISTORY, False).trail
 
 
-def _consult(pipeline: Pipeline, call: ToolCall, view: SessionView, live: bool) -> Judgement:
+def consult(pipeline: Pipeline, call: ToolCall, view: SessionView, live: bool) -> Judgement:
+    """`decide` without its short cut."""
     trail: list[Consulted] = []
     verdict = Judgement(pipeline, call.arguments, trail)
     held: Objection | None = None

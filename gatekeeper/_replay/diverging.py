@@ -28,7 +28,7 @@ class Question(NamedTuple):
 
     def start(self) -> Run:
         sides = [self.baseline, self.candidate]
-        return Run((), sides, self.assume_ask, skip_allowed=not self.selection.narrows_calls)
+        return Run((), sides, self.assume_ask, skip_agreed=not self.selection.narrows_calls)
 
 
 def divergences(run: Run, events: Iterable[Event], selection: Selection) -> Iterator[Divergence]:
@@ -36,8 +36,6 @@ def divergences(run: Run, events: Iterable[Event], selection: Selection) -> Iter
     narrows = selection.narrows_calls
     for decision in run.read(events):
         before, after = decision.verdicts
-        if before is after and before is not None and before.action != "unknown" and not (before.error or narrows):
-            continue
         rows = [] if before is None or after is None else list(_rows(decision, before, after))
         if not narrows or _is_selected(decision, selection):
             _count(decision, changed=any(not row.observed for row in rows))

@@ -21,11 +21,12 @@ from gatekeeper._model.values import parse_arguments
 from gatekeeper._policy.context import NO_HISTORY
 from gatekeeper._policy.judgement import Judgement
 from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.pipeline import decide, is_cleared
+from gatekeeper._policy.pipeline import consult, is_cleared
+from gatekeeper._policy.plan import Pipeline
 from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._policy.session import CapturedSession
 from gatekeeper._replay.recorded import recorded_verdict
-from gatekeeper._replay.routes import Route, Routes
+from gatekeeper._replay.routes import Routes
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.unmatched import MatchFinder
 
@@ -75,7 +76,8 @@ class Reading:
 class Run:
     """Iterate it once. In place of a policy, None stands for the verdicts in a live recording.
 
-    With `skip_allowed`, a call that every policy plainly allows may yield no decision.
+    With `skip_allowed`, a call that every policy allows may yield no decision. With `skip_agreed`, nor may one that
+    they all block by the same gate.
     """
 
     def __init__(
@@ -85,6 +87,7 @@ class Run:
         assume_ask: AssumeAsk = "approved",
         *,
         skip_allowed: bool = False,
+        skip_agreed: bool = False,
     ) -> None:
         if assume_ask not in ("approved", "denied"):
             raise GatekeeperError(f"assume_ask cannot be {assume_ask!r}", hint='it takes "approved" or "denied"')
@@ -92,7 +95,8 @@ class Run:
         self.finder = MatchFinder(policies)
         self.losses = Reading()
         self._events = events
-        self._skip_allowed = skip_allowed
+        self._skip_allowed = skip_allowed or skip_agreed
+        self._skip_agreed = skip_agreed
         self._policies = [compiled_of(policy) if policy else None for policy in policies]
         self._has_result_gates = any(gate.gate.stage == "result" for _, gate in self.finder.gates)
         follow = None in policies or self._has_result_gates
@@ -128,22 +132,34 @@ class Run:
             route = routes[event.tool]
             if route.lookout.waiting:
                 route.lookout.see(event)
-            if skip_allowed and track.sides is None:
-                screens = route.screens
-                if screens is not None and (not screens or is_cleared(screens, event)):
-                    continue
-            yield self._noted(Decision(track, track.calls, event, self._judge(track, route, event)))
-
-    def _judge(self, track: Track, route: Route, call: ToolCall) -> Sequence[Judgement | None]:
-        pipelines = route.pipelines
-        if pipelines is not None and track.sides is None:
+            verdicts = None
             # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
-            if self._skip_allowed and route.shared:
-                verdicts = [decide(pipelines[0], call, NO_HISTORY, False)] * len(pipelines)
-            else:
-                verdicts = [decide(pipeline, call, NO_HISTORY, False) for pipeline in pipelines]
-            if "ask" not in [verdict.action for verdict in verdicts]:
-                return verdicts
+            if route.pipelines is not None and track.sides is None:
+                screens = route.screens
+                if skip_allowed and screens is not None and (not screens or is_cleared(screens, event)):
+                    continue
+                verdicts = self._judge_alone(track, route.pipelines, event, skip_allowed and route.shared)
+            if verdicts is None:
+                yield self._noted(Decision(track, track.calls, event, self._judge_in_session(track, event)))
+            elif verdicts:
+                yield Decision(track, track.calls, event, verdicts)
+
+    def _judge_alone(
+        self, track: Track, pipelines: list[Pipeline], call: ToolCall, once: bool
+    ) -> list[Judgement] | None:
+        """None if a policy asks, and no verdicts if all policies plainly agree and such calls are skipped."""
+        verdicts: list[Judgement] = []
+        stopped = 0
+        for side, pipeline in enumerate(pipelines):
+            verdict = verdicts[0] if once and side else consult(pipeline, call, NO_HISTORY, False)
+            if verdict.action == "ask":
+                return None
+            stopped |= (verdict.action in STOPPING) << side
+            verdicts.append(verdict)
+        track.stopped |= stopped
+        return [] if self._skip_agreed and _plainly_agree(verdicts) else verdicts
+
+    def _judge_in_session(self, track: Track, call: ToolCall) -> list[Judgement | None]:
         return [side.judge(call) if side else recorded_verdict(call) for side in self._sides(track, track.calls - 1)]
 
     def _track(self, session: str) -> Track:
@@ -206,3 +222,11 @@ class Run:
         return Decision(
             track, judged.number, judged.call, verdicts, "edit" if isinstance(event, Approval) else "result"
         )
+
+
+def _plainly_agree(verdicts: list[Judgement]) -> bool:
+    first = verdicts[0]
+    for verdict in verdicts:
+        if verdict.action != first.action or verdict.gate != first.gate or verdict.error:
+            return False
+    return first.action in ("allow", "block")
