@@ -5,4 +5,5 @@ FAILED = 1
 UNUSABLE = 2
 NOTHING_TO_EVALUATE = 3
 INTERRUPTED = 130
-TERMINATED = 143
+SIGNALLED = 128
+"""Plus the signal's number, as shells report it."""

@@ -16,7 +16,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from gatekeeper._cli import commands
-from gatekeeper._cli.exits import INTERRUPTED, TERMINATED, UNUSABLE
+from gatekeeper._cli.exits import INTERRUPTED, SIGNALLED, UNUSABLE
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import describe_os_error
 from gatekeeper._model.version import VERSION
@@ -39,7 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             reconfigure(errors="backslashreplace")
     if current_thread() is main_thread():
         # Unwinding, as for Ctrl-C, removes temporary files and workers.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+        for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+            if signal.getsignal(ending) != signal.SIG_IGN:
+                signal.signal(ending, lambda number, _: sys.exit(SIGNALLED + number))
     try:
         _refuse_repeats(arguments)
         build_app(arguments[0] if arguments else None)(arguments, prog_name="gatekeeper")

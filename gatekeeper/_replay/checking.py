@@ -46,6 +46,8 @@ class CheckSummary:
     unsupported: int = 0
     stray_results: int = 0
     """Results that answer no call, so that the result gates could not judge them."""
+    out_of_order: int = 0
+    """Calls dated before the one ahead of them in their session, where stateful gates depend on the order."""
     unjudged_edits: int = 0
     """Calls that an approver edited, though the policy would not have asked. They are judged as the model sent them."""
 
@@ -110,8 +112,8 @@ class Check:
         reading, tracks = run.reading, run.tracks.values()
         summary.sessions, summary.calls = reading.sessions, reading.calls
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
-        summary.stray_results = sum(track.counts["stray_results"] for track in tracks if track.counts)
-        summary.unjudged_edits = sum(track.counts["unjudged_edits"] for track in tracks if track.counts)
+        for name in ("stray_results", "unjudged_edits", "out_of_order"):
+            setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)
         report.unreadable, report.unmatched = reading.first_unreadable, run.finder.unmatched(["policy"], tracks)
         report.envelope = envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}

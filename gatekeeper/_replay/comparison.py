@@ -69,6 +69,8 @@ class ReplaySummary:
     unsupported: int = 0
     stray_results: int = 0
     """Results that answer no call, so that the result gates could not judge them."""
+    out_of_order: int = 0
+    """Calls dated before the one ahead of them in their session, where stateful gates depend on the order."""
     unjudged_edits: int = 0
     """Calls that an approver edited, though the policy would not have asked. They are judged as the model sent them."""
     sessions_diverged: int = 0

@@ -16,7 +16,15 @@ from gatekeeper._replay.run import AssumeAsk
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track
 
-_COUNTED_BY_SESSION = ("reattributed", "unknown_on_both", "gate_errors", "untimed", "stray_results", "unjudged_edits")
+_COUNTED_BY_SESSION = (
+    "reattributed",
+    "unknown_on_both",
+    "gate_errors",
+    "untimed",
+    "stray_results",
+    "unjudged_edits",
+    "out_of_order",
+)
 
 
 def replay(

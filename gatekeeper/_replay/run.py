@@ -17,7 +17,7 @@ from gatekeeper._model.events import (
     Unreadable,
     Unsupported,
 )
-from gatekeeper._model.values import parse_arguments
+from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._policy.context import NO_HISTORY
 from gatekeeper._policy.judgement import Judgement
 from gatekeeper._policy.ledger import Conduct
@@ -36,6 +36,9 @@ MOST_UNREADABLE_LISTED = 1000
 STOPPING = ("ask", "block", "unknown")
 APPROVALS = "approvals"
 """Counts a session's approvals, which make even a stateless policy look back."""
+
+# Parallel calls are often logged a moment out of order.
+_CLOCK_SLACK_SECONDS = 1
 
 
 class Decision(NamedTuple):
@@ -103,6 +106,7 @@ class Run:
         self._conduct = Conduct(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
         stateless = [policy for policy in self._policies if policy and not policy.keeps_history]
         self.keeps_history = len(stateless) < len(policies)
+        self._order_matters = any(gate.readers for _, gate in self.finder.gates)
         self._routes = Routes(None if self.keeps_history else stateless, self.finder)
 
     @property
@@ -160,6 +164,10 @@ class Run:
         return [] if self._skip_agreed and _plainly_agree(verdicts) else verdicts
 
     def _judge_in_session(self, track: Track, call: ToolCall) -> list[Judgement | None]:
+        if self._order_matters and (time := to_seconds(call.timestamp)) is not None:
+            if track.time is not None and time < track.time - _CLOCK_SLACK_SECONDS:
+                track.count("out_of_order")
+            track.time = time
         return [side.judge(call) if side else recorded_verdict(call) for side in self._sides(track, track.calls - 1)]
 
     def _track(self, session: str) -> Track:

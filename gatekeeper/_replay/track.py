@@ -12,7 +12,7 @@ class Track:
     There may be millions, so whatever most sessions lack stays None.
     """
 
-    __slots__ = ("answered", "calls", "counts", "id", "labels", "seen", "sides", "stopped")
+    __slots__ = ("answered", "calls", "counts", "id", "labels", "seen", "sides", "stopped", "time")
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -26,6 +26,8 @@ class Track:
         self.counts: Counter[str] | None = None
         self.answered: set[str] | None = None
         """The tools whose results were judged."""
+        self.time: float | None = None
+        """Of its latest call, under policies that keep history."""
 
     def count(self, name: str) -> None:
         if self.counts is None:
@@ -49,4 +51,4 @@ class Track:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.id, self.calls, self.seen, self.labels, self.stopped, self.counts, self.answered = state
-        self.sides = None
+        self.sides = self.time = None

@@ -42,7 +42,7 @@ def check_text(
         gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
     ):
         yield line((spot, "yellow"))
-    for spot in unjudged(stray_results=summary.stray_results, unjudged_edits=summary.unjudged_edits):
+    for spot in unjudged(summary):
         yield line((spot, "yellow"))
     yield from unmatched_section(report.unmatched)
     if report.verdicts:

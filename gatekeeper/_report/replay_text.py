@@ -72,7 +72,7 @@ def caveats(summary: ReplaySummary) -> Iterator[str]:
     yield from blind_spots(
         gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
     )
-    yield from unjudged(stray_results=summary.stray_results, unjudged_edits=summary.unjudged_edits)
+    yield from unjudged(summary)
 
 
 def asides(review: Review) -> Iterator[str]:

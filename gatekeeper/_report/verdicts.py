@@ -6,6 +6,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from gatekeeper._model.verdict import Provenance, Verdict
+from gatekeeper._replay.checking import CheckSummary
+from gatekeeper._replay.comparison import ReplaySummary
 from gatekeeper._replay.rows import Row
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._report.text import count, indented, line, value
@@ -57,12 +59,17 @@ def unmatched_section(unmatched: Sequence[Unmatched]) -> Iterator[RenderableType
         yield indented(line((each.gate, "bold"), (f" ({where})", "dim"), ": ", each.description))
 
 
-def unjudged(*, stray_results: int, unjudged_edits: int) -> Iterator[str]:
-    """What was read, but did not come before the gates."""
-    if stray_results:
-        yield f"Not judged: {count(stray_results, 'result')} that no call of the capture asked for."
-    if unjudged_edits:
-        yield f"Judged as first sent, as the policy does not ask: {count(unjudged_edits, 'call')} edited on approval."
+def unjudged(summary: CheckSummary | ReplaySummary) -> Iterator[str]:
+    """What was read, but did not come before the gates as it happened."""
+    if summary.stray_results:
+        yield f"Not judged: {count(summary.stray_results, 'result')} that no call of the capture asked for."
+    if edits := summary.unjudged_edits:
+        yield f"Judged as first sent, as the policy does not ask: {count(edits, 'call')} edited on approval."
+    if summary.out_of_order:
+        yield (
+            f"Time runs backwards at {count(summary.out_of_order, 'call')}. Stateful gates follow the order of reading, "
+            "so name a session's files oldest first."
+        )
 
 
 def blind_spots(*, gate_errors: int, unreadable: int, unsupported: int) -> Iterator[str]:

@@ -159,8 +159,9 @@ class Budget(ArgumentGate):
         return list(dict.fromkeys(_budget_name(value) for _, value in self._per.items(call))) or [_budget_name(None)]
 
     def _charged_budgets(self, call: ToolCall) -> list[str]:
+        """The whole session is tallied too, so that taking `per` out of an enforced policy refills nothing."""
         with suppress(MissingEvidence):
-            return self._budgets(call)
+            return list(dict.fromkeys([*self._budgets(call), _WHOLE_SESSION]))
         return [_ANY_VALUE]
 
 

@@ -2,7 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from gatekeeper import PolicyError, ToolCall
+from gatekeeper import PolicyError, Session, ToolCall
+from gatekeeper._policy.ledger import Conduct
+from gatekeeper._policy.policy import compiled_of
+from gatekeeper._policy.store import MemoryStore
 from gatekeeper.plugin import Gap
 from tests.helpers import actions, call, policy, returned, verdicts
 
@@ -59,6 +62,14 @@ def test_per_gives_no_second_budget_for_another_letter_case():
         "allow",
         "block",
     ]
+
+
+def test_taking_per_out_of_a_policy_refills_nothing():
+    store = MemoryStore()
+    before, after = (
+        Session(compiled_of(budget(max_calls=1, **per)), "", Conduct(), store) for per in ({"per": "to"}, {})
+    )
+    assert (before.check(call(to=1)).action, after.check(call(to=2)).action) == ("allow", "block")
 
 
 def test_charges_leave_the_window():

@@ -105,7 +105,7 @@ def wait_until(condition):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers in /proc")
 @pytest.mark.parametrize(
-    ("ending", "code"), [("ctrl-c", 130), ("terminated", 143), ("killed", -9), ("worker killed", 2)]
+    ("ending", "code"), [("ctrl-c", 130), ("terminated", 143), ("hung up", 129), ("killed", -9), ("worker killed", 2)]
 )
 def test_an_interrupted_replay_leaves_no_worker_and_no_report(tmp_path, ending, code):
     capture, policy_file, scratch = tmp_path / "a.jsonl", ROOT / "policies/support-proposed.toml", tmp_path / "scratch"
@@ -118,13 +118,14 @@ def test_an_interrupted_replay_leaves_no_worker_and_no_report(tmp_path, ending, 
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(scratch)},
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [signal.signal(number, signal.SIG_DFL) for number in (signal.SIGINT, signal.SIGHUP)],
     )
     wait_until(lambda: len(children_of(process.pid)) == 2)
     workers = children_of(process.pid)
     {
         "ctrl-c": lambda: os.killpg(process.pid, signal.SIGINT),
         "terminated": process.terminate,
+        "hung up": lambda: os.killpg(process.pid, signal.SIGHUP),
         "killed": process.kill,
         "worker killed": lambda: os.kill(int(workers[0]), signal.SIGKILL),
     }[ending]()

@@ -125,6 +125,12 @@ def test_a_result_that_answers_no_call_is_not_a_pass():
     assert check([call(), ToolResult()], loaded).verdicts[1].verdict.reason == "the result was not recorded"
 
 
+def test_time_that_runs_backwards_is_counted_where_the_order_matters():
+    calls = [ToolCall("tool", {}, timestamp=time) for time in (100, 99.5, 10, 20)]
+    budget = {"type": "budget", "max_calls": 9}
+    assert [compare([], gates, *calls).summary.out_of_order for gates in ([budget], [ASK])] == [1, 0]
+
+
 def test_gate_errors_are_counted_even_when_both_sides_crash():
     gates = [{**FORBID, "when": "args.absent > 1"}]
     assert compare(gates, gates, call()).summary.gate_errors == 1
