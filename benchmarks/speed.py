@@ -1,6 +1,7 @@
 """Decisions, replays, scaling and start-up, each as a ratio within this run: speed.py [PART...]"""
 
 import argparse
+import compileall
 import json
 import subprocess
 import sys
@@ -183,6 +184,9 @@ def main():
         parser.error(f"no such part: {', '.join(unknown)}")
     if not (options.shared / "bench/workload.py").exists():
         parser.error(f"{options.shared} has no bench/workload.py")
+    # An installed package has its bytecode compiled, which a checkout may not.
+    for package in ("gatekeeper", "plugins"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     with TemporaryDirectory() as temporary:
         bench = Bench(options.shared, options.scratch or Path(temporary))
         for name in options.parts or PARTS:

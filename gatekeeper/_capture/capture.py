@@ -1,22 +1,20 @@
 """Reading files and folders as one stream of events."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from io import BufferedReader
 from itertools import chain, islice
 from os import PathLike, fspath
 from typing import Any, TypeAlias
 
-from gatekeeper._capture.damage import REST_IS_LOST, Damaged, Record, decode_line
+from gatekeeper._capture.damage import Record
+from gatekeeper._capture.file_events import FileEvents
 from gatekeeper._capture.inputs import Input, find_inputs, open_input
-from gatekeeper._capture.losses import Losses
-from gatekeeper._capture.reader import BadItem, Reader
-from gatekeeper._capture.recognition import damaged_capture, find_format, items_of, recognise, unrecognised
+from gatekeeper._capture.reader import Reader
+from gatekeeper._capture.recognition import damaged_capture, find_format, recognise, unrecognised
 from gatekeeper._capture.records import holds_lines, line_records, split_records
 from gatekeeper._capture.spans import Span, SpanReader
-from gatekeeper._model.errors import CaptureError, RecordError
-from gatekeeper._model.events import Event, Gap, SessionEnd, ToolCall, Unreadable, Unsupported
+from gatekeeper._model.events import Event, Unreadable
 
 Memories: TypeAlias = dict[type[Reader], dict[str, Any]]
 
@@ -80,16 +78,9 @@ class Capture:
             if kind is None:
                 yield from _no_format(source, sample)
             else:
-                source.format, reader, losses = kind.format, kind(source.name), Losses(kind.calls_per_record)
+                source.format, reader = kind.format, kind(source.name)
                 reader.memory = memories.setdefault(kind, {})
-                latest: str | None = None
-                for event in _read(reader, chain(sample, records), losses, lines):
-                    if type(event) is not ToolCall or event.session != latest:
-                        latest, gap = _account(event, latest, losses)
-                        if gap is not None:
-                            yield gap
-                    yield event
-                yield from losses.end_file()
+                yield from FileEvents(reader, lines).of(chain(sample, records))
         self._bytes_done += source.size or 0
 
     def _format(self, source: Input, records: Iterator[Record], sample: list[Record]) -> type[Reader] | None:
@@ -107,63 +98,3 @@ def _no_format(source: Input, sample: list[Record]) -> Iterator[Unreadable]:
     source.skipped = bool(sample) and damage is None
     if damage:
         yield damage
-
-
-def _account(event: Event, latest: str | None, losses: Losses) -> tuple[str | None, Gap | None]:
-    """The session whose next event needs no gap before it, and any gap before this event."""
-    if isinstance(event, (Unreadable, Unsupported)):
-        return None, None
-    gap = None if event.session == latest else losses.gap_before(event.session)
-    if type(event) is SessionEnd:
-        losses.forget(event.session)
-        return None, gap
-    return event.session, gap
-
-
-def _read(reader: Reader, records: Iterable[Record], losses: Losses, span: SpanReader | None) -> Iterator[Event]:
-    def line_in_file() -> int:
-        return line if span is None else span.lines_before + line
-
-    def lose(damage: Damaged, owner: str | None = None) -> Unreadable:
-        if owner is None and damage.text and not damage.unbounded:
-            with suppress(Exception):
-                owner = reader.owner_of(damage.text)
-        losses.lose(owner, damage.records)
-        return Unreadable(reader.name, line_in_file(), damage.cause)
-
-    def lose_item(error: RecordError) -> Unreadable:
-        return lose(Damaged(str(error)), error.session if isinstance(error, BadItem) else None)
-
-    line, read_line = 0, reader.read_line
-    for line, record in records:  # noqa: B007 - line_in_file reads it
-        if type(record) is bytes:
-            try:
-                event = read_line(record)
-            except Exception:
-                event = None  # The long way round names the cause.
-            if event is not None:
-                yield event
-                continue
-            record = decode_line(record)
-        for value in items_of(record, type(reader)) if isinstance(record, list) else (record,):
-            if type(value) is Damaged:
-                yield lose(value)
-                continue
-            try:
-                for item in reader.read(value):
-                    yield lose_item(item) if isinstance(item, RecordError) else item
-            except CaptureError as failure:
-                raise CaptureError(failure.problem, reader.name, line_in_file(), failure.hint) from None
-            except Exception as failure:
-                yield lose(Damaged(_cause(reader, failure), json.dumps(value, default=str)))
-    try:
-        for item in reader.finish():
-            yield lose_item(item) if isinstance(item, RecordError) else item
-    except Exception as failure:
-        yield lose(Damaged(f"{REST_IS_LOST}: {_cause(reader, failure)}", unbounded=True))
-
-
-def _cause(reader: Reader, failure: Exception) -> str:
-    if isinstance(failure, RecordError):
-        return str(failure)
-    return f"not shaped like a record of the {reader.format} format ({type(failure).__name__})"

@@ -1,7 +1,8 @@
 """JSON reports: valid whatever was captured, and written without holding all their rows."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from math import isfinite
 from tempfile import SpooledTemporaryFile
@@ -23,6 +24,22 @@ def _encoder(indent: int | None) -> json.JSONEncoder:
     return json.JSONEncoder(indent=indent, allow_nan=False, check_circular=False, default=repr)
 
 
+def _row_json(row: dict[str, Any]) -> bytes:
+    """msgspec is four times as fast, but keeps other scripts unescaped and would write a captured NaN as null."""
+    if "arguments" not in row:
+        with suppress(UnicodeEncodeError, TypeError):
+            if (text := _fast_encoder()(row)).isascii():
+                return text
+    return to_json(row).encode()
+
+
+@cache
+def _fast_encoder() -> Callable[[Any], bytes]:
+    from msgspec.json import encode
+
+    return encode
+
+
 def _finite(data: Any) -> Any:
     if isinstance(data, dict):
         return {key: _finite(item) for key, item in data.items()}
@@ -38,8 +55,8 @@ class RowSpool:
         self._file = SpooledTemporaryFile(8 * _CHUNK)  # noqa: SIM115 - closed when its rows are read back
         self._separator = b"[\n    "
 
-    def add(self, row: Any) -> None:
-        self._file.write(self._separator + to_json(row).encode())
+    def add(self, row: dict[str, Any]) -> None:
+        self._file.write(self._separator + _row_json(row))
         self._separator = b",\n    "
 
     def chunks(self) -> Iterator[str]:

@@ -67,7 +67,7 @@ def unjudged(summary: CheckSummary | ReplaySummary) -> Iterator[str]:
         yield f"Judged as first sent, as the policy does not ask: {count(edits, 'call')} edited on approval."
     if summary.out_of_order:
         yield (
-            f"Time runs backwards at {count(summary.out_of_order, 'call')}. Stateful gates follow the order of reading, "
+            f"Time runs backwards at {count(summary.out_of_order, 'call')}. Stateful gates go by the order read, "
             "so name a session's files oldest first."
         )
 
