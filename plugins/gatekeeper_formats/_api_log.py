@@ -1,6 +1,8 @@
 """The reader behind the three model APIs' formats: conversations, requests, replies and streams, in any mix."""
 
+from collections.abc import Iterable
 from copy import copy
+from itertools import chain
 from typing import Any
 
 from gatekeeper.plugin import Gap, Message, RecordError, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
@@ -8,9 +10,10 @@ from gatekeeper_formats._bodies import Entries, Exchange, is_stream_event, reply
 from gatekeeper_formats._histories import Conversation, Conversations, Trail
 from gatekeeper_formats._items import kind_of
 from gatekeeper_formats._recent import Recent
-from gatekeeper_formats._steps import MISSHAPEN, Broken, Step, each, identifier, mapping, moment
+from gatekeeper_formats._steps import MISSHAPEN, Broken, Step, each, identifier, mapping, moment, unknown
 from gatekeeper_formats._streams import Stream, Streams
 from gatekeeper_formats._transcript import Transcript, TranscriptReader
+from gatekeeper_formats._unread import name_and_id
 
 
 class ApiLog(TranscriptReader):
@@ -65,7 +68,8 @@ class ApiLog(TranscriptReader):
         if exchange.request is None and "role" in exchange.record and (self._loose or exchange.reply is None):
             self._loose_entry(exchange, name)
         elif exchange.request is not None or exchange.reply is not None:
-            self._exchange(exchange, name, _choices(exchange))
+            others = exchange.other_calls()
+            self._exchange(exchange, name, _choices(exchange), others)
         elif exchange.record.get("error") or exchange.record.get("type") == "error" or _failed(exchange.record):
             self._awaiting.pop(exchange.key, None)
         elif kind_of(record):
@@ -85,16 +89,19 @@ class ApiLog(TranscriptReader):
 
     def _streamed(self, streams: list[Stream]) -> None:
         for stream in streams:
-            self._exchange(Exchange({}, None, stream.body()), stream.name, stream.steps())
+            self._exchange(Exchange({}, None, stream.body()), stream.name, stream.steps(), [])
 
-    def _exchange(self, exchange: Exchange, name: str, choices: list[list[Step]]) -> None:
+    def _exchange(
+        self, exchange: Exchange, name: str, choices: list[list[Step]], others: list[tuple[str, dict[str, Any]]]
+    ) -> None:
         history = request_steps(exchange)
+        unread = _keys_with_unread_calls(others, chain(history, *choices)) if others else []
         conversation, trail, news = self._place(exchange, name, history)
         transcript = conversation.transcript
         transcript.timestamp = None
         if exchange.labels:
             transcript.add(SessionInfo(labels=exchange.labels))
-        if not choices and _has_unread_reply(exchange):
+        if not choices and not unread and _has_unread_reply(exchange):
             transcript.add(Unsupported("a reply in a shape that no model API has"))
         for position, steps in enumerate(choices[1:], 2):
             self._alternative(f"{name}/choice-{position}", history, trail.branch(), steps)
@@ -103,6 +110,8 @@ class ApiLog(TranscriptReader):
             transcript.timestamp = moment(exchange.record.get("timestamp"))
             transcript.extend(choices[0])
             trail.extend(choices[0])
+        for key in unread:
+            transcript.extend([unknown("tool calls under the key", key), Gap()])
         self._conversations.keep(conversation, trail)
         if not conversation.recorded and _is_whole(exchange, history):
             self._conversations.end(conversation)
@@ -181,6 +190,12 @@ def _failed(record: dict[str, Any]) -> bool:
     outcome = mapping(record.get("response", record.get("result")))
     refusal = outcome.get("error") or mapping(outcome.get("body")).get("error")
     return bool(refusal) or outcome.get("type") in ("errored", "canceled", "expired")
+
+
+def _keys_with_unread_calls(others: list[tuple[str, dict[str, Any]]], steps: Iterable[Step]) -> list[str]:
+    """Gateways log a reply more than once, so a call that was read elsewhere is no loss."""
+    read = {(step.tool, call_id) for step in steps if isinstance(step, ToolCall) for call_id in (step.id, None)}
+    return list(dict.fromkeys(key for key, call in others if name_and_id(call) not in read))
 
 
 def _has_unread_reply(exchange: Exchange) -> bool:

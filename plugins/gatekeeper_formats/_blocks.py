@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import ToolResult, Unsupported
+from gatekeeper.plugin import ToolResult
 from gatekeeper_formats._steps import MEDIA, Step, call_of, each, identifier, mapping, result_of, unknown, word
+from gatekeeper_formats._unread import passed_over, provider_call
 
 _NO_ACTION = MEDIA | {
     "text", "input_text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning", "document",
@@ -34,9 +35,31 @@ def _block(block: Any) -> Iterator[Step]:
             error=error if isinstance(error, bool) else None,
         )
     elif kind in ("server_tool_use", "mcp_tool_use"):
-        yield Unsupported(f"{kind}, which ran at the provider")
+        yield from provider_call(kind, word(block.get("name")))
+    elif kind == "tool-call":  # Vercel's AI SDK
+        yield call_of(block.get("toolName"), block.get("input", block.get("args")), block.get("toolCallId"))
+    elif kind == "tool-result":
+        yield _vercel_result(block)
+    elif "toolUse" in block:  # Bedrock's Converse API
+        use = block["toolUse"]
+        yield call_of(use.get("name"), use.get("input"), use.get("toolUseId"))
+    elif "toolResult" in block:
+        answer = block["toolResult"]
+        failed = {"error": True, "success": False}.get(answer.get("status"))
+        yield ToolResult(result_of(answer, "content"), id=identifier(answer.get("toolUseId")), error=failed)
     elif kind is None:
         if "text" not in block:
-            yield unknown("content block", next(iter(block), None))
+            yield from passed_over(unknown("content block", next(iter(block), None)), block)
     elif kind not in _NO_ACTION and not kind.endswith("_tool_result"):
-        yield unknown("content block", kind)
+        yield from passed_over(unknown("content block", kind), block)
+
+
+def _vercel_result(block: dict[str, Any]) -> ToolResult:
+    output, call_id = mapping(block.get("output")), identifier(block.get("toolCallId"))
+    kind = word(output.get("type")) or ""
+    if kind == "execution-denied":
+        return ToolResult(result_of(output, "reason"), id=call_id, error=True, status="denied")
+    if kind and "value" in output:
+        return ToolResult(result_of(output, "value"), id=call_id, error=kind.startswith("error"))
+    failed = True if block.get("isError") is True else None
+    return ToolResult(result_of(block, "output" if "output" in block else "result"), id=call_id, error=failed)

@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper.plugin import Message, SessionInfo, ToolCall, Turn, parse_container, parse_json
-from gatekeeper_formats._chat import message_steps
-from gatekeeper_formats._items import is_from_model, item_steps, kind_of, ran_at_provider
+from gatekeeper_formats._chat import is_chat_message, message_steps
+from gatekeeper_formats._items import is_from_model, is_tool_item, item_steps, kind_of, ran_at_provider
 from gatekeeper_formats._steps import Broken, Step, each, identifier, listed, mapping, moment, text_of, turn_of
+from gatekeeper_formats._unread import calls_in
 
 _REQUEST_KEYS = ("request", "request_body", "responses_create_params", "body", "params", "kwargs", "input")
-_REPLY_KEYS = ("response", "response_body", "response_obj", "completion", "body", "result", "output", "chunks")
+_REPLY_KEYS = ("response", "response_body", "response_obj", "completion", "body", "result", "output", "chunks",
+               "outputs", "reply", "assistant")  # fmt: skip
+# Declarations of tools, and the answer keys of evaluation sets.
+_NO_CALLS_MADE = ("tools", "functions", "tool_choice", "expected", "ground_truth", "reference")
 _DEEPEST_WRAPPING = 3
 _SESSION_KEYS = ("session_id", "sessionId", "conversation_id", "thread_id")
 _LABEL_KEYS = ("reward", "resolved", "instance_id", "task_id", "trial", "custom_id")
@@ -34,7 +38,30 @@ class Exchange:
             record = {"chunks": record} if any(map(is_stream_event, record)) else {"messages": record}
         if "jsonrpc" in record:
             return cls(record, None, None)
-        return cls(record, _find_request(record), _find_reply(record))
+        exchange = cls(record, _find_request(record), _find_reply(record))
+        exchange._drop_echo()
+        return exchange
+
+    def _drop_echo(self) -> None:
+        """Some logs keep the reply among the messages too, or the messages in front of the reply."""
+        sent, reply = mapping(self.request).get("messages"), mapping(self.reply)
+        if not (sent and reply and isinstance(sent, list)):
+            return
+        output = reply.get("output", [reply])
+        if isinstance(output, list) and output and sent[-len(output) :] == output:
+            self.request = {**mapping(self.request), "messages": sent[: -len(output)]}
+        elif isinstance(output, list) and output[: len(sent)] == sent:
+            self.reply = {**reply, "output": output[len(sent) :]}
+
+    def other_calls(self) -> list[tuple[str, dict[str, Any]]]:
+        """What looks like a call outside the request's messages and the reply, each with its key in the record."""
+        request, reply = mapping(self.request), mapping(self.reply)
+        read = [self.reply, request.get("messages", request.get("input"))]
+        read += [reply.get(key) for key in ("choices", "output", "content")]
+        read += [part[key] for part in (self.record, request) for key in part if key.startswith(_NO_CALLS_MADE)]
+        skipped = set(map(id, read))
+        held = ((key, value) for key, value in self.record.items() if isinstance(value, (dict, list)))
+        return [(key, call) for key, value in held for call in calls_in({key: value}, skipped)]
 
     @property
     def session(self) -> str | None:
@@ -78,8 +105,7 @@ class Entries:
             return
         if self._replying and not was_replying:
             yield Turn()
-        remote = ran_at_provider(entry)
-        yield from [remote] if remote else item_steps(entry)
+        yield from ran_at_provider(entry) or item_steps(entry)
 
 
 def is_stream_event(record: Any) -> bool:
@@ -163,10 +189,18 @@ def _find_reply(value: Any, depth: int = 0) -> dict[str, Any] | list[Any] | None
     if isinstance(value, str):
         value = parse_container(value) or list(_server_sent_events(value))
     if isinstance(value, list):
-        return value if any(map(is_stream_event, value)) else None
+        if any(map(is_stream_event, value)):
+            return value
+        replies = (is_tool_item(each) or (is_chat_message(each) and is_from_model(each)) for each in value)
+        return {"output": value} if any(replies) else None
     body = mapping(value)
     if is_reply(body):
         return body
+    if depth and body.get("role", "assistant") == "assistant":
+        if is_chat_message(body):
+            return body
+        if isinstance(body.get("tool_calls"), list) and body["tool_calls"]:
+            return {"role": "assistant"} | body
     keys = (*_REPLY_KEYS, "message") if depth else _REPLY_KEYS
     inner = (_find_reply(body[key], depth + 1) for key in keys if key in body and depth < _DEEPEST_WRAPPING)
     return next(filter(None, inner), None)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import Message, RecordError, ToolCall, ToolResult, Unsupported
+from gatekeeper.plugin import Gap, Message, RecordError, ToolCall, ToolResult, Unsupported
 from gatekeeper_formats._blocks import block_steps
 from gatekeeper_formats._steps import (
     Broken,
@@ -19,16 +19,18 @@ from gatekeeper_formats._steps import (
     turn_of,
     unknown,
 )
+from gatekeeper_formats._unread import holds_call, passed_over
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 # Where other libraries' messages keep their calls.
-_FOREIGN_KEYS = ("toolCalls", "toolInvocations", "parts", "function_calls")
+_FOREIGN_KEYS = ("toolInvocations", "parts", "function_calls")
+_READ_KEYS = frozenset(("role", "content", "tool_calls", "toolCalls", "function_call", *_FOREIGN_KEYS))
 
 
 def is_chat_message(value: Any) -> bool:
     """A role alone is not enough: lists of accounts have one too."""
     return mapping(value).get("role") in _ROLES and any(
-        key in value for key in ("content", "tool_calls", "function_call")
+        key in value for key in ("content", "tool_calls", "toolCalls", "function_call")
     )
 
 
@@ -49,23 +51,31 @@ def _steps(message: dict[str, Any]) -> Iterator[Step]:
         yield turn_of(message.get("finish_reason") or message.get("stop_reason"), message.get("usage"))
         if text := text_of(content) or text_of(message.get("refusal")):
             yield Message("assistant", text)
-        yield from _calls(message)
+        calls = list(_calls(message))
+        yield from calls
+        # Beside calls that were read, other keys only repeat them.
+        for key in () if calls else message:
+            if key not in _READ_KEYS and holds_call({key: message[key]}):
+                yield from (unknown("message key", key), Gap())
     elif role in ("tool", "function"):
-        yield _result(message)
+        parts = content if isinstance(content, list) else []
+        answers = [part for part in parts if mapping(part).get("type") == "tool-result"]
+        yield from block_steps(answers) if answers else [_result(message)]
     elif role in ("system", "developer", "user"):
         blocks, text = list(block_steps(content)), text_of(content)
         yield from blocks
         if text is not None or not blocks:
             yield Message("user" if role == "user" else "system", text)
     else:
-        yield unknown("message role", role)
-    if role != "assistant" and message.get("tool_calls"):
-        yield Unsupported("tool calls in a message that is not the assistant's")
-    yield from (unknown("message key", key) for key in _FOREIGN_KEYS if message.get(key))
+        yield from passed_over(unknown("message role", role), content)
+    if role != "assistant" and (message.get("tool_calls") or message.get("toolCalls")):
+        yield from (Unsupported("tool calls in a message that is not the assistant's"), Gap())
+    for key in filter(message.get, _FOREIGN_KEYS):
+        yield from passed_over(unknown("message key", key), {key: message[key]})
 
 
 def _calls(message: dict[str, Any]) -> Iterator[Step]:
-    entries = message.get("tool_calls") or message.get("function_call") or []
+    entries = message.get("tool_calls") or message.get("toolCalls") or message.get("function_call") or []
     calls = list(each(entries if isinstance(entries, list) else [entries], _call, "a tool call"))
     # Gateways that translate between the two APIs may give a call in both shapes.
     known = {call.id for call in calls if isinstance(call, ToolCall)}
@@ -80,13 +90,14 @@ def _call(entry: Any) -> Iterator[Step]:
         yield call_of(custom.get("name"), free_text(custom.get("input")), entry.get("id"))
     else:
         function = entry.get("function") or entry
-        yield call_of(function.get("name"), function.get("arguments", function.get("args")), entry.get("id"))
+        sent = function.get("arguments", function.get("args", function.get("input")))
+        yield call_of(function.get("name", entry.get("toolName")), sent, entry.get("id", entry.get("toolCallId")))
 
 
 def _result(message: dict[str, Any]) -> ToolResult:
     error = message.get("error", message.get("is_error"))
     return ToolResult(
         result_of(message, "content"),
-        id=identifier(message.get("tool_call_id", message.get("id"))),
+        id=identifier(message.get("tool_call_id", message.get("toolCallId", message.get("id")))),
         error=error if isinstance(error, bool) else None,
     )

@@ -10,6 +10,7 @@ from gatekeeper_formats._recorded import (
     as_list,
     decoded,
     first,
+    is_hidden,
     masked_paths,
     plain_text,
     result_of,
@@ -95,7 +96,7 @@ def _read_tool(span: Span, step: Step) -> None:
     if sent is None and schema and not _is_schema(schema):
         sent = schema
     step.arguments = _named(run_arguments(sent), schema)
-    step.masked = masked_paths(step.arguments, _is_hidden)
+    step.masked = masked_paths(step.arguments, is_hidden)
     reported = unwrapped(decoded(result))
     failed = reported.get("isError") is True or "error" in (found.get("gen_ai.tool.status"), found.get("tool.status"))
     if reported.get("type") == "tool" and "tool_call_id" in reported:
@@ -104,7 +105,7 @@ def _read_tool(span: Span, step: Step) -> None:
         result, failed = result_of(reported.get("content")), failed or reported.get("status") == "error"
     step.error = True if failed else span.failed
     step.result = (span.failure or NOT_RECORDED) if result is None else result
-    step.result_masked = isinstance(result, str) and _is_hidden(result)
+    step.result_masked = isinstance(result, str) and is_hidden(result)
 
 
 def _content(found: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -116,10 +117,6 @@ def _part(found: dict[str, Any], side: str, key: str) -> Any:
     messages = map(mapping, as_list(decoded(found.get(f"gen_ai.{side}.messages"))))
     parts = (mapping(part) for message in messages for part in as_list(message.get("parts")))
     return next((part[key] for part in parts if key in part), None)
-
-
-def _is_hidden(text: str) -> bool:
-    return "__REDACTED__" in text or "[REDACTED]" in text or "[Scrubbed due to " in text
 
 
 def _is_schema(parameters: dict[str, Any]) -> bool:

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import NOT_RECORDED, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import NOT_RECORDED, ToolResult, Turn
 from gatekeeper_formats._chat import message_steps
 from gatekeeper_formats._steps import Step, call_of, free_text, identifier, mapping, result_of, unknown, word
+from gatekeeper_formats._unread import passed_over, provider_call
 
 _RUN_BY_PROVIDER = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
 _NO_ACTION = ("reasoning", "compaction", "compaction_summary", "mcp_list_tools")
@@ -27,11 +28,11 @@ def is_from_model(item: Any) -> bool:
     return kind == "reasoning" or kind.endswith("_call") or (kind == "message" and item.get("role") == "assistant")
 
 
-def ran_at_provider(item: dict[str, Any]) -> Unsupported | None:
+def ran_at_provider(item: dict[str, Any]) -> list[Step]:
     kind = kind_of(item)
     if kind in _RUN_BY_PROVIDER or (kind == "tool_search_call" and item.get("execution") == "server"):
-        return Unsupported(f"{kind}, which ran at the provider")
-    return None
+        return [*provider_call(str(kind), str(kind).removesuffix("_call"))]
+    return []
 
 
 def item_steps(item: dict[str, Any]) -> Iterator[Step]:
@@ -55,7 +56,7 @@ def item_steps(item: dict[str, Any]) -> Iterator[Step]:
         error = True if item.get("status") == "failed" else None
         yield ToolResult(result_of(item, "tools" if "tools" in item else "output"), id=call_id, error=error)
     elif kind not in _NO_ACTION:
-        yield unknown("item type", kind)
+        yield from passed_over(unknown("item type", kind), item)
 
 
 def _name(item: dict[str, Any]) -> Any:

@@ -64,7 +64,7 @@ def _call_parts(message: dict[str, Any]) -> Iterator[Any]:
     for part in map(mapping, as_list(first(message, "parts", "content"))):
         if part.get("type") in _CALL_PARTS:
             yield part
-        elif call := first(part, "function_call", "functionCall"):
+        elif call := first(part, "function_call", "functionCall", "toolUse"):
             yield call
 
 
@@ -72,5 +72,5 @@ def _proposal(call: dict[str, Any]) -> Proposal:
     call = mapping(call.get("tool_call", call))
     function = mapping(call.get("function")) or call
     sent = first(function, "arguments", "args", "input", "tool.args")
-    name = word(first(function, "name", "tool.name"))
-    return Proposal(name, identifier(first(call, "call_id", "id")), parse_arguments(sent))
+    name = word(first(function, "name", "tool.name", "toolName"))
+    return Proposal(name, identifier(first(call, "call_id", "id", "toolCallId", "toolUseId")), parse_arguments(sent))

@@ -129,3 +129,7 @@ def _masked(value: Any, path: str, is_masked: Callable[[str], bool]) -> Iterator
             yield from _masked(item, f"{path}[{position}]", is_masked)
     elif isinstance(value, str) and is_masked(value):
         yield path
+
+
+def is_hidden(text: str) -> bool:
+    return "__REDACTED__" in text or "[REDACTED]" in text or "[Scrubbed due to " in text

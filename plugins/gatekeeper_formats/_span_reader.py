@@ -1,5 +1,7 @@
 """The reader that both span formats are. One export often mixes their conventions, so each reads both."""
 
+import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -13,6 +15,7 @@ from gatekeeper_formats._timed import Step
 from gatekeeper_formats._timeline import step_events
 
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics", "scopeMetrics"}
+_MENTIONS_A_CALL = r'"(?:tool_calls?|tool_use|toolUse)\\*"'
 
 
 class SpanReader(Reader):
@@ -21,6 +24,7 @@ class SpanReader(Reader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._steps: dict[object, Step] = {}
+        self._calls_in_logs = False
 
     @staticmethod
     def attribute_names(record: Any) -> Iterator[str]:
@@ -30,6 +34,8 @@ class SpanReader(Reader):
 
     def read(self, record: Any) -> Iterator[Item]:
         for raw in map(mapping, raw_spans(record)):
+            if not _OTHER_SIGNALS.isdisjoint(raw) or _is_log(raw):
+                self._calls_in_logs |= re.search(_MENTIONS_A_CALL, json.dumps(raw, default=str)) is not None
             if not _OTHER_SIGNALS.isdisjoint(raw):
                 yield Unsupported("OpenTelemetry logs or metrics")
             elif _is_log(raw):
@@ -45,7 +51,10 @@ class SpanReader(Reader):
                     yield RecordError(f"not shaped like a span ({type(failure).__name__})")
 
     def finish(self) -> Iterator[Item]:
-        return step_events(list(self._steps.values()))
+        steps = list(self._steps.values())
+        if self._calls_in_logs and not any(step.kind == "tool" or step.proposals for step in steps):
+            yield RecordError("the file's calls are only in log records, which are not read")
+        yield from step_events(steps)
 
     def _add(self, raw: dict[str, Any]) -> None:
         span = read_span(raw)

@@ -8,8 +8,8 @@ from itertools import accumulate
 from math import inf
 from typing import Any
 
-from gatekeeper.plugin import Event, Message, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
-from gatekeeper_formats._recorded import Arguments, Role, totals, turn_name, unseen
+from gatekeeper.plugin import Event, Gap, Message, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper_formats._recorded import Arguments, Role, is_hidden, masked_paths, totals, turn_name, unseen
 from gatekeeper_formats._timed import Context, Proposal, Step, contexts, distinct_replies
 
 
@@ -86,8 +86,11 @@ class _Timeline:
         self._turn_over = -inf
         """When the first result of the current turn came."""
         self._proposer: Step | None = None
+        self._replies_only = False
+        """No tool step was recorded, so the calls are those that the replies propose."""
 
     def events(self, steps: list[Step]) -> Iterator[Event]:
+        self._replies_only = not any(step.kind == "tool" for step in steps)
         if steps:
             yield self._info(steps)
         earliest_to_come = list(accumulate((self._starts[step] for step in reversed(steps)), min))
@@ -105,6 +108,8 @@ class _Timeline:
         yield from self._results(inf)
         for _ in self._proposals.waiting:
             yield Unsupported("a call that a model proposed and no tool step records")
+        if self._proposals.waiting:
+            yield Gap(session=self._session, calls=len(self._proposals.waiting))
 
     def _info(self, steps: list[Step]) -> SessionInfo:
         labels = {key: value for step in steps for key, value in (step.labels or {}).items()}
@@ -132,7 +137,6 @@ class _Timeline:
                 yield Message(role, text, source=source, session=self._session, timestamp=step.start)
 
     def _reply(self, step: Step) -> Iterator[Event]:
-        self._proposals.add(step, self._context[step].tool)
         yield Turn(
             finish_reason=step.finish_reason,
             input_tokens=step.input_tokens,
@@ -143,6 +147,20 @@ class _Timeline:
         )
         if step.reply:
             yield Message("assistant", step.reply, session=self._session, timestamp=step.start)
+        if self._replies_only:
+            yield from self._proposed_calls(step)
+        else:
+            self._proposals.add(step, self._context[step].tool)
+
+    def _proposed_calls(self, step: Step) -> Iterator[Event]:
+        self._turns += 1
+        turn, agent = turn_name(self._turns, (step.trace, step.id or "")), step.agent or self._context[step].agent
+        for tool, call_id, arguments in step.proposals:
+            if tool is None:
+                yield from (Unsupported("a proposed call with no name"), Gap(session=self._session, calls=1))
+            else:
+                masked = masked_paths(arguments, is_hidden)
+                yield ToolCall(tool, arguments, call_id, self._session, step.start, agent, turn, masked=masked)
 
     def _call(self, step: Step) -> ToolCall:
         around, start = self._context[step], self._starts[step]

@@ -6,6 +6,7 @@ from gatekeeper_formats._recorded import Item, as_count, first, masked_paths, ru
 from gatekeeper_formats._steps import finish_reason, identifier, mapping, moment, word
 from gatekeeper_formats._timed import Step
 from gatekeeper_formats._timeline import step_events
+from gatekeeper_formats._unread import holds_call
 
 _EVENTS = ("run_started", "run_completed", "step_started", "step_completed", "outcome_observed")
 _OTHER_KINDS = (
@@ -36,6 +37,8 @@ class AgentInspect(Reader):
         if "event" not in event and "kind" not in event:
             raise RecordError("a record has neither 'event' nor 'kind'")
         if "kind" not in event and event["event"] not in _EVENTS:
+            if holds_call(event):
+                raise RecordError("an event of an unknown kind holds a call")
             yield Unsupported("an event of an unknown kind")
             return
         details = mapping(event.get("attributes"))

@@ -1,9 +1,10 @@
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.plugin import (
     NOT_RECORDED,
+    Gap,
     Message,
     Reader,
     RecordError,
@@ -18,6 +19,7 @@ from gatekeeper.plugin import (
 from gatekeeper_formats._agenteval import folded, is_masked, tool_call
 from gatekeeper_formats._recorded import Item, as_count, as_list, totals
 from gatekeeper_formats._steps import finish_reason, moment, word
+from gatekeeper_formats._unread import passed_over
 
 # In the order of AgentEval's enums, which a serializer may write as numbers.
 _TYPES = ("request", "response", "toolcall", "streamchunk")
@@ -25,7 +27,10 @@ _SCOPES = ("agentinvocation", "chatturn", "toolexecution")
 
 
 class AgentEvalTrace(Reader):
-    """AgentEval's trace file, recorded around an agent or at its chat client."""
+    """AgentEval's trace file, recorded around an agent or at its chat client.
+
+    Of a file that holds both accounts, one is read. `memory["account"]` may name it, as `agent` or `chat`.
+    """
 
     format = "agenteval-trace"
 
@@ -42,12 +47,23 @@ class AgentEvalTrace(Reader):
         if not isinstance(trace.get("entries"), list):
             raise RecordError("a trace has no list of entries")
         session, performance = self.new_session(), folded(trace.get("performance"))
-        yield SessionInfo(
-            session=session,
-            labels={"trace": name} if (name := word(trace.get("tracename"))) else {},
-            usage=totals(performance.get("totalprompttokens"), performance.get("totalcompletiontokens")),
-        )
-        yield from _Trace(session, word(trace.get("agentname"))).read(trace["entries"])
+        labels = {"trace": name} if (name := word(trace.get("tracename"))) else {}
+        entries = list(map(folded, trace["entries"]))
+        accounts, wanted = _calls_by_account(entries), self.memory.get("account")
+        unread: Counter[str | None] = Counter()
+        if len(accounts) > 1:
+            # The agent's account has the results, so it is the one to read unless it leaves calls out.
+            labels["account"] = account = wanted or ("chat" if accounts["chat"] - accounts["agent"] else "agent")
+            entries = _only(account, entries)
+            unread = unread if wanted else accounts["agent"] - accounts[account]
+            performance = performance if account == "agent" else {}
+        usage = totals(performance.get("totalprompttokens"), performance.get("totalcompletiontokens"))
+        yield SessionInfo(session=session, labels=labels, usage=usage)
+        listed = {tool for calls in accounts.values() for tool in calls}
+        yield from _Trace(session, word(trace.get("agentname"))).read(entries, listed)
+        if unread:
+            yield Unsupported("calls that only the agent's account lists")
+            yield Gap(session=session, calls=unread.total())
         yield SessionEnd(session=session)
 
 
@@ -57,12 +73,11 @@ class _Trace:
         self._turns = 0
         self._streaming = False
         self._prompts: set[str] = set()
-        self._called: set[str] = set()
         self._waiting: defaultdict[str, deque[ToolCall]] = defaultdict(deque)
         self._executed: list[str | None] = []
 
-    def read(self, entries: list[Any]) -> Iterator[Item]:
-        for entry in map(folded, entries):
+    def read(self, entries: list[dict[str, Any]], listed: set[str | None]) -> Iterator[Item]:
+        for entry in entries:
             kind = _member(entry.get("type"), _TYPES)
             in_chat = _member(entry.get("scope"), _SCOPES) == "chatturn"
             place: dict[str, Any] = {"session": self._session, "timestamp": moment(entry.get("timestamp"))}
@@ -78,10 +93,11 @@ class _Trace:
             elif kind is None:
                 yield Reader.bad_item("an entry has no type", self._session)
             else:
-                yield Unsupported("an entry of an unknown type")
+                yield from passed_over(Unsupported("an entry of an unknown type"), entry, self._session)
         for name in self._executed:
-            if name not in self._called:
+            if name not in listed:
                 yield Unsupported("a tool execution that no response lists")
+                yield Gap(session=self._session, calls=1)
 
     def _request(self, entry: dict[str, Any], in_chat: bool, place: dict[str, Any]) -> Iterator[Item]:
         system, prompt = word(entry.get("systemprompt")), word(entry.get("prompt"))
@@ -116,7 +132,6 @@ class _Trace:
             call = tool_call(name, item.get("arguments"), id=f"{self._turns}.{position}", agent=self._agent, **started)
             # An agent's response lists the calls of its whole run, which it made one after another.
             call.turn = self._turns if in_chat else None
-            self._called.add(name)
             yield call
             # `succeeded` is true by default, so at the chat client, where nothing has run yet, it says nothing.
             ran = item.get("result") is not None or _failed(item) or (not in_chat and item.get("succeeded") is True)
@@ -136,6 +151,30 @@ class _Trace:
             if call is not None:
                 waiting.remove(call)
                 yield _result(item, call.id, place)
+
+
+def _account(entry: dict[str, Any]) -> str:
+    return "chat" if _member(entry.get("scope"), _SCOPES) == "chatturn" else "agent"
+
+
+def _calls_by_account(entries: list[dict[str, Any]]) -> dict[str, Counter[str | None]]:
+    """For each account that has a response, how often it calls each tool."""
+    accounts: dict[str, Counter[str | None]] = {}
+    for entry in entries:
+        if _member(entry.get("type"), _TYPES) == "response":
+            names = (word(folded(call).get("name")) for call in as_list(entry.get("toolcalls")))
+            accounts.setdefault(_account(entry), Counter()).update(names)
+    return accounts
+
+
+def _only(account: str, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Without the other account's responses, nor its requests if this one has its own."""
+    kinds = [_member(entry.get("type"), _TYPES) for entry in entries]
+    own = {kind for kind, entry in zip(kinds, entries, strict=True) if _account(entry) == account}
+    doubled = {"response", "streamchunk"} | (own & {"request"})
+    return [
+        entry for kind, entry in zip(kinds, entries, strict=True) if kind not in doubled or _account(entry) == account
+    ]
 
 
 def _member(value: Any, names: tuple[str, ...]) -> str | None:

@@ -6,6 +6,7 @@ from gatekeeper_formats._blocks import block_steps
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import identifier, mapping, moment, text_of, turn_of, unknown, word
 from gatekeeper_formats._transcript import Output, Transcript, TranscriptReader
+from gatekeeper_formats._unread import inner_call, passed_over
 
 # Lines that hold nothing of the conversation, each with a key that shows it is Claude Code's.
 _HOUSEKEEPING = {
@@ -113,6 +114,9 @@ class ClaudeCode(TranscriptReader):
         elif kind == "progress":
             quoted = mapping(mapping(record.get("data")).get("message"))
             self._pass_over(quoted.get("message", quoted), "a sub-agent's call, quoted from its own file")
+            for step in block_steps(mapping(quoted.get("message", quoted)).get("content")):
+                if isinstance(step, ToolCall):
+                    self.output.append(inner_call(step.id, self._session_of(record)))
         elif kind == "system" and record.get("subtype") == "init":
             self._cwd = word(record.get("cwd"))
         elif kind == "result" and "session_id" in record:
@@ -120,7 +124,11 @@ class ClaudeCode(TranscriptReader):
             agent.close()
             agent.add(SessionInfo(labels={"outcome": record["subtype"]} if "subtype" in record else {}))
         elif kind not in _HOUSEKEEPING:
-            self.output.append(unknown("line type", kind))
+            # Streamed pieces and requests for permission repeat a call that has a line of its own.
+            repeats = str(kind).startswith(("stream_", "control_", "tool_progress", "tool_use_summary"))
+            self.output += passed_over(
+                unknown("line type", kind), None if repeats else record, self._session_of(record)
+            )
 
     def close(self) -> None:
         for agent in self._agents.values():
@@ -199,9 +207,11 @@ class ClaudeCode(TranscriptReader):
         steps = block_steps(mapping(message).get("content"))
         self.output += [Unsupported(why) for step in steps if isinstance(step, ToolCall)]
 
+    def _session_of(self, line: dict[str, Any]) -> str:
+        return identifier(line.get("sessionId")) or identifier(line.get("session_id")) or self._session or self.name
+
     def _agent(self, line: dict[str, Any]) -> _Agent:
-        session = identifier(line.get("sessionId")) or identifier(line.get("session_id")) or self._session or self.name
-        self._session = session
+        session = self._session = self._session_of(line)
         parent, uuid = word(line.get("parent_tool_use_id")), word(line.get("uuid"))
         name = word(line.get("agentId")) or parent
         if name is None and line.get("isSidechain"):

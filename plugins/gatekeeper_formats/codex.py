@@ -9,6 +9,7 @@ from gatekeeper_formats._items import is_from_model, item_steps, kind_of
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import Step, each, identifier, listed, mapping, moment, text_of, tokens, unknown, word
 from gatekeeper_formats._transcript import Output, Transcript, TranscriptReader
+from gatekeeper_formats._unread import inner_call, passed_over
 
 _HOUSEKEEPING = ("compacted", "world_state", "inter_agent_communication_metadata", "token_usage_record")
 _LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", *_HOUSEKEEPING)
@@ -128,7 +129,7 @@ class Codex(TranscriptReader):
         elif kind in _HOUSEKEEPING or kind == "error" or record.get("record_type") == "state":
             return
         elif "payload" in record:
-            thread.add(unknown("line type", kind))
+            thread.extend(passed_over(unknown("line type", kind), None if thread.copying else record))
         else:
             self._old_record(record)
 
@@ -182,6 +183,7 @@ class Codex(TranscriptReader):
             call_id = identifier(echo.get("call_id", echo.get("id")))
             if echo.get("type") in _ECHOES and call_id not in thread.calls and echo.get("source") != "user_shell":
                 thread.add(Unsupported(f"{echo['type']} with no call of its own, such as one made by a script"))
+                thread.add(inner_call(call_id))
 
     def _exec_event(self, kind: str, event: dict[str, Any]) -> None:
         thread = self._thread

@@ -19,6 +19,7 @@ from gatekeeper_formats._steps import (
     unknown,
 )
 from gatekeeper_formats._transcript import Transcript, TranscriptReader
+from gatekeeper_formats._unread import passed_over
 
 _NOTICES = ("info", "warning", "error")
 _STREAM_EVENTS = ("init", "message", "tool_use", "tool_result", "result")
@@ -74,7 +75,7 @@ class GeminiCli(TranscriptReader):
         elif "history" in record or "parts" in record:
             self._add(listed(record.get("history", [record]), "history"))
         else:
-            self._transcript.add(unknown("record with the key", next(iter(record), None)))
+            self._transcript.extend(passed_over(unknown("record with the key", next(iter(record), None)), record))
 
     def close(self) -> None:
         latest, self._latest = self._latest, None
@@ -134,7 +135,7 @@ class GeminiCli(TranscriptReader):
         elif kind is None:
             raise RecordError("a message has no type")
         elif kind not in _NOTICES:
-            yield unknown("message type", kind)
+            yield from passed_over(unknown("message type", kind), message)
 
     def _call(self, message: str | None, met: Counter[int], restated: bool, entry: Any) -> Iterator[Step]:
         call, result = call_of(entry.get("name"), entry.get("args"), entry.get("id")), recorded_result(entry)

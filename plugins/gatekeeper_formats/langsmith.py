@@ -8,6 +8,7 @@ from gatekeeper_formats._recorded import Item, Role, as_list, decoded, first, re
 from gatekeeper_formats._steps import identifier, mapping, moment, word
 from gatekeeper_formats._timed import Step
 from gatekeeper_formats._timeline import step_events
+from gatekeeper_formats._unread import holds_call
 
 _OTHER_TYPES = ("chain", "retriever", "embedding", "prompt", "parser")
 # The ingestion API takes batches of `post` and `patch`, and the query API answers with `runs`.
@@ -53,7 +54,12 @@ class LangSmith(Reader):
             elif run["run_type"] == "tool" and step.kind != "tool":
                 yield RecordError("a tool run has no name")
             elif run["run_type"] not in ("tool", "llm", "chat_model", *_OTHER_TYPES):
-                yield Unsupported("a run of an unknown type")
+                lost = holds_call(run.get("outputs"))
+                yield (
+                    RecordError("a run of an unknown type holds a call")
+                    if lost
+                    else Unsupported("a run of an unknown type")
+                )
         yield from step_events(steps, in_order=in_order)
 
     def _trace(self, run: dict[str, Any]) -> str:

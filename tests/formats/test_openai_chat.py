@@ -140,9 +140,10 @@ def test_a_bad_message_costs_only_itself(read):
     assert log.unreadable[0][1].startswith("a tool call has no name")
 
 
-def test_calls_in_another_librarys_shape_are_counted(read):
-    log = read(user("hi"), {"role": "assistant", "content": [{"type": "tool-call"}], "toolCalls": [{}]})
-    assert log.unsupported == ["content block 'tool-call'", "message key 'toolCalls'"]
+def test_parts_in_another_librarys_shape_are_counted(read):
+    log = read(user("hi"), {"role": "assistant", "content": [{"type": "source"}], "parts": [{"text": "hi"}]})
+    assert log.unsupported == ["content block 'source'", "message key 'parts'"]
+    assert log.of(Gap) == []
 
 
 def test_each_choice_has_a_session(read):
