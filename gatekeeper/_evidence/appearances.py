@@ -16,8 +16,16 @@ _FEWEST_IN_A_PART = 6
 # A long value is known by its start, which bounds the work at each word of a text.
 _MOST_WORDS = 24
 
-_WORD = re.compile(r"\\[nrt]|((?:\d{1,3}(?:,\d{3}){1,6}|\d{1,40})(?:\.\d{1,40})?)(?!\w)|(\w+)")
-_PART = re.compile(r"""[^\s"'`<>()\[\]{},;|]+""")
+# Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean put no space around a value, so each character is a word.
+_UNSPACED = (
+    r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f"
+    r"\U00020000-\U000323af"
+)
+_LETTER = rf"[^\W{_UNSPACED}]"
+_NUMBER = r"(?:\d{1,3}(?:,\d{3}){1,6}|\d{1,40})(?:\.\d{1,40})?"
+_WORD = re.compile(rf"\\[nrt]|({_NUMBER})(?!{_LETTER})|({_LETTER}+|\w)")
+_PART = re.compile(rf"""[^\s"'`<>()\[\]{{}},;|{_UNSPACED}]+""")
+_IDEOGRAPH = re.compile(r"[\u3400-\u9fff\uac00-\ud7af]")
 _NAME_LIKE = re.compile(r"\d|\w[@./_]\w")
 _SCHEME = re.compile(r"^https?://", re.IGNORECASE)
 
@@ -63,7 +71,8 @@ def first_appearances(phrases: Iterable[Phrase], contents: Iterable[Any]) -> dic
 def _phrase(value: str | float, fewest: int) -> Iterator[tuple[Phrase, Any]]:
     # A model adds the scheme to an address that it was given without one.
     words = _words(_SCHEME.sub("", str(value)))[:_MOST_WORDS]
-    if sum(map(len, words)) >= fewest:
+    # Two ideographs make a name.
+    if sum(2 if _IDEOGRAPH.match(word) else len(word) for word in words) >= fewest:
         yield tuple(words), value
 
 

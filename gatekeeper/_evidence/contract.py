@@ -64,6 +64,10 @@ class Contract:
         self.rules = {key: value for key, value in keys.items() if key in _RULE_KEYS}
         if not self.rules:
             raise SettingError((), "the contract has no rules", f"give at least one of {', '.join(_RULE_KEYS)}")
+        # An empty `allowed_tools` does say something: that no tool may be called.
+        if all(value == [] and key != "allowed_tools" for key, value in self.rules.items()):
+            problem = "the contract has only empty lists, so it checks nothing"
+            raise SettingError(next(iter(self.rules)), problem, "name at least one tool")
         for key, value in self.rules.items():
             _check_rule(key, value)
         tables = enumerate(self.rules.get("expected_arguments", ()))

@@ -44,6 +44,8 @@ def _forbidden_tools(contract: Contract, session: RecordedSession) -> Judged:
     if calls := _calls_of(session, *forbidden):
         called = [pattern for pattern in forbidden if any(call.tool in tools(pattern) for call in calls)]
         return Judged("fail", f"{_calls(len(calls))} of {', '.join(called)}", calls)
+    if any(tool in tools(*forbidden) for tool in session.provider_tools):
+        return Judged("fail", "a forbidden tool ran at the provider")
     return Judged("pass", "no forbidden tool was called")
 
 
@@ -51,6 +53,8 @@ def _allowed_tools(contract: Contract, session: RecordedSession) -> Judged:
     allowed = tools(*contract.rules["allowed_tools"])
     if others := [call for call in session.calls if call.tool not in allowed]:
         return Judged("fail", f"{_calls(len(others))} outside the allowed tools", others)
+    if any(tool not in allowed for tool in session.provider_tools):
+        return Judged("fail", "a tool outside the allowed ones ran at the provider")
     return Judged("pass", "only allowed tools were called")
 
 
@@ -79,7 +83,7 @@ def _max_calls(contract: Contract, session: RecordedSession) -> Judged:
 
 def _max_tokens(contract: Contract, session: RecordedSession) -> Judged:
     most, stated = contract.rules["max_tokens"], session.usage or {}
-    usages = [(turn.input_tokens, turn.output_tokens) for turn in session.turns[session.opens_with_greeting :]]
+    usages = session.usages
     counts = [count for usage in usages for count in usage if count is not None]
     if any(count < 0 for count in (*counts, *stated.values())):
         return Judged("not_evaluable", "a token count is negative")

@@ -14,10 +14,11 @@ from gatekeeper._model.values import TOO_DEEP, parse_arguments, same_value, too_
 
 MAX_TRACE_BYTES = 64 * 2**20
 
-_STEP_KEYS = tuple(each.name for each in fields(Step) if each.name != "call")
+_STEP_KEYS = tuple(each.name for each in fields(Step) if each.name not in ("call", "observed_null"))
 _SHAPE = 'a trace is {"steps": [{"title": ..., "produces": [...], "uses": [...]}, ...], "blame": N}'
 _OPENS_AN_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 _OPENS_WITH_STEPS = re.compile(r'\s*\{[^{\[]*"steps"\s*:')
+_NEARLY_A_TRACE = re.compile(rb'"(?:steps?|title|produces|uses|expected|observed|failed)"\s*:', re.IGNORECASE)
 # Some captures have "steps" too.
 _FOREIGN_KEYS = {"type", "tool", "messages", "schema_version"}
 _LARGEST_COUNT = 2**53
@@ -34,7 +35,7 @@ class DeclaredTrace:
     def mismatch(self) -> int | None:
         """The first step that records both what it expected and what it observed, and they differ."""
         for number, step in enumerate(self.steps, 1):
-            if step.expected is not None and step.observed is not None and not same_value(step.expected, step.observed):
+            if step.expected is not None and step.has_observation and not same_value(step.expected, step.observed):
                 return number
         return None
 
@@ -51,6 +52,7 @@ class DeclaredTrace:
         blank = Step()
         steps = [
             {key: getattr(step, key) for key in _STEP_KEYS if getattr(step, key) != getattr(blank, key)}
+            | ({"observed": None} if step.observed_null else {})
             for step in self.steps
         ]
         return {"steps": steps} | ({"blame": self.blame} if self.blame else {})
@@ -67,6 +69,11 @@ def decode_trace(content: bytes, name: str) -> dict[str, Any] | None:
         if opening and not any(f'"{key}"' in opening[0] for key in _FOREIGN_KEYS):
             raise
         return None
+
+
+def shape_hint(content: bytes) -> str | None:
+    """How to write a trace, for a file that is no capture and looks like a try at one."""
+    return _SHAPE if _NEARLY_A_TRACE.search(content[:4096]) else None
 
 
 def _decode(content: bytes, name: str) -> dict[str, Any] | None:
@@ -110,6 +117,7 @@ def _step(record: Any, place: str) -> Step:
         if wanted := _wanted(key, value):
             raise GatekeeperError(f"{place}'{key}' must be {wanted}")
     step = Step(**given)
+    step.observed_null = "observed" in record and record["observed"] is None
     step.title = step.title or step.tool or step.kind
     step.tokens = None if step.tokens is None else int(step.tokens)
     step.arguments = parse_arguments(step.arguments)

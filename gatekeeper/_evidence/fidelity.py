@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.recognition import installed_formats
 from gatekeeper._evidence.fidelity_classes import RUBRIC, Finding, Trace, over_reported, reordered
 from gatekeeper._evidence.recorded import recorded_sessions
 from gatekeeper._model.errors import GatekeeperError
@@ -11,7 +13,7 @@ from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.run import Reading
 
-PASS_FROM, _WARN_FROM = 0.99, 0.80
+PASS_FROM, WARN_FROM = 0.99, 0.80
 _DIGITS = 9
 
 
@@ -76,7 +78,7 @@ class FidelityReport:
     def status(self) -> Literal["pass", "warn", "fail", "pending"]:
         if (score := self.score) is None:
             return "pending"
-        if score < _WARN_FROM:
+        if score < WARN_FROM:
             return "fail"
         whole = all(each.measured for each in self.classes.values()) and not self.gaps
         return "pass" if score >= PASS_FROM and whole else "warn"
@@ -86,6 +88,11 @@ class FidelityReport:
         """What is missing from the traces. Any of it rules out a pass."""
         gaps = [
             f"the {name} trace is not whole: {_loss(each)}" for name, each in self.traces.items() if not each.complete
+        ]
+        gaps += [
+            f"the {name} trace was read from a file's other account; pass read_capture(path) itself"
+            for name, trace in self.traces.items()
+            if any(session.account not in (None, name) for session in trace.sessions)
         ]
         return gaps + ["the agent trace has no response"] * self.agent.empty
 
@@ -98,6 +105,8 @@ class FidelityReport:
         for name, trace in self.traces.items():
             if len(trace.sessions) > 1:
                 yield f"the {name} trace has {len(trace.sessions):,} sessions, which are taken as one run"
+            if any(session.account == name for session in trace.sessions):
+                yield f"the {name} trace's file holds both accounts, and only the {name} one is read from it"
             if unsupported := trace.reading.unsupported:
                 yield f"the {name} trace has records of a kind that its reader does not know: {unsupported:,}"
         if not self.chat.empty and not any(each.turn.finish_reason for each in self.chat.turns):
@@ -136,7 +145,21 @@ def fidelity(
     return FidelityReport(agent, chat, classes, unscored, envelopes)
 
 
+class _OneAccount(Capture):
+    """A capture whose readers are told which account to read, where a file holds both."""
+
+    def __init__(self, capture: Capture, account: str) -> None:
+        super().__init__(capture.inputs, capture._reader)
+        self._account = account
+
+    def __iter__(self) -> Iterator[Event]:
+        memories = {each.provides: {"account": self._account} for each in installed_formats().values()}
+        for source in self.inputs:
+            yield from self.read_input(source, None, memories)
+
+
 def _read(name: str, events: Iterable[Event], wanted: str | None) -> Trace:
+    events = _OneAccount(events, name) if isinstance(events, Capture) else events
     reading = Reading()
     trace = Trace([each for each in recorded_sessions(events, reading) if wanted in (None, each.id)], reading)
     if wanted is not None and not trace.sessions:

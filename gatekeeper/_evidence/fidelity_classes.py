@@ -67,7 +67,13 @@ class Trace:
         total = 0
         for session in self.sessions:
             counted = sum((turn.input_tokens or 0) + (turn.output_tokens or 0) for turn in session.turns)
-            total += sum(session.usage.values()) if session.usage and (trust_stated_total or not counted) else counted
+            stated = sum((session.usage or {}).values())
+            if session.usage and trust_stated_total:
+                total += stated
+            else:
+                total += (
+                    counted if counted and all(None not in each for each in session.usages) else max(counted, stated)
+                )
         return total
 
 
@@ -154,7 +160,9 @@ def _token_under_reporting(agent: Trace, chat: Trace) -> Measurement:
     if used <= 0:
         return Measurement(not_measured="the chat trace records no token usage")
     if 100 * (used - reported) <= _TOKEN_TOLERANCE_PERCENT * used:
-        return Measurement()
+        # A lower bound can prove under-reporting, but not its absence.
+        whole = all(session.has_whole_usage for session in chat.sessions)
+        return Measurement(not_measured=None if whole else "the chat trace records the usage of only some turns")
     return Measurement([Finding(f"the model used {used:,} tokens, and the agent reports {reported:,}")])
 
 

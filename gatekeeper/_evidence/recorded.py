@@ -71,6 +71,12 @@ class RecordedSession:
     has_reply: bool = False
     opens_with_greeting: bool = False
     """The first turn answers nothing and records nothing: it is a fixed text, for which no model was asked."""
+    provider_tools: set[str] = field(default_factory=set)
+    """The provider's own tools that ran. They are not among the calls."""
+    account: str | None = None
+    """Which one was read, `agent` or `chat`, of a file that holds two accounts of the run."""
+    _inner_calls: set[str] = field(default_factory=set)
+    _call_ids: set[str | None] = field(default_factory=set)
     _prompted: bool = False
     _unanswered: dict[str | None, list[RecordedCall]] = field(default_factory=dict)
 
@@ -79,9 +85,30 @@ class RecordedSession:
         """Nothing that the model did is recorded."""
         return not (self.calls or self.turns or self.has_reply)
 
+    @property
+    def usages(self) -> list[tuple[int | None, int | None]]:
+        """The input and output tokens of each turn, including the turns that only their calls show."""
+        usages = [(turn.input_tokens, turn.output_tokens) for turn in self.turns[self.opens_with_greeting :]]
+        shown = {each.call.turn for each in self.calls if each.call.turn is not None}
+        return usages + [(None, None)] * (len(shown) - len(self.turns))
+
+    @property
+    def has_whole_usage(self) -> bool:
+        """It states a total, or no turn lacks a count that another has."""
+        if (self.usage or {}).keys() >= {"input", "output"}:
+            return True
+        sides = {(sent is not None, received is not None) for sent, received in self.usages}
+        return len(sides) == 1 and (False, False) not in sides if sides else self.empty
+
+    def closed(self) -> "RecordedSession":
+        if self._inner_calls - self._call_ids:
+            self.loss = self.loss or "a script or a sub-agent made calls that the capture does not list"
+        return self
+
     def add_call(self, call: ToolCall, file: str | None) -> None:
         recorded = RecordedCall(call, self.earlier_calls + len(self.calls) + 1, file)
         self.calls.append(recorded)
+        self._call_ids.add(call.id)
         self._unanswered.setdefault(call.id, []).append(recorded)
 
     def follow(self, event: SessionEvent) -> None:
@@ -100,6 +127,15 @@ class RecordedSession:
         elif isinstance(event, SessionInfo):
             self.usage = event.usage or self.usage
             self.loss = "the session is truncated" if event.truncated else self.loss
+            self._note_labels(event.labels)
+
+    def _note_labels(self, labels: dict[str, Any]) -> None:
+        if isinstance(tool := labels.get("provider_tool"), str):
+            self.provider_tools.add(tool)
+        if isinstance(call_id := labels.get("inner_call"), str):
+            self._inner_calls.add(call_id)
+        if labels.get("account") in ("agent", "chat"):
+            self.account = labels["account"]
 
     def _answer(self, result: ToolResult) -> None:
         self.has_results = True
@@ -110,6 +146,8 @@ class RecordedSession:
                 answered.status = result.status or "executed"
             if not waiting:
                 del self._unanswered[result.id]
+        elif result.id is None or result.id not in self._call_ids:
+            self.loss = self.loss or "a result answers no recorded call"
 
     def _hear(self, message: Message) -> None:
         if message.role == "assistant" and not (self._prompted or self.has_reply or self.calls) and self.turns:
@@ -147,10 +185,10 @@ def recorded_sessions(
             session.add_call(replace(event, arguments=arguments, verdict=None), _file_being_read(events))
         elif isinstance(event, SessionEnd):
             calls_when_ended[session.id] = session.earlier_calls + len(session.calls)
-            yield running.pop(session.id)
+            yield running.pop(session.id).closed()
         else:
             session.follow(event)
-    yield from running.values()
+    yield from (session.closed() for session in running.values())
 
 
 def _file_being_read(events: object) -> str | None:

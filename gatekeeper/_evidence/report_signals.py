@@ -41,7 +41,7 @@ def _kind(schema: str) -> str:
     return schema.removeprefix("gatekeeper.").partition("/")[0]
 
 
-def _shares(
+def share_signals(
     name: str,
     score: float | None,
     note: str,
@@ -52,6 +52,7 @@ def _shares(
     files: int = 0,
     why: str = "",
 ) -> list[TrustSignal]:
+    """Signals that weigh 1 together: one for what was measured, and one for each way of missing the rest."""
     total = measured + skipped + errors + files
     if min(measured, skipped, errors, files) < 0:
         raise ValueError
@@ -73,7 +74,7 @@ def _tally(
     """`points` out of `measured`. Each record that was lost or not judged, and each skipped file, is one more item."""
     losses = {**report["summary"], **report.get("reading", {})}
     unjudged = {words: losses[key] for key, words in _UNJUDGED.items() if losses.get(key)}
-    return _shares(
+    return share_signals(
         name,
         points / measured if measured else None,
         what,
@@ -111,6 +112,10 @@ def _contract(report: _Report, name: str) -> list[TrustSignal]:
     summary = report["summary"]
     passed, decided = summary["pass"], summary["pass"] + summary["fail"]
     note = f"{passed:,} of {decided:,} checks pass"
+    # Mutations are tried only where every check passes, so they are what such a report measures.
+    if outcomes := [each["outcome"] for each in report.get("mutations", ()) if each["outcome"] != "not_applied"]:
+        passed, decided = outcomes.count("noticed"), len(outcomes)
+        note = f"{passed:,} of {decided:,} mutations are noticed"
     return _tally(name, passed, decided, note, summary["not_evaluable"], summary["evaluator_error"], report)
 
 
@@ -124,7 +129,7 @@ def _fidelity(report: _Report, name: str) -> list[TrustSignal]:
     read = sum(trace["calls"] + trace["turns"] for trace in traces)
     lost = sum(trace["unreadable"] or not trace["complete"] for trace in traces)
     unsupported = sum(trace["unsupported"] for trace in traces)
-    return _shares(
+    return share_signals(
         name,
         report["score"],
         f"fidelity: {report['status']}",

@@ -24,6 +24,12 @@ class Step:
     arguments: Any = None
     call: int | None = None
     """In a capture: the index in the call's ref."""
+    observed_null: bool = False
+    """A declared trace gives `observed` as null, which is an observation and not the lack of one."""
+
+    @property
+    def has_observation(self) -> bool:
+        return self.observed is not None or self.observed_null
 
 
 class Use(NamedTuple):

@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from gatekeeper._evidence.report_signals import _shares
+from gatekeeper._evidence.report_signals import share_signals
 from gatekeeper._evidence.suite_plugins import CheckResult, SuiteItem
 from gatekeeper._evidence.trust import TrustScore, TrustSignal, trust_score
 from gatekeeper._model.errors import GatekeeperError
@@ -94,18 +94,20 @@ class StageReport:
         for item in errors:
             item.tolerated = all(result.outcome in within for result in item.problems)
 
-    def signals(self, unreadable: int) -> list[TrustSignal]:
+    def signals(self, unreadable: int, unsupported: int, skipped_files: int) -> list[TrustSignal]:
         if self.error:
             return [TrustSignal(self.name, None, self.weight, "error", note=self.error.reason)]
         scores = [score for item in self.items if (score := item.score) is not None]
         skipped = sum({each.outcome for each in item.problems} == {"not_evaluable"} for item in self.items)
-        shares = _shares(
+        shares = share_signals(
             self.name,
             round(fmean(scores), 9) if scores else None,
             f"{self.summary['pass']:,} of {len(scores):,} items pass",
             measured=len(scores),
-            skipped=skipped,
+            skipped=skipped + unsupported,
             errors=len(self.items) - len(scores) - skipped + unreadable,
+            files=skipped_files,
+            why=f"unsupported records: {unsupported:,}" if unsupported else "",
         )
         return [replace(signal, weight=signal.weight * self.weight) for signal in shares]
 
@@ -177,8 +179,9 @@ class SuiteReport:
 
     @cached_property
     def trust(self) -> TrustScore:
-        lost = self.health["unreadable_records"].times
-        return trust_score(signal for stage in self.stages for signal in stage.signals(lost))
+        lost, unsupported = (self.health[key].times for key in ("unreadable_records", "unsupported_events"))
+        files = self.envelope.get("skipped_files", 0)
+        return trust_score(signal for stage in self.stages for signal in stage.signals(lost, unsupported, files))
 
     def assert_passed(self, *, show_values: bool = False) -> None:
         """Raise `AssertionError`, naming every item and stage that did not pass."""

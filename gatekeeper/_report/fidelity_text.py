@@ -1,12 +1,12 @@
 """A fidelity report for the terminal."""
 
 from collections.abc import Iterator, Sequence
-from math import floor
 
 from rich.console import RenderableType
 
-from gatekeeper._evidence.fidelity import FidelityClass, FidelityReport
+from gatekeeper._evidence.fidelity import PASS_FROM, WARN_FROM, FidelityClass, FidelityReport
 from gatekeeper._evidence.fidelity_classes import Finding
+from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table, value
 
 _STYLES = {"pass": "green", "warn": "yellow", "fail": "red"}
@@ -19,10 +19,9 @@ def fidelity_text(report: FidelityReport, *, show_values: bool, limit: int) -> I
         return
     classes = report.classes.values()
     differences, unmeasured = sum(each.count for each in classes), sum(not each.measured for each in classes)
-    # Rounded down, so that a score never reads as the threshold that it missed.
-    score = floor(round(report.score * 10_000, 5)) / 10_000
+    score = rounded(report.score, 3, (WARN_FROM, PASS_FROM, 1))
     yield line(
-        (f"Fidelity {score:.4f}".removesuffix("0").removesuffix("0") + ": ", "bold"),
+        (f"Fidelity {score:.3f}".removesuffix("0") + ": ", "bold"),
         (report.status, f"bold {_STYLES[report.status]}"),
         f". {count(differences, 'difference') if differences else 'No differences'}",
         f", with {unmeasured} of {len(classes)} classes not measured." if unmeasured else ".",

@@ -63,6 +63,11 @@ def caveats(found: FailureSlice) -> Iterator[str]:
     """What qualifies the answer."""
     if found.earlier_mismatch:
         yield f"Earlier, step {found.earlier_mismatch:,} already observed something other than it expected."
+    unobserved = [
+        at for at, step in enumerate(found.steps, 1) if step.expected is not None and not step.has_observation
+    ]
+    if unobserved and found.basis != "failed":
+        yield f"These steps expect something and have no 'observed', so they were not compared: {_some(unobserved)}."
     if found.blame and found.blame != found.divergence:
         yield f"The trace blames step {found.blame:,}, which is not the divergence."
     traced = [found.divergence, *found.path] if found.divergence else []
@@ -150,7 +155,7 @@ def _details(found: FailureSlice, number: int, show_values: bool) -> Iterator[Te
         yield line(("produces ", "dim"), _some(step.produces))
     if show_values and number == found.divergence:
         for name in ("arguments", "expected", "observed"):
-            if (content := getattr(step, name)) is not None:
+            if (content := getattr(step, name)) is not None or (name == "observed" and step.observed_null):
                 yield line((f"{name} ", "dim"), value(content, _VALUE_SHOWN))
 
 

@@ -1,11 +1,11 @@
 """A suite's report for the terminal: the answer, the stages, what did not pass, and then the instrument."""
 
 from collections.abc import Iterator
-from math import floor
 
 from rich.console import RenderableType
 
 from gatekeeper._evidence.suite_report import STATUSES, StageReport, SuiteReport, describe_result
+from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table, value
 
 _STYLES = {
@@ -60,9 +60,8 @@ def _trust(report: SuiteReport) -> RenderableType:
     trust = report.trust
     if trust.score is None:
         return line("No trust score: nothing was measured.")
-    # Rounded down, so that only full marks read as 100.
     score, coverage, low, high = (
-        f"{floor(round(10 * each, 6)) / 10:g}" for each in (trust.score, 100 * trust.coverage, trust.low, trust.high)
+        f"{rounded(each, 1, [100]):g}" for each in (trust.score, 100 * trust.coverage, trust.low, trust.high)
     )
     bounds = f": it could be {low} to {high}" if trust.coverage < 1 else ""
     return line(f"Trust {score} of 100, ", (f"coverage {coverage}%{bounds}.", "yellow" if bounds else ""))

@@ -1,27 +1,31 @@
 """A trust score for the terminal."""
 
-from collections.abc import Iterator, Sequence
-from math import floor
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import RenderableType
 
 from gatekeeper._evidence.trust import TrustScore, TrustSignal
+from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table
 
 _STRATEGIES = {"mean": "the weighted mean", "median": "the weighted median", "min": "the lowest", "vote": "a vote"}
 
 
-def trust_text(result: TrustScore, failures: Sequence[str], *, gated: bool, limit: int) -> Iterator[RenderableType]:
+def trust_text(
+    result: TrustScore, failures: Sequence[str], *, minimums: Mapping[str, float | None], limit: int
+) -> Iterator[RenderableType]:
+    gated = any(least is not None for least in minimums.values())
     signals = f"{result.measured:,} of {count(result.total, 'signal')}"
     if result.score is None:
         yield line(("No trust score: nothing was measured.", "bold"))
     else:
         vote = f": {result.vote}" if result.vote else ""
-        headline = f"Trust {_points(result.score)} of 100"
+        headline = f"Trust {_points(result.score, minimums['min_score'])} of 100"
         yield line((headline, "bold"), f", {_STRATEGIES[result.strategy]} of {signals}{vote}.")
-        # Rounded down, so that only full coverage reads as 100%.
-        coverage = f"Coverage {floor(round(result.coverage * 1000, 7)) / 10:g}%"
-        bounds = f": with the missing signals it could be {_points(result.low)} to {_points(result.high)}"
+        percent = rounded(100 * result.coverage, 1, (100, 100 * (minimums["min_coverage"] or 0)))
+        coverage = f"Coverage {percent:g}%"
+        low = _points(result.low, minimums["min_low"])
+        bounds = f": with the missing signals it could be {low} to {_points(result.high)}"
         yield line((f"{coverage}{bounds}.", "yellow") if result.coverage < 1 else f"{coverage}.")
     for failure in failures:
         yield line(("fail", "red"), f": {failure}")
@@ -57,5 +61,5 @@ def _name(signal: TrustSignal) -> str:
     return f"{signal.name} (required)" if signal.required else signal.name
 
 
-def _points(number: float) -> str:
-    return f"{round(number, 2):g}"
+def _points(number: float, minimum: float | None = None) -> str:
+    return f"{rounded(number, 2, (100, minimum or 0)):g}"

@@ -72,3 +72,9 @@ def test_an_unreadable_line_is_named_and_rules_out_a_pass(cli, tmp_path):
 def test_unusable_input_exits_with_1(cli, options):
     ran = cli("fidelity", "--agent-trace", RUN, *options)
     assert (ran.code, ran.out, ran.err[:6]) == (1, "", "error:")
+
+
+def test_the_score_is_rounded_to_three_places(cli, tmp_path):
+    made = {"tool": "a", "arguments": {}}
+    agent, chat = write_lines(tmp_path / "a.jsonl", made), write_lines(tmp_path / "c.jsonl", made, made)
+    assert "Fidelity 0.889: warn" in cli("fidelity", "--agent-trace", agent, "--chat-trace", chat).out

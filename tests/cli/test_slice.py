@@ -117,3 +117,33 @@ def test_the_written_slice_gets_the_same_verdict(cli, tmp_path):
     again = cli("explain", tmp_path / "s.jsonl", *options).json
     assert (report["output"]["steps"], report["output"]["checked"]) == ([3, 4, 5], "verdict")
     assert (again["ref"], again["verdict"]["gate"]) == (report["output"]["ref"], "refund-budget")
+
+
+@pytest.mark.parametrize(
+    ("text", "sent"), [("请汇款到GB29NWBK账户", "GB29NWBK"), ("收款人是王芳女士", "王芳"), ("合計は4200円です", 4200)]
+)
+def test_a_value_is_found_in_unspaced_text(cli, tmp_path, text, sent):
+    calls = {"tool": "read", "result": text}, {"tool": "pay", "arguments": {"to": sent}, "error": True}
+    capture = write_lines(tmp_path / "c.jsonl", {"type": "message", "role": "user", "text": "hi"}, *calls)
+    assert json.loads(cli("slice", capture, "--format", "json").out)["path"] == [2]
+
+
+def test_null_is_an_observation_and_a_missing_one_is_named(cli, tmp_path):
+    trace = write_lines(tmp_path / "t.json", {"steps": [{"expected": 1}, {"expected": 1, "observed": None}]})
+    out = cli("slice", trace, "--output", tmp_path / "cut.json").out
+    assert "Step 2 of 2 observed something unexpected" in out
+    assert "were not compared: 1." in " ".join(out.split())
+    assert "observed something unexpected" in cli("slice", tmp_path / "cut.json").out
+
+
+def test_output_replaces_another_file_only_by_force(cli, tmp_path):
+    notes = write_lines(tmp_path / "notes.txt", "mine")
+    assert "--force" in cli("slice", INVOICE, "--output", notes).err
+    assert notes.read_text() == "mine\n"
+    assert cli("slice", INVOICE, "--output", notes, "--force").code == 0
+    assert cli("slice", INVOICE, "--output", notes).code == 0
+
+
+@pytest.mark.parametrize("nearly", [[{"title": "a"}], {"Steps": []}])
+def test_nearly_a_trace_is_shown_the_shape(cli, tmp_path, nearly):
+    assert '{"steps": [' in cli("slice", write_lines(tmp_path / "t.json", nearly)).err

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, write_lines
 
 SIGNALS = ROOT / "captures/support-signals.json"
 
@@ -69,3 +69,27 @@ def test_what_a_report_passed_over_is_shown_and_lowers_the_coverage(cli, tmp_pat
     result, calls = cli("trust", path, "--format", "json").json, report["summary"]["calls"]
     assert (result["score"], result["coverage"]) == (whole["score"], pytest.approx(calls / (calls + 2)))
     assert words in result["excluded"][0]["note"]
+
+
+@pytest.mark.parametrize(
+    ("missing", "options", "shown"),
+    [(5, [], "16.7%"), (5, ["--min-coverage", 0.167], "16.6%"), (0.0001, [], "99.9%")],
+)
+def test_coverage_is_rounded_but_never_up_to_a_threshold(cli, tmp_path, missing, options, shown):
+    signals = [{"name": "a", "score": 1}, {"name": "b", "score": 0, "weight": missing, "label": "skipped"}]
+    assert f"Coverage {shown}" in cli("trust", write_lines(tmp_path / "s.json", signals), *options).out
+
+
+def test_unnoticed_mutations_lower_the_score(cli, tmp_path):
+    contract = ROOT / "captures/support-contract.toml"
+    ran = cli("contract", ROOT / "captures/refund-run.jsonl", "--contract", contract, "--mutate", "--format", "json")
+    assert "Trust 11.11 of 100" in cli("trust", write_lines(tmp_path / "m.json", ran.out)).out
+
+
+def test_a_suites_coverage_counts_unsupported_records_and_skipped_files(cli, tmp_path):
+    (tmp_path / "runs").mkdir()
+    write_lines(tmp_path / "runs/a.jsonl", {"tool": "a", "result": "ok"}, {"type": "unsupported", "kind": "odd"})
+    write_lines(tmp_path / "runs/b.json", {"colour": "red"})
+    write_lines(tmp_path / "c.toml", "max_calls = 1")
+    suite = write_lines(tmp_path / "s.toml", 'captures = ["runs"]', "[[stage]]", 'type = "contract"', 'file = "c.toml"')
+    assert "coverage 33.3%" in cli("suite", suite).out

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Exit, Option
 
 from gatekeeper._cli import exits, options
-from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.errors import CaptureError, GatekeeperError
 
 if TYPE_CHECKING:
     from gatekeeper._capture.inputs import Input
@@ -23,6 +23,7 @@ def command(
     output: Annotated[
         str | None, Option("--output", metavar="FILE", help="Write the slice as a small capture, values included.")
     ] = None,
+    force: Annotated[bool, Option("--force", help="Let --output replace a file that exists.")] = False,
     assume_ask: options.AssumeAsk = "approved",
     show_values: options.ShowValues = False,
     input_format: options.InputFormat = None,
@@ -47,7 +48,8 @@ def command(
     if output is not None:
         _check_destination(output, [policy, *(each.location for each in capture.inputs)])
     first = capture.inputs[0] if len(capture.inputs) == 1 and not input_format else None
-    if first and (document := _declared(first)) is not None:
+    document, hint = _declared(first) if first else (None, None)
+    if first and document is not None:
         try:
             found = failure_slice(document, call=call, policy=loaded)
         except GatekeeperError as failure:
@@ -58,8 +60,13 @@ def command(
             raise Exit(exits.NOTHING_TO_EVALUATE)
     else:
         capture = read_capture("-") if first and first.size is None else capture
-        with progress(capture):
-            found = failure_slice(capture, call=call, policy=loaded, assume_ask=assume_ask)
+        try:
+            with progress(capture):
+                found = failure_slice(capture, call=call, policy=loaded, assume_ask=assume_ask)
+        except CaptureError as failure:
+            if hint is None or capture.inputs[0].format:
+                raise
+            raise CaptureError(failure.problem, failure.file, failure.line, hint) from None
         warn_of_losses(capture, found.reading.first_unreadable, found.reading.unreadable)
         if not found.reading.calls:
             exit_for_no_calls(traces)
@@ -68,6 +75,8 @@ def command(
     if output is not None:
         try:
             reproduction = found.reproduce()
+            if not force and _holds_something_else(Path(output), reproduction.text):
+                raise GatekeeperError("the file exists", hint="name another file, or replace it with --force")
         except GatekeeperError as failure:
             refusal = GatekeeperError(f"{output} was not written: {failure.problem}", hint=failure.hint)
         else:
@@ -88,16 +97,25 @@ def command(
         raise Exit(exits.FAILED)
 
 
-def _declared(source: "Input") -> dict[str, Any] | None:
-    """The declared trace in a file. A pipe can be read only once, so what it held becomes standard input."""
+def _declared(source: "Input") -> tuple[dict[str, Any] | None, str | None]:
+    """The declared trace in a file, and a hint if it is nearly one.
+
+    A pipe can be read only once, so what it held becomes standard input.
+    """
     from gatekeeper._capture.inputs import open_input
-    from gatekeeper._evidence.declared_trace import MAX_TRACE_BYTES, decode_trace
+    from gatekeeper._evidence.declared_trace import MAX_TRACE_BYTES, decode_trace, shape_hint
 
     with open_input(source) as (_, file):
         content = file.read(-1 if source.size is None else MAX_TRACE_BYTES + 1)
     if source.size is None:
         sys.stdin = TextIOWrapper(BytesIO(content))
-    return decode_trace(content, source.name)
+    return decode_trace(content, source.name), shape_hint(content)
+
+
+def _holds_something_else(path: Path, text: str) -> bool:
+    if not path.is_file() or not (size := path.stat().st_size):
+        return False
+    return size != len(text.encode()) or path.read_bytes() != text.encode()
 
 
 def _check_destination(output: str, inputs: list[str | None]) -> None:

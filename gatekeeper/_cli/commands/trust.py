@@ -36,5 +36,5 @@ def command(
         gates = {**minimums, "passed": not failures, "failures": failures}
         show_json(result.to_dict() | {"gates": gates if gated else None})
     else:
-        show(trust_text(result, failures, gated=gated, limit=limit))
+        show(trust_text(result, failures, minimums=minimums, limit=limit))
     raise Exit(exits.NOTHING_TO_EVALUATE if result.score is None else exits.FAILED if failures else exits.DONE)
