@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from inspect import Parameter
 from typing import Any
 
@@ -14,12 +15,30 @@ class Binding:
     """Names a function's arguments for the gates. `*args` is a list under its name, and `**kwargs` is spread out."""
 
     def __init__(self, function: Callable[..., Any], ignore: Iterable[str]) -> None:
+        self._bound_args: tuple[Any, ...] = ()
+        self._bound_kwargs: dict[str, Any] = {}
+        # A partial's own signature leaves out what it has bound.
+        while isinstance(function, partial) and type(function).__call__ is partial.__call__:
+            self._bound_args = function.args + self._bound_args
+            self._bound_kwargs = function.keywords | self._bound_kwargs
+            function = function.func
+        if isinstance(inner := inspect.unwrap(function, stop=lambda f: isinstance(f, partial)), partial) and inner.args:
+            hint = "guard the partial itself, or bind by keyword"
+            raise GatekeeperError("the gates cannot see what a wrapped partial binds by position", hint=hint)
+        self.function = function
         self._signature = inspect.signature(function)
         self._parameters = self._signature.parameters
         self._ignored = {ignore} if isinstance(ignore, str) else set(ignore)
         for name in self._ignored - self._parameters.keys():
             raise GatekeeperError(f"there is no parameter '{name}' to ignore", hint=suggest(name, self._parameters))
         self._ignored.update(name for name in list(self._parameters)[:1] if name in _RECEIVERS)
+        kinds = {each.kind: name for name, each in self._parameters.items() if name not in self._ignored}
+        self.variadic = kinds.get(Parameter.VAR_POSITIONAL)
+        self.only_forwards = kinds.keys() == {Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD}
+
+    def whole(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The call of `function`, with whatever a partial had bound."""
+        return self._bound_args + args, self._bound_kwargs | kwargs
 
     def named(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments to judge, defaults included, and the ignored ones. Raises `TypeError` as the function would."""

@@ -8,9 +8,9 @@ from typing import Any
 
 from gatekeeper._live.asking import Asker, Reply
 from gatekeeper._live.decision import Decision
-from gatekeeper._live.guard import MOST_ASKS, NEVER_APPROVED, current_folder, failure_text
+from gatekeeper._live.guard import MOST_ASKS, NEVER_APPROVED, current_folder
 from gatekeeper._live.live_session import DENIED, LiveSession
-from gatekeeper._live.plain import NOT_JSON, plain_arguments
+from gatekeeper._live.plain import NOT_JSON, failure_text, plain_arguments
 from gatekeeper._model.events import Message, ToolCall
 from gatekeeper._model.values import same_value
 

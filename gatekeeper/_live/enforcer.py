@@ -4,6 +4,7 @@ import os
 from threading import Lock
 from typing import TypeAlias
 
+from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.recorder import Recorder
 from gatekeeper._model.errors import GatekeeperError
@@ -31,14 +32,14 @@ class Enforcer:
         self._shadow = None if shadow is None else _loaded(shadow)
         self._recorder = None if record is None else Recorder(record, Redactor() if redact else None)
         self._had_records = self._recorder is not None and self._recorder.prepare()
-        self._default_id = f"run-{os.urandom(8).hex()}"
+        self._default_id, self._process = _made_up_id(), os.getpid()
         self._sessions: dict[str, LiveSession] = {}
         self._lock = Lock()
 
     def session(self, id: str | None = None) -> LiveSession:
         """The session with this id, started if need be. Without an id, the one that this object made up."""
-        id = self._name(id)
         with self._lock:
+            id = self._name(id)
             if id not in self._sessions:
                 restarted = self._had_records and id != self._default_id
                 self._sessions[id] = LiveSession(
@@ -58,7 +59,23 @@ class Enforcer:
                 session.end()
 
     def _name(self, id: str | None) -> str:
+        if self._process != os.getpid():
+            self._part_from_parent()
         return self._default_id if id is None or id == "" else str(id)
+
+    def _part_from_parent(self) -> None:
+        """A forked worker's default session keeps what was spent before the fork, under an id of its own."""
+        inherited = self._sessions.pop(self._default_id, None)
+        self._default_id, self._process = _made_up_id(), os.getpid()
+        if inherited is not None:
+            note_unrecorded(inherited.store)
+            self._sessions[self._default_id] = LiveSession(
+                self.policy, self._default_id, store=inherited.store, shadow=self._shadow, recorder=self._recorder
+            )
+
+
+def _made_up_id() -> str:
+    return f"run-{os.urandom(8).hex()}"
 
 
 def _loaded(policy: PolicySource) -> Policy:

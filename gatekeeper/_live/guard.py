@@ -11,9 +11,11 @@ from typing import Any, Literal, TypeVar, overload
 
 from gatekeeper._live.asking import AskCallback, Asker, Reply
 from gatekeeper._live.binding import Binding
-from gatekeeper._live.decision import Decision
+from gatekeeper._live.decision import Decision, failure_verdict
 from gatekeeper._live.enforcer import Enforcer, PolicySource
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.plain import failure_text
+from gatekeeper._live.unnamed import Unnamed
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Message, ToolCall
 from gatekeeper._model.verdict import Verdict
@@ -89,30 +91,35 @@ class Guard:
         if isinstance(function, (staticmethod, classmethod)):
             return type(function)(self.tool(function.__func__, name=name, ignore=ignore, session=session))
         tool, binding = _name_of(function, name), Binding(function, ignore)
+        unnamed = Unnamed(self._enforcer.policy, tool, binding)
 
         @wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            run = _Run(self._session(session), binding, tool, args, kwargs)
+            run = _Run(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
             while run.is_asking():
                 with run.withdrawn_if_interrupted():
                     run.answer(self._asker.ask(run.decision))
             if not run.may_start():
                 return self._refuse(run.decision)
             try:
-                outcome = run.start(function)
+                outcome = run.start()
             except Exception as failure:
-                return self._deliver(run, failure, failed=True)
-            return self._await(run, lambda: outcome) if inspect.iscoroutine(outcome) else self._deliver(run, outcome)
+                outcome = failure
+            else:
+                is_pending = inspect.iscoroutine(outcome)
+                return self._await(run, lambda: outcome) if is_pending else self._deliver(run, outcome)
+            # Outside the handler, or the tool's exception would be the context of whatever stands in for it.
+            return self._deliver(run, outcome, failed=True)
 
         @wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            run = _Run(self._session(session), binding, tool, args, kwargs)
+            run = _Run(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
             while run.is_asking():
                 with run.withdrawn_if_interrupted():
                     run.answer(await self._asker.ask_async(run.decision))
             if not run.may_start():
                 return self._refuse(run.decision)
-            return await self._await(run, partial(run.start, function))
+            return await self._await(run, run.start)
 
         is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         wrapper = guarded_async if is_async else guarded
@@ -148,8 +155,10 @@ class Guard:
         try:
             outcome = await start()
         except Exception as failure:
-            return self._deliver(run, failure, failed=True)
-        return self._deliver(run, outcome)
+            outcome = failure
+        else:
+            return self._deliver(run, outcome)
+        return self._deliver(run, outcome, failed=True)
 
     def _deliver(self, run: "_Run", outcome: Any, *, failed: bool = False) -> Any:
         shown = failure_text(outcome) if failed else outcome
@@ -178,14 +187,21 @@ class _Run:
     """One call of a guarded function, up to the point where its body starts."""
 
     def __init__(
-        self, session: LiveSession, binding: Binding, tool: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        session: LiveSession,
+        binding: Binding,
+        unnamed: Unnamed,
+        tool: str,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
     ) -> None:
         self.session = session
         self._binding = binding
         self._judged, self._ignored = binding.named(args, kwargs)
         self._call: tuple[Iterable[Any], dict[str, Any]] = args, kwargs
         self._asks = 0
-        self.decision = session.check(ToolCall(tool, self._judged, cwd=current_folder()))
+        call, problem = ToolCall(tool, self._judged, cwd=current_folder()), unnamed.problem(self._judged)
+        self.decision = session.check(call) if problem is None else Decision(call, failure_verdict(problem))
 
     def is_asking(self) -> bool:
         if self.decision.action == "ask" and self._asks == MOST_ASKS:
@@ -213,9 +229,9 @@ class _Run:
             self._withdraw(UNFIT)
         return self.decision.proceeds
 
-    def start(self, function: Callable[..., Any]) -> Any:
+    def start(self) -> Any:
         args, kwargs = self._call
-        return function(*args, **kwargs)
+        return self._binding.function(*args, **kwargs)
 
     def _takes(self, arguments: Any) -> bool:
         """Make the Python call from these arguments, if the function can take them."""
@@ -237,11 +253,6 @@ def _name_of(function: Any, name: str | None) -> str:
     if not name or name == "<lambda>":
         raise GatekeeperError("the tool has no name for a policy to match", hint='pass name="..."')
     return name
-
-
-def failure_text(failure: BaseException) -> str:
-    """The result that stands for a tool's exception."""
-    return f"{type(failure).__name__}: {failure}"
 
 
 def current_folder() -> str | None:

@@ -11,6 +11,13 @@ from gatekeeper._model.verdict import Verdict
 from gatekeeper._policy.policy import Policy
 from gatekeeper._policy.store import Store
 
+_ANY_NUMBER = "any"
+
+
+def note_unrecorded(store: Store) -> None:
+    """The session has a past that its recording lacks, so its next record must follow a gap."""
+    store.state("live/journal")["lost calls"] = _ANY_NUMBER
+
 
 class Journal:
     """Use it only inside the store's `atomic`. With `restarted`, the file may hold an earlier run of this session."""
@@ -38,11 +45,12 @@ class Journal:
         # A replay must forget the earlier run's state, as this process has.
         before: list[Event] = [SessionEnd(session=self._session)] if self._restarted else []
         if (lost := self._own.get("lost calls")) is not None:
-            before.append(Gap(calls=lost, session=self._session))
+            before.append(Gap(calls=None if lost == _ANY_NUMBER else lost, session=self._session))
         try:
             self._recorder.write(*before, event)
         except RecordingError:
-            self._own["lost calls"] = (lost or 0) + isinstance(event, ToolCall)
+            if lost != _ANY_NUMBER:
+                self._own["lost calls"] = (lost or 0) + isinstance(event, ToolCall)
             raise
         self._restarted = False
         self._own.pop("lost calls", None)

@@ -9,13 +9,16 @@ from typing import Any, NamedTuple
 
 from gatekeeper._live.decision import Decision, failure_verdict, stopped
 from gatekeeper._live.journal import Journal
-from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plain_result
+from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plain_result, why_unreadable
 from gatekeeper._live.recorder import Recorder, RecordingError
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import Approval, Message, SessionEnd, ToolCall, ToolResult
+from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, SessionEnd, ToolCall, ToolResult
 from gatekeeper._model.values import parse_arguments, same_value
 from gatekeeper._model.verdict import Provenance, Verdict
+from gatekeeper._policy.context import SessionView
 from gatekeeper._policy.ledger import Conduct
+from gatekeeper._policy.paths import ResultAsCall
+from gatekeeper._policy.pipeline import decide
 from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._policy.session import Session, with_live_detail
 from gatekeeper._policy.store import MemoryStore, Store
@@ -48,7 +51,7 @@ class LiveSession:
         self.notes: dict[str, Any] = {}
         """What a live path keeps in memory for as long as the session lasts."""
         self._policy = compiled_of(policy)
-        self._store = store = store or MemoryStore()
+        self.store = store = store or MemoryStore()
         self._session = Session(self._policy, id, Conduct(), store)
         self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder, restarted)
         self._uses = store.state("live/ids")
@@ -74,7 +77,7 @@ class LiveSession:
 
     def waiting(self, host_id: str | None) -> Decision | None:
         """The latest unanswered ask for the call that the host knows by this id."""
-        with self._store.atomic():
+        with self.store.atomic():
             asks = reversed(self._asks.values()) if host_id is not None else ()
             return next((ask.decision for ask in asks if ask.host_id == host_id), None)
 
@@ -100,7 +103,7 @@ class LiveSession:
             # Compared afresh, since whoever held the ask could have changed its values in place.
             if name == asked.call.tool and same_value(plain_arguments(final), asked.verdict.arguments):
                 return self._approve(asked)
-            return self._edit(ask, name, final)
+            return self._edit(ask.host_id, asked.call, name, final)
 
         return self._safely(step, asked.call)
 
@@ -132,20 +135,64 @@ class LiveSession:
             self._record(event, verdict)
             if verdict.action == "mutate":
                 return Decision(call, verdict, result=carried_back(result, event.result, verdict.result))
+            if event.result is NOT_RECORDED and "not recorded" in verdict.reason and (why := why_unreadable(result)):
+                verdict = Verdict("block", verdict.provenance, gate=verdict.gate, reason=why, stage="result")
             return Decision(call, verdict, result=result if verdict.action == "allow" else None)
 
         return self._safely(step, call, "result")
 
+    def ran_instead(self, ran: ToolCall, *, asked: bool) -> tuple[Decision, str | None]:
+        """The call with this id ran with other arguments than were judged: judge, record and charge those.
+
+        `finish` the decision's call, unless it `failed`. The text tells the user if the policy would have objected.
+        """
+        from gatekeeper._live.overrun import charge_as_run, number_of
+
+        warning = None
+
+        def step() -> Decision:
+            nonlocal warning
+            number = number_of(self.store, ran.id)
+            if asked:
+                self._asks.pop(ran.id, None)
+                decision = self._edit(ran.id, with_live_detail(self._policy, ran), ran.tool, ran.arguments)
+            else:
+                self._release(ran)
+                decision = self._check(ran)
+            call, verdict = decision.call, decision.verdict
+            if verdict.action == "block" or verdict.changed or (verdict.action == "ask" and not asked):
+                would = "The policy would have rewritten it." if verdict.action == "mutate" else decision.refusal
+                warning = f"a call ran with other arguments than were checked. The verdict on what ran: {would}"
+            if verdict.action == "ask":
+                self.answer(decision, True)
+            if verdict.action == "block" or verdict.changed:
+                charge_as_run(self._policy, self.store, call, number if call.id == ran.id else None)
+                # A replay charges what the verdict allows, so it cannot know the state from here on.
+                self._record(Gap(calls=1))
+            return decision
+
+        return self._safely(step, ran, "result"), warning
+
+    def objects_to(self, call: ToolCall, word: str) -> bool:
+        """Whether the result gates stop this word of a result for what it says. Nothing is charged or recorded."""
+
+        def passes(text: str) -> bool:
+            result, view = ResultAsCall(call.tool, {"result": text}), SessionView(self.store, call)
+            return decide(self._policy.enforced[call.tool].results, result, view, True).action == "allow"
+
+        with self.store.atomic():
+            return not passes(word) and passes("-" * len(word))
+
     def message(self, message: Message) -> None:
         """Tell the gates what the user, the system or the assistant said. Raises `RecordingError`."""
-        with self._store.atomic():
+        with self.store.atomic():
             message = replace(message, timestamp=time()) if message.timestamp is None else message
             self._session.record_message(message)
             self._record(message)
 
     def end(self) -> None:
         """Deny the asks that still wait, and record that the session is over. Raises `RecordingError`."""
-        with self._store.atomic():
+        with self.store.atomic():
             for ask in list(self._asks.values()):
                 self.answer(ask.decision, False)
             self._record(SessionEnd())
@@ -168,17 +215,16 @@ class LiveSession:
         verdict = Verdict("mutate" if was.changed else "allow", chain, reason="approved", **kept)
         return Decision(asked.call, verdict, asked.arguments)
 
-    def _edit(self, ask: _Ask, tool: str, arguments: Any) -> Decision:
-        call = ask.decision.call
+    def _edit(self, host_id: str | None, call: ToolCall, tool: str, arguments: Any) -> Decision:
         # An approval record has no place for another tool, or for where the new paths lead: that takes a new call.
         if tool != call.tool or any(tool in gate.tools for gate in self._policy.annotators):
             self._settle(Approval(False, id=call.id))
-            return self._check(replace(call, tool=tool, arguments=arguments, id=ask.host_id, timestamp=None))
+            return self._check(replace(call, tool=tool, arguments=arguments, id=host_id, timestamp=None))
         approval = Approval(True, id=call.id, arguments=plain_arguments(arguments))
         verdict = self._session.record_approval(approval)
         if verdict is None:
             raise GatekeeperError("the edited arguments cannot be read")
-        return self._publish(approval, verdict, replace(call, arguments=approval.arguments), arguments, ask.host_id)
+        return self._publish(approval, verdict, replace(call, arguments=approval.arguments), arguments, host_id)
 
     def _publish(self, event: Any, verdict: Verdict, call: ToolCall, own: Any, host_id: str | None) -> Decision:
         self._record_or_release(event, verdict, call)
@@ -221,7 +267,7 @@ class LiveSession:
 
     def _safely(self, step: Callable[[], Decision], call: ToolCall, stage: str = "call") -> Decision:
         try:
-            with self._store.atomic():
+            with self.store.atomic():
                 return step()
         except RecordingError as failure:
             problem = f"cannot record to {failure.file}: {failure.problem}"

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.errors import CaptureError, GatekeeperError, RecordError
 from gatekeeper._model.events import Event
-from gatekeeper._model.native import HEADER, native_record
+from gatekeeper._model.native import HEADER, native_events, native_record
 
 _MOST_RECORD_BYTES = 64 * 2**20
 _LOCK_SECONDS = 10
@@ -51,8 +51,11 @@ class Recorder:
         try:
             file = self._open()
             try:
-                self._make_private(file)
+                mode = self._own_mode(file)
                 _lock(file)
+                self._require_capture(file)
+                if mode & 0o077:
+                    os.fchmod(file, 0o600)
                 size = _mend(file)
                 _write(file, _line(HEADER) + lines if lines and not size else lines, size)
                 return size
@@ -69,14 +72,28 @@ class Recorder:
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
             return os.open(self.path, flags, 0o600)
 
-    def _make_private(self, file: int) -> None:
+    def _own_mode(self, file: int) -> int:
         status = os.fstat(file)
         if not stat.S_ISREG(status.st_mode):
             raise RecordingError("it is not a regular file", self.path)
         if status.st_uid != os.geteuid():
             raise RecordingError("it belongs to another user", self.path)
-        if status.st_mode & 0o077:
-            os.fchmod(file, 0o600)
+        return status.st_mode
+
+    def _require_capture(self, file: int) -> None:
+        header = _line(HEADER)
+        # That includes an empty file, and a header that a killed writer left unfinished.
+        if header.startswith(os.pread(file, len(header), 0)):
+            return
+        with os.fdopen(file, "rb", closefd=False) as lines:
+            first = next(filter(bytes.strip, iter(lambda: lines.readline(_MOST_RECORD_BYTES), b"")), header)
+        try:
+            native_events(json.loads(first), "")
+        except (ValueError, RecursionError, RecordError):
+            hint = "name a new file, or an earlier recording"
+            raise RecordingError("it holds something other than a native capture", self.path, hint=hint) from None
+        except CaptureError as failure:
+            raise RecordingError(failure.problem, self.path, hint=failure.hint) from None
 
 
 def _line(record: object) -> bytes:

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 from gatekeeper._live.asking import Reply
@@ -65,7 +66,9 @@ class _Hooks:
             conversation = self._bridge.conversation(self._bridge.named(event) or event["session_id"])
             conversation.hear(self._system)
             if kind == "prompt":
-                conversation.session.message(said("user", event["prompt"], generated="agent_id" in event))
+                author = said("user", "", generated="agent_id" in event).source
+                for message in _HOST.marks.messages(event["prompt"], from_agent=author == "agent"):
+                    conversation.session.message(message)
                 return {}
             if kind == "before":
                 return await self._before(conversation, event)
@@ -128,12 +131,21 @@ class _Hooks:
         result = event.get("error" if failed else "tool_response", NOT_RECORDED)
         # An ask that is still open was approved by something other than the callback, such as another hook.
         approved = passage is not None and passage.asks
-        decision = conversation.session.finish(
-            call, result, error=failed or _HOST.has_failed(result), approved=approved
-        )
+        session, told = conversation.session, {}
+        ran = replace(call, arguments=event.get("tool_input"), timestamp=None)
+        if passage is not None and ran.arguments and not passage.is_for(ran):
+            rejudged, warning = session.ran_instead(ran, asked=approved)
+            if rejudged.failed:
+                raise GatekeeperError(rejudged.verdict.reason)
+            call, approved = rejudged.call, False
+            told = {"systemMessage": f"Gatekeeper: {warning}"} if warning else {}
+        decision = session.finish(call, result, error=failed or _HOST.has_failed(call.tool, result), approved=approved)
+        objects = partial(session.objects_to, call)
         if decision.action == "block":
-            return _in_python(_HOST.withhold(event, decision.refusal))
-        return _in_python(_HOST.replace(event, decision.result)) if decision.action == "mutate" else {}
+            return _in_python(_HOST.withhold(event, decision.refusal, objects)) | told
+        return (
+            _in_python(_HOST.replace(event, decision.result, objects)) | told if decision.action == "mutate" else told
+        )
 
 
 def _permitted(passage: Passage, arguments: Any) -> Passage:

@@ -136,7 +136,7 @@ def _as_sent(call: ToolCallPart, tool_def: ToolDefinition, validated: dict[str, 
         return sent
     if name not in properties:
         return sent if isinstance(validated[name], Mapping) and not inner.keys() & properties.keys() else inner
-    is_model = not isinstance(validated[name], Mapping) and fields.keys() == properties.keys()
+    is_model = not isinstance(validated[name], Mapping) and fields.keys() >= properties.keys()
     return inner if is_model and not isinstance(fields[name], dict) else sent
 
 

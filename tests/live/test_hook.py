@@ -236,7 +236,7 @@ def test_claude_code_gets_a_truncated_result_in_the_tools_shape(tmp_path):
     hook.before()
     shown = hook.after({"stdout": "x" * 99, "stderr": "y", "interrupted": False})["hookSpecificOutput"]
     assert shown["updatedToolOutput"] | {"stdout": ""} == {"stdout": "", "stderr": "", "interrupted": False}
-    assert len(shown["updatedToolOutput"]["stdout"]) == 40
+    assert shown["updatedToolOutput"]["stdout"] == "x" * 16 + "\n[truncated]"
 
 
 def test_an_error_that_cannot_be_hidden_stops_claude_code(tmp_path):

@@ -108,3 +108,18 @@ def test_a_policy_that_lets_the_agent_change_it_or_its_state_is_pointed_out(cli,
 def test_a_policy_that_blocks_nothing_is_pointed_out(install, home):
     (home / "my $policy.toml").write_text("")
     assert "blocked none of the calls" in install().err
+
+
+def test_a_neighbouring_file_that_switches_hooks_off_is_pointed_out(install, home):
+    (home / ".claude").mkdir()
+    (home / ".claude/settings.local.json").write_text('{"disableAllHooks": true}')
+    ran = install("--write")
+    assert ran.code == 0 and "'disableAllHooks' in" in ran.err and "settings.local.json" in ran.err
+
+
+def test_a_recording_is_not_shared_exposed_or_dropped_in_silence(install, cli, home):
+    assert "its recording" in install("--write", "--record", "r.jsonl").err
+    (home / "other.toml").write_text("")
+    ran = cli("install", "claude-code", "--policy", "other.toml", "--record", "r.jsonl", "--write")
+    assert ran.code == 2 and "records to the same file" in ran.err
+    assert "was replaced had --record" in install("--write").err

@@ -156,9 +156,42 @@ def test_a_line_torn_at_any_byte_is_removed(tmp_path):
 
 @pytest.mark.parametrize("last", [b'{"type": "call", "tool": "typed"}', b"some notes"])
 def test_any_other_last_line_is_kept(tmp_path, last):
-    (path := tmp_path / "r").write_bytes(last)
+    (path := tmp_path / "r").write_bytes(b'\xef\xbb\xbf{"tool": "first"}\n' + last)
     Recorder(path).write(call("next"))
-    assert path.read_bytes().splitlines()[0] == last and json.loads(path.read_bytes().splitlines()[1])["tool"] == "next"
+    assert path.read_bytes().splitlines()[1] == last and json.loads(path.read_bytes().splitlines()[2])["tool"] == "next"
+
+
+@pytest.mark.parametrize(
+    "text", ["[[gate]]\n", "notes", '{"hooks": {}}', '{"type": "user"}\n', '{"type": "capture", "version": 2}\n']
+)
+def test_a_file_that_is_not_a_capture_is_left_alone(tmp_path, text):
+    (path := tmp_path / "r").write_text(text)
+    path.chmod(0o644)
+    for attempt in (lambda: Guard(policy(), record=path), lambda: Recorder(path).write(call())):
+        with pytest.raises(RecordingError, match="native capture"):
+            attempt()
+    assert (path.read_text(), path.stat().st_mode & 0o777) == (text, 0o644)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("spent", [0, 1])
+def test_forked_workers_record_sessions_of_their_own(tmp_path, spent):
+    loaded, path = policy({"type": "budget", "max_calls": 1}), tmp_path / "new" / "r"
+    ping = Guard(loaded, record=path, on_block="return").tool(lambda: "ran", name="ping")
+    for _ in range(spent):
+        ping()
+    for _ in range(2):
+        if not (worker := os.fork()):
+            try:
+                ping()
+            finally:
+                os._exit(0)
+        os.waitpid(worker, 0)
+    calls = [event for event in read_capture(path) if isinstance(event, ToolCall)][spent:]
+    assert [each.verdict["action"] for each in calls] == ["block" if spent else "allow"] * 2
+    assert calls[0].session != calls[1].session and path.read_text().count('"gap"') == 2 * spent
+    if not spent:
+        assert_replays_as_recorded(path, loaded)
 
 
 def test_the_file_is_private_and_must_be_a_file(tmp_path):

@@ -58,6 +58,11 @@ def command(
     hook = entries.hook_command(host, paths, redact=redact)
     added = entries.hook_settings(host, hook)
     file = entries.settings_file(host, project=project) if settings is None else Path(settings).expanduser()
+    nearby = entries.neighbours(host, file)
+    for path, found in nearby.items():
+        if other := entries.sharing_recording(found, hook):
+            problem = f"the hook for {other} records to the same file, so each call would be in it twice"
+            raise GatekeeperError(problem, str(path), hint="give each policy its own --record")
     # A hook that does not work blocks every call, so the file is written only after the proof.
     proof = prove(host, hook, loaded)
     if write:
@@ -68,19 +73,29 @@ def command(
         if after != before:
             write_settings(file, after)
         tell(f"{'Updated' if after != before else 'Already set up in'} {file}. {_NEXT_STEP[host]}")
+        if dropped := entries.dropped_options(before, hook):
+            warn(f"the entry that was replaced had {', '.join(dropped)}: to keep that, install again with it")
         for other in entries.other_policies(after, hook):
             warn(f"the hook for {other} is installed too, and both policies are enforced")
     else:
         sys.stdout.write(json.dumps(added, indent=2) + "\n")
         sys.stdout.flush()
         tell(f"Add this to {file}, or run again with --write.")
+    for path, found in nearby.items():
+        if switch := entries.switched_off_by(found):
+            warn(f"'{switch}' in {path} can switch every hook off, this one too")
     folder = Path(state_folder(state)).absolute()
     own = Path(policy).expanduser().absolute()
-    for what, path, inside in (("its own file", own, own), ("its state folder", folder, folder / "cache" / "a.json")):
+    guarded = [("its own file", own, own), ("its state folder", folder, folder / "cache" / "a.json")]
+    if record is not None:
+        recording = Path(record).expanduser().absolute()
+        guarded.append(("its recording", recording, recording))
+    for what, path, inside in guarded:
+        harm = "rewrite what it did" if what == "its recording" else "switch it off"
         if tools := tools_that_can_write(host, loaded, inside):
             warn(
                 f"the policy does not stop {' or '.join(tools)} from changing {what}, {path}, so the agent can "
-                "switch it off: deny that path in a path gate and in a shell gate's deny_writes"
+                f"{harm}: deny that path in a path gate and in a shell gate's deny_writes"
             )
     if proof.gate is None:
         warn("the hook runs and can block, but the policy blocked none of the calls tried")

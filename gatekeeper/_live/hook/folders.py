@@ -1,7 +1,7 @@
 """The hook's own folders. What is in them decides what runs, so nobody else may write there."""
 
 # The hook imports this module, and pathlib is slow to import.
-# ruff: noqa: PTH102, PTH103, PTH108, PTH111, PTH117, PTH118, PTH208
+# ruff: noqa: PTH102, PTH103, PTH108, PTH111, PTH116, PTH117, PTH118, PTH208
 
 import os
 import stat
@@ -30,12 +30,19 @@ def private_folder(state: str, name: str) -> str:
     folder = os.path.join(state, name)
     if not os.path.lexists(folder):
         os.makedirs(state, 0o700, exist_ok=True)
+        _require_own(state, os.stat(state))
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
-    status = os.lstat(folder)
-    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid() or status.st_mode & 0o022:
-        raise GatekeeperError("this is not a folder that only you can write to", folder, hint="remove it")
+    _require_own(state, os.stat(state))
+    _require_own(folder, os.lstat(folder))
     return folder
+
+
+def _require_own(folder: str, status: os.stat_result) -> None:
+    is_own = stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid()
+    if not is_own or status.st_mode & 0o022:
+        hint = "run chmod 700 on it" if is_own else "give --state a folder of your own"
+        raise GatekeeperError("this is not a folder that only you can write to", folder, hint=hint)
 
 
 def is_private(status: os.stat_result) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 from gatekeeper._live.decision import Decision
@@ -11,10 +12,11 @@ from gatekeeper._live.hook.hosts import HOSTS, Host, Output
 from gatekeeper._live.hook.options import Options
 from gatekeeper._live.hook.pairing import Pairing
 from gatekeeper._live.hook.sqlite_store import SqliteStore, session_file
+from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.recorder import Recorder
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
+from gatekeeper._model.events import NOT_RECORDED, ToolCall
 from gatekeeper._model.values import parse_json
 from gatekeeper._policy.policy import Policy
 from gatekeeper._policy.store import ScratchStore, Store
@@ -61,8 +63,9 @@ def handle(options: Options, sent: bytes) -> Reply:
             session = LiveSession(policy, session_id, store=store, shadow=shadow, recorder=recorder)
             # One transaction, so that no other hook sees a charge that is about to be released.
             with store.atomic():
+                _note_recording(store, recorder)
                 reply = _STEPS[host.events[name]](host, event, session, store)
-    return reply._replace(warning=warning)
+    return reply._replace(warning=" Also, ".join(filter(None, (reply.warning, warning))) or None)
 
 
 def _before(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
@@ -81,21 +84,41 @@ def _before(host: Host, event: dict[str, Any], session: LiveSession, store: Stor
 
 
 def _after(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
-    call = ToolCall(_text(event, "tool_name"), id=_call_id(event))
-    call.id, asked = Pairing(store.state("hook/waiting"), call.tool, call.id).take(event.get("tool_input"))
+    has_input = isinstance(event.get("tool_input"), (dict, str)) and bool(event["tool_input"])
+    call = _call(event) if has_input else ToolCall(_text(event, "tool_name"), id=_call_id(event))
+    # Without the host's id, other arguments may just as well be another call's.
+    is_certain, warning = has_input and call.id is not None, None
+    call.id, asked, edited = Pairing(store.state("hook/waiting"), call.tool, call.id).take(event.get("tool_input"))
+    if edited and is_certain:
+        rejudged, warning = session.ran_instead(call, asked=asked)
+        if rejudged.failed:
+            return Reply(failure=rejudged.verdict.reason)
+        call, asked = rejudged.call, False
     failure = host.events[event["hook_event_name"]] == "failure"
     result = event.get("error" if failure else "tool_response", NOT_RECORDED)
-    decision = session.finish(call, result, error=failure or host.has_failed(result), approved=asked)
+    decision = session.finish(call, result, error=failure or host.has_failed(call.tool, result), approved=asked)
+    objects = partial(session.objects_to, call)
     if decision.action == "block":
-        return _blocked(decision, host.withhold(event, decision.refusal))
-    return Reply(host.replace(event, decision.result) if decision.action == "mutate" else None)
+        return _blocked(decision, host.withhold(event, decision.refusal, objects))._replace(warning=warning)
+    output = host.replace(event, decision.result, objects) if decision.action == "mutate" else None
+    return Reply(output, warning=warning)
 
 
 def _prompt(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
     if not isinstance(event.get("prompt"), str):
         raise GatekeeperError("the event has no 'prompt'")
-    session.message(Message("user", event["prompt"], source="agent" if event.get("agent_id") else "human"))
+    for message in host.marks.messages(event["prompt"], from_agent=bool(event.get("agent_id"))):
+        session.message(message)
     return Reply()
+
+
+def _note_recording(store: Store, recorder: Recorder | None) -> None:
+    """If the session's last event went to another file or to none, this file lacks a part of it."""
+    own, path = store.state("hook/recording"), "" if recorder is None else recorder.path
+    if (last := own.get("path")) != path:
+        own["path"] = path
+        if last is not None:
+            note_unrecorded(store)
 
 
 _STEPS = {"before": _before, "after": _after, "failure": _after, "prompt": _prompt}

@@ -1,12 +1,21 @@
 """How each coding agent names its events, and the answers that it understands."""
 
 import json
+import re
 from typing import Any, ClassVar, TypeAlias
+
+from gatekeeper._live.hook import prompts
+from gatekeeper._live.hook.shapes import Objects, blanked, has_shape_of, reopened
 
 Output: TypeAlias = dict[str, Any]
 
-# Values that select a variant of a built-in tool's output, which Claude Code validates before it accepts a replacement.
-_VARIANT_KEYS = ("type", "mode", "status")
+# Gemini CLI's own last lines, after whatever the command printed.
+_EXIT_CODE = r"(?:\A|\n)Exit Code: (-?\d+)(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*(?:</\w+>\s*)?\Z"
+_TRAILER_LENGTH = 1000
+
+
+def _to_nothing(word: str) -> bool:
+    return False
 
 
 class Host:
@@ -14,6 +23,7 @@ class Host:
 
     events: ClassVar[dict[str, str]]
     """The kind of each event that is judged: before, after, failure or prompt."""
+    marks: ClassVar[prompts.Marks]
     can_ask = False
 
     def deny(self, reason: str) -> Output:
@@ -28,14 +38,14 @@ class Host:
     def rewrite(self, arguments: Any) -> Output:
         raise NotImplementedError
 
-    def withhold(self, event: dict[str, Any], reason: str) -> Output:
+    def withhold(self, event: dict[str, Any], reason: str, objects: Objects = _to_nothing) -> Output:
         raise NotImplementedError
 
-    def replace(self, event: dict[str, Any], result: Any) -> Output:
+    def replace(self, event: dict[str, Any], result: Any, objects: Objects = _to_nothing) -> Output:
         """Where only a refusal can stand in for a result, the rewritten result is given as its text."""
         return self.withhold(event, _text(result))
 
-    def has_failed(self, response: Any) -> bool:
+    def has_failed(self, tool: str, response: Any) -> bool:
         return isinstance(response, dict) and response.get("isError") is True
 
 
@@ -46,6 +56,7 @@ class ClaudeCode(Host):
         "PostToolUseFailure": "failure",
         "UserPromptSubmit": "prompt",
     }
+    marks = prompts.CLAUDE_CODE
     can_ask = True
 
     def ask(self, reason: str, rewritten: Any) -> Output:
@@ -56,37 +67,40 @@ class ClaudeCode(Host):
         # With "allow", the user's own permission prompt would be skipped.
         return _before(updatedInput=arguments)
 
-    def withhold(self, event: dict[str, Any], reason: str) -> Output:
+    def withhold(self, event: dict[str, Any], reason: str, objects: Objects = _to_nothing) -> Output:
         if event["hook_event_name"] == "PostToolUseFailure":
             return _stop(reason)
         response = event.get("tool_response")
         if _is_mcp(event):
             shown = [{"type": "text", "text": reason}] if isinstance(response, list) else reason
         else:
-            shown = _blanked(response, reason)
+            shown = blanked(response, reason, objects)
         return {"decision": "block", "reason": reason} | _after(shown)
 
-    def replace(self, event: dict[str, Any], result: Any) -> Output:
+    def replace(self, event: dict[str, Any], result: Any, objects: Objects = _to_nothing) -> Output:
         if event["hook_event_name"] == "PostToolUseFailure":
             return _stop("The policy would have rewritten this tool's error.")
-        if _is_mcp(event) or _has_shape_of(result, event.get("tool_response")):
+        if _is_mcp(event) or has_shape_of(result, event.get("tool_response")):
             return _after(result)
         # Claude Code would drop a replacement of another shape, and show the original.
-        return _after(_blanked(event.get("tool_response"), _text(result)))
+        kept, text = reopened(result) if isinstance(result, str) else (None, _text(result))
+        return _after(blanked(event.get("tool_response"), _text(text) if kept is None else text, objects, kept))
 
 
 class Codex(Host):
     events: ClassVar = {"PreToolUse": "before", "PostToolUse": "after", "UserPromptSubmit": "prompt"}
+    marks = prompts.CODEX
 
     def rewrite(self, arguments: Any) -> Output:
         return _before(permissionDecision="allow", updatedInput=arguments)
 
-    def withhold(self, event: dict[str, Any], reason: str) -> Output:
+    def withhold(self, event: dict[str, Any], reason: str, objects: Objects = _to_nothing) -> Output:
         return {"decision": "block", "reason": reason}
 
 
 class Gemini(Host):
     events: ClassVar = {"BeforeTool": "before", "AfterTool": "after", "BeforeAgent": "prompt"}
+    marks = prompts.GEMINI
 
     def deny(self, reason: str) -> Output:
         return {"decision": "deny", "reason": reason}
@@ -98,14 +112,24 @@ class Gemini(Host):
     def rewrite(self, arguments: Any) -> Output:
         return {"hookSpecificOutput": {"hookEventName": "BeforeTool", "tool_input": arguments}}
 
-    def withhold(self, event: dict[str, Any], reason: str) -> Output:
+    def withhold(self, event: dict[str, Any], reason: str, objects: Objects = _to_nothing) -> Output:
         return self.deny(reason)
 
-    def replace(self, event: dict[str, Any], result: Any) -> Output:
+    def replace(self, event: dict[str, Any], result: Any, objects: Objects = _to_nothing) -> Output:
+        if isinstance(result, str):
+            kept, notice = reopened(result)
+            if isinstance(kept, dict) and isinstance(kept.get("llmContent"), str):
+                result = kept["llmContent"] + notice
         return super().replace(event, result.get("llmContent", result) if isinstance(result, dict) else result)
 
-    def has_failed(self, response: Any) -> bool:
-        return isinstance(response, dict) and bool(response.get("error"))
+    def has_failed(self, tool: str, response: Any) -> bool:
+        if not isinstance(response, dict):
+            return False
+        content = response.get("llmContent") if tool == "run_shell_command" else None
+        last = content[-1] if isinstance(content, list) and content else content
+        text = last.get("text") if isinstance(last, dict) else last
+        code = re.search(_EXIT_CODE, text[-_TRAILER_LENGTH:]) if isinstance(text, str) else None
+        return bool(response.get("error")) or (code is not None and code[1] != "0")
 
 
 HOSTS: dict[str, Host] = {"claude-code": ClaudeCode(), "codex": Codex(), "gemini": Gemini()}
@@ -141,37 +165,3 @@ def _text(result: Any) -> str:
     text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
     # An empty reason makes the answer invalid, and the original is shown.
     return text if text.strip() else "(empty)"
-
-
-def _blanked(value: Any, text: str) -> Any:
-    """A value of the same shape that is empty but for `text`, which stands where most of its own text stood."""
-    if isinstance(value, dict):
-        others = [key for key, item in value.items() if not _is_variant(key, item)]
-        fullest = max(others, key=lambda key: _text_length(value[key]), default=None)
-        return value | {key: _blanked(value[key], text if key == fullest else "") for key in others}
-    if isinstance(value, list):
-        return [_blanked(max(value, key=_text_length), text)] if text and value else []
-    if isinstance(value, str):
-        return text
-    return 0 if type(value) in (int, float) else value
-
-
-def _text_length(value: Any) -> int:
-    if isinstance(value, (dict, list)):
-        return sum(map(_text_length, value.values() if isinstance(value, dict) else value))
-    return len(value) + 1 if isinstance(value, str) else 0
-
-
-def _is_variant(key: str, value: Any) -> bool:
-    return key in _VARIANT_KEYS and isinstance(value, str) and len(value) <= 24 and value.replace("_", "").isalpha()
-
-
-def _has_shape_of(value: Any, original: Any) -> bool:
-    if isinstance(value, dict) and isinstance(original, dict):
-        return value.keys() == original.keys() and all(
-            value[key] == item if _is_variant(key, item) else _has_shape_of(value[key], item)
-            for key, item in original.items()
-        )
-    if isinstance(value, list) and isinstance(original, list):
-        return all(map(_has_shape_of, value, original))
-    return type(value) is type(original) or {type(value), type(original)} == {int, float}

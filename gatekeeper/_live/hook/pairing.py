@@ -23,15 +23,15 @@ class Pairing:
         waiting = {"id": decision.call.id, "asked": decision.action == "ask", "inputs": inputs}
         self._state[self._key] = [*self._state.get(self._key, ()), waiting][-_MOST_WAITING:]
 
-    def take(self, arguments: Any) -> tuple[str | None, bool]:
-        """The call's id, and whether it was an ask. Another hook may have changed the input: then it is the latest."""
+    def take(self, arguments: Any) -> tuple[str | None, bool, bool]:
+        """The call's id, whether it was an ask, and whether it had other arguments: then it is the latest."""
         waiting, mark = self._state.pop(self._key, []), _mark(arguments)
         if not waiting:
-            return None, False
+            return None, False, False
         found = next((each for each in reversed(waiting) if mark in each["inputs"]), waiting[-1])
         if rest := [each for each in waiting if each is not found]:
             self._state[self._key] = rest
-        return found["id"], found["asked"]
+        return found["id"], found["asked"], mark not in found["inputs"]
 
 
 def _mark(arguments: Any) -> str:

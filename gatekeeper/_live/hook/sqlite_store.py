@@ -1,7 +1,7 @@
 """One session's state in an SQLite file, shared by the processes that judge its events."""
 
 # The hook imports this module, and pathlib is slow to import.
-# ruff: noqa: PTH110
+# ruff: noqa: PTH100, PTH110
 
 import json
 import os
@@ -14,13 +14,16 @@ from gatekeeper._live.hook.folders import file_in, private_folder, remove_idle
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._policy.history import State
 
+FORMAT_VERSION = 1
+"""Raise it with any change to the table, or to what the engine and the gates keep in it."""
 _TABLE = "CREATE TABLE IF NOT EXISTS state (owner TEXT, key TEXT, value TEXT, UNIQUE (owner, key))"
 
 
 def session_file(state: str, policy: str, session: str) -> str:
     """A file of its own for each session, so that one which is busy or damaged holds up no other."""
     folder = private_folder(state, "sessions")
-    path = file_in(folder, ".sqlite", os.path.realpath(policy), session)
+    # Links are not followed: pointing one at a new version of the policy must refill no budget.
+    path = file_in(folder, ".sqlite", os.path.abspath(policy), session)
     if not os.path.exists(path):
         remove_idle(folder)
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
@@ -48,7 +51,7 @@ class SqliteStore:
                 # The journal still undoes a killed process's work. Waiting for the disk would only help in a power cut.
                 self.run("PRAGMA synchronous = OFF")
                 self.run("BEGIN IMMEDIATE")
-                self.run(_TABLE)
+                self._require_format()
             yield
             if self._depth == 1:
                 self.run("COMMIT")
@@ -56,6 +59,15 @@ class SqliteStore:
             self._depth -= 1
             if not self._depth:
                 self._database.rollback()
+
+    def _require_format(self) -> None:
+        [(version,)] = self.run("PRAGMA user_version")
+        if version > FORMAT_VERSION:
+            problem = f"the session's state has format version {version}, and this release reads up to {FORMAT_VERSION}"
+            raise GatekeeperError(problem, self._path, hint="upgrade Gatekeeper, or start a new session")
+        if not version:
+            self.run(_TABLE)
+            self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def run(self, statement: str, *values: str) -> list[Any]:
         """After one failure nothing more is run: a gate may swallow the error, and half a step must not be kept."""

@@ -4,12 +4,13 @@ import os
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 from gatekeeper._live.hook.hosts import HOSTS
+from gatekeeper._live.install.settings_file import read_settings
 from gatekeeper._model.errors import GatekeeperError
 
 _PROGRAM = "gatekeeper-hook"
@@ -81,9 +82,37 @@ def merged(existing: dict[str, Any], added: dict[str, Any], file: str) -> dict[s
 
 def other_policies(settings: dict[str, Any], command: str) -> list[str]:
     """The policies that other entries of the hook enforce."""
-    lists = (groups for groups in settings["hooks"].values() if isinstance(groups, list))
-    found = {_policy_of(hook) for groups in lists for group in groups for hook in _hooks_of(group)}
+    found = set(map(_policy_of, _entries(settings)))
     return sorted(policy for policy in found if policy and policy != _policy_of({"command": command}))
+
+
+def neighbours(host: str, file: Path) -> dict[Path, dict[str, Any]]:
+    """The settings in `file` and in the host's other files that apply here, as far as they can be read."""
+    files = [file, settings_file(host, project=False), settings_file(host, project=True)]
+    files += [file.with_name(_LAYOUTS[host].file)]
+    files += [each.with_name("settings.local.json") for each in files if host == "claude-code"]
+    found = {}
+    for each in {os.path.realpath(each): each for each in reversed(files)}.values():
+        with suppress(GatekeeperError, OSError):
+            found[each] = read_settings(each)
+    return found
+
+
+def sharing_recording(settings: dict[str, Any], command: str) -> str | None:
+    """Another policy whose hook records to the same file."""
+    ours = {"command": command}
+    if (record := _path_of(ours, "--record")) is not None:
+        for hook in _entries(settings):
+            if _path_of(hook, "--record") == record and _policy_of(hook) != _policy_of(ours):
+                return _policy_of(hook)
+    return None
+
+
+def dropped_options(settings: dict[str, Any], command: str) -> list[str]:
+    """The options of the entries that `command` would replace, which it does not have itself."""
+    ours = {"command": command}
+    earlier = {word for hook in _entries(settings) if _policy_of(hook) == _policy_of(ours) for word in _words_of(hook)}
+    return sorted(word for word in earlier - set(_words_of(ours)) if word.startswith("--"))
 
 
 def switched_off_by(settings: dict[str, Any]) -> str | None:
@@ -112,11 +141,27 @@ def _hooks_of(group: Any) -> list[Any]:
     return hooks if isinstance(hooks, list) else []
 
 
+def _entries(settings: dict[str, Any]) -> Iterator[Any]:
+    events = settings.get("hooks")
+    for groups in events.values() if isinstance(events, dict) else ():
+        for group in groups if isinstance(groups, list) else ():
+            yield from _hooks_of(group)
+
+
 def _policy_of(hook: Any) -> str | None:
+    return _path_of(hook, "--policy")
+
+
+def _path_of(hook: Any, flag: str) -> str | None:
+    words = _words_of(hook)
+    return os.path.realpath(Path(words[words.index(flag) + 1]).expanduser()) if flag in words[:-1] else None
+
+
+def _words_of(hook: Any) -> list[str]:
+    """The command, if it is one of this program."""
     command = hook.get("command") if isinstance(hook, dict) else None
     with suppress(ValueError, IndexError):
         words = shlex.split(command) if isinstance(command, str) else []
         if PurePath(words[0]).name == _PROGRAM:
-            words = [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-            return os.path.realpath(Path(words[words.index("--policy") + 1]).expanduser())
-    return None
+            return [part for word in words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
+    return []

@@ -59,7 +59,7 @@ class Relay:
         value = None
         try:
             if line.whole and line.data.isspace():
-                return self._send.server(line.data)
+                return
             value, doubt = wire.parse(line)
             self._client_message(wire.envelope(value), doubt, line.data)
         except Exception as failure:
@@ -75,7 +75,7 @@ class Relay:
     def from_server(self, line: Line) -> None:
         try:
             if line.whole and line.data.isspace():
-                return self._send.client(line.data)
+                return None
             value, doubt = wire.parse(line)
         except Refused as refused:
             return self._refuse_server(refused, wire.id_at_edge(line), is_request=wire.names_method(line))

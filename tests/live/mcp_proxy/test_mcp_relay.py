@@ -248,3 +248,7 @@ def test_a_key_must_be_spelt_as_the_policy_and_the_tool_spell_it(tmp_path, argum
         request(0, "tools/list"), result={"tools": [{"name": "pay", "inputSchema": {"properties": {"to": {}}}}]}
     )
     assert bool(proxy.client(tool_call(1, "pay", arguments))[1]) == passes
+
+
+def test_a_blank_line_goes_nowhere(gated):
+    assert gated.client(b" \r\n") == gated.server(b"\n") == ([], [])
