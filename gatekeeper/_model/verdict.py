@@ -8,6 +8,8 @@ Action: TypeAlias = Literal["allow", "mutate", "ask", "block", "unknown"]
 
 STRICTNESS = {"allow": 0, "mutate": 1, "ask": 2, "block": 3}
 
+_FIELDS = ("gate", "reason", "error", "arguments", "changed", "observed", "stage")
+
 
 # Not frozen, which would make each link four times as slow to build.
 @dataclass(slots=True, unsafe_hash=True)
@@ -95,5 +97,5 @@ class Verdict:
         return f"Verdict(action={self.action!r}, gate={self.gate!r}, reason={self.reason!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        names = ("gate", "reason", "error", "arguments", "changed", "observed", "stage")
-        return Verdict, (self.action, self.provenance), {name: getattr(self, name) for name in names}
+        own = vars(self)
+        return Verdict, (self.action, self.provenance), {name: own[name] for name in _FIELDS if name in own}

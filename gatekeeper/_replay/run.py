@@ -106,7 +106,9 @@ class Run:
         self._conduct = Conduct(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
         stateless = [policy for policy in self._policies if policy and not policy.keeps_history]
         self.keeps_history = len(stateless) < len(policies)
-        self._order_matters = any(gate.readers for _, gate in self.finder.gates)
+        readers = [reader for _, gate in self.finder.gates for reader in gate.readers.values()]
+        self._order_matters = bool(readers)
+        self._hears_messages = any("messages" in reader.history for reader in readers)
         self._routes = Routes(None if self.keeps_history else stateless, self.finder)
 
     @property
@@ -205,6 +207,8 @@ class Run:
                 track.count("unjudged_edits")
         elif isinstance(event, ToolResult) and self._is_stray(track, event):
             track.count("stray_results")
+        if isinstance(event, Message) and not self._hears_messages:
+            return None
         if isinstance(event, (ToolResult, Approval, Message, Gap)) and (self.keeps_history or track.sides is not None):
             return self._follow(track, event)
         return None

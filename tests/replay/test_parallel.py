@@ -25,6 +25,15 @@ def test_any_number_of_jobs_gives_the_same_bytes(cli, tmp_path, kind, files):
     assert one == two == three
 
 
+def test_rows_before_and_after_a_late_approval_keep_their_order(tmp_path):
+    calls = [{"session": f"s{at % 3}", "tool": "pay", "arguments": {"amount": at % 90}} for at in range(600)]
+    edit = {"session": "s1", "type": "approval", "approved": True, "arguments": {"amount": 99}}
+    capture = read_capture(write_lines(tmp_path / "a.jsonl", *calls[:400], edit, *calls[400:]))
+    question = {"baseline": policy({**FORBID, "action": "ask"}), "candidate": policy(*POLICIES["asking"])}
+    one, two = (replay(capture, **question, jobs=jobs) for jobs in (1, 2))
+    assert one.to_dict() == two.to_dict()
+
+
 def test_filters_and_labels_give_the_same_with_two_jobs(tmp_path):
     logs, _, baseline, _, candidate, *_ = write_traffic(tmp_path, "asking", 1)
     question = {"baseline": Policy.load(baseline), "candidate": Policy.load(candidate), "by": "kind"}

@@ -6,7 +6,7 @@ from typing import IO, NamedTuple
 
 from gatekeeper._capture.capture import Capture, Memories
 from gatekeeper._capture.inputs import Input
-from gatekeeper._model.events import Event, Gap, Unreadable, Unsupported
+from gatekeeper._model.events import Event, Gap, ToolCall, Unreadable, Unsupported
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.diverging import Question, divergences
 from gatekeeper._replay.parallel.partitions import Partition
@@ -40,12 +40,12 @@ class Findings:
 
 
 def examine(question: Question, capture: Capture, partition: Partition, rows: IO[bytes]) -> Findings:
-    """Parks a `PlacedRow` in `rows` for each divergence, with its index counted within the part."""
+    """Parks the fields of a `PlacedRow` in `rows` for each divergence, with its index counted within the part."""
     run, numbered = question.start(), _Numbered(partition)
     memories: Memories = {}
     for number in partition.inputs:
         events = numbered.narrow(number, capture.read_input(capture.inputs[number], partition.span, memories))
-        park((PlacedRow(number, numbered.position, row) for row in divergences(run, events, question.selection)), rows)
+        park(((number, numbered.position, row) for row in divergences(run, events, question.selection)), rows)
     inputs = {number: capture.inputs[number] for number in partition.inputs}
     return Findings(
         list(run.tracks.values()), run.losses, run.finder.seen, inputs, numbered.inputs_of, numbered.position
@@ -64,6 +64,10 @@ class _Numbered:
         self.position = 0
         session, kept = None, True
         for event in events:
+            if type(event) is ToolCall and event.session == session and kept:
+                self.position += 1
+                yield event
+                continue
             if isinstance(event, (Unreadable, Unsupported)):
                 if self._partition.counts_losses:
                     yield event

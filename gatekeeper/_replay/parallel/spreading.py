@@ -22,6 +22,7 @@ from gatekeeper._replay.parallel.findings import Findings, PlacedRow
 from gatekeeper._replay.parallel.partitions import Partition, first_round, second_round
 from gatekeeper._replay.row_files import fetch
 from gatekeeper._replay.run import APPROVALS, Run
+from gatekeeper._replay.track import Track
 
 # Below this, starting workers costs about what they save.
 _LARGE_BYTES = 16 * 2**20
@@ -72,16 +73,17 @@ def _rows(capture: Capture, run: Run, hired: AbstractContextManager[Workers]) ->
     with TemporaryDirectory(prefix="gatekeeper-") as folder:
         join = _Join(capture, run, Path(folder))
         with hired as workers:
-            join.first(workers, first_round(capture, workers.count, run.keeps_history))
+            yield from join.first(workers, first_round(capture, workers.count, run.keeps_history))
             join.second(workers)
-        yield from join.rows()
+        yield from join.remaining_rows()
 
 
 class _Part(NamedTuple):
     file: Path
     calls_before: dict[str, int]
     """For the sessions that began in an earlier part."""
-    events_before: int = 0
+    start: tuple[int, int] = (0, 0)
+    """Its first input, and the number of that input's events which come before it."""
 
 
 class _Join:
@@ -89,47 +91,47 @@ class _Join:
         self._capture = capture
         self._run = run
         self._folder = folder
-        self._in_order: list[_Part] = []
+        self._held: list[_Part] = []
+        """Parts in order, from the first whose rows may be wrong."""
         self._overlapping: list[_Part] = []
         self._first_inputs: dict[str, Sequence[int]] = {}
         self._split: dict[str, set[int]] = {}
         """The inputs of each session that is in several parts."""
-        self._redone: set[str] = set()
+        self._tangled: set[str] = set()
+        """Those of them that must be replayed again."""
 
-    def first(self, workers: Workers, partitions: list[Partition]) -> None:
+    def first(self, workers: Workers, partitions: list[Partition]) -> Iterator[Divergence]:
+        """Yields the rows that are sure to be right, while the workers go on."""
         files, events_before = self._files("first", partitions), 0
         for partition, file, findings in zip(partitions, files, workers.examine(partitions, files), strict=True):
             if partition.span is None or partition.span.start == 0:
                 events_before = 0
-            part = _Part(file, self._add_tracks(partition, findings), events_before)
-            (self._in_order if partition.shard is None else self._overlapping).append(part)
-            events_before += findings.events
             self._run.losses.extend(findings.losses)
             self._run.finder.seen.add(findings.seen)
             for number, source in findings.inputs.items():
                 self._capture.adopt(number, source, partition.span, partition.shard[1] if partition.shard else 1)
+            part = _Part(file, self._add_tracks(partition, findings), (partition.inputs[0], events_before))
+            events_before += findings.events
+            if partition.shard is not None:
+                self._overlapping.append(part)
+            elif self._tangled:
+                self._held.append(part)
+            else:
+                yield from (each.row for each in _placed(part))
+                file.unlink()
 
     def second(self, workers: Workers) -> None:
-        tracks = self._run.tracks
-        formats = [source.format for source in self._capture.inputs]
-        # Such a reader may leave out what an earlier file of the session has already said.
-        remembering = {at for at, name in enumerate(formats) if name and not find_format(name).lines_stand_alone}
-        tangled = {
-            session: inputs
-            for session, inputs in self._split.items()
-            if self._run.keeps_history or APPROVALS in (tracks[session].counts or ()) or inputs & remembering
-        }
-        self._redone = set(tangled)
-        partitions = second_round(tangled, workers.count)
+        partitions = second_round({session: self._split[session] for session in self._tangled}, workers.count)
         files = self._files("second", partitions)
         for file, findings in zip(files, workers.examine(partitions, files), strict=True):
-            tracks.update((track.id, track) for track in findings.tracks)
+            self._run.tracks.update((track.id, track) for track in findings.tracks)
             self._overlapping.append(_Part(file, {}))
 
-    def rows(self) -> Iterator[Divergence]:
-        kept = (each for part in self._in_order for each in _placed(part) if each.row.session not in self._redone)
+    def remaining_rows(self) -> Iterator[Divergence]:
+        kept = (each for part in self._held for each in _placed(part) if each.row.session not in self._tangled)
         merged = heapq.merge(kept, *map(_placed, self._overlapping), key=lambda each: each[:2])
-        return (each.row for each in merged)
+        yielded_up_to = self._held[0].start if self._held else (0, 0)
+        return (each.row for each in merged if each[:2] > yielded_up_to)
 
     def _files(self, name: str, partitions: list[Partition]) -> list[Path]:
         return [self._folder / f"{name}-{number}" for number in range(len(partitions))]
@@ -144,11 +146,20 @@ class _Join:
                 calls_before[track.id] = earlier.calls
                 earlier.extend(track)
                 self._split.setdefault(track.id, set(first_inputs)).update(inputs)
+                if self._looks_back(earlier, inputs):
+                    self._tangled.add(track.id)
         return calls_before
+
+    def _looks_back(self, track: Track, inputs: Sequence[int]) -> bool:
+        """Whether what this session does in these inputs may depend on its earlier parts."""
+        formats = filter(None, (self._capture.inputs[number].format for number in inputs))
+        # Any other reader may leave out what an earlier file of the session has already said.
+        read_alone = all(find_format(name).lines_stand_alone for name in formats)
+        return self._run.keeps_history or APPROVALS in (track.counts or ()) or not read_alone
 
 
 def _placed(part: _Part) -> Iterator[PlacedRow]:
     with part.file.open("rb") as file:
         for number, position, row in fetch(file):
             row.index += part.calls_before.get(row.session, 0)
-            yield PlacedRow(number, position + part.events_before, row)
+            yield PlacedRow(number, position + part.start[1], row)
