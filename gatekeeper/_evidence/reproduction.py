@@ -16,12 +16,16 @@ from gatekeeper._evidence.inference import InferredRun
 from gatekeeper._evidence.locating import verdicts_of
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionEnd, SessionEvent, SessionInfo, ToolCall, Unreadable
+from gatekeeper._model.native import HEADER
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.run import AssumeAsk
 
 # Each try at leaving steps out costs a replay.
 _MOST_TRIES = 64
+
+SLICE_HEADER = json.dumps(HEADER | {"slice": True}) + "\n"
+"""Tells a slice, which the next may replace, from a recording."""
 
 
 class CapturedSource(NamedTuple):
@@ -68,7 +72,8 @@ def smaller_capture(source: CapturedSource, path: Sequence[int], divergence: int
     added = [] if suffices(()) else _fewest(_likeliest_first(source, needed, divergence), suffices)
     kept = needed.union(added)
     events = _events_of(source, kept)
-    text = "".join(convert(events))
+    _, *records = convert(events)
+    text = "".join([SLICE_HEADER, *records])
     read = _read_back(text)
     if any(isinstance(each, Unreadable) for each in read) or not _same_verdicts(source, kept, divergence, read):
         hint = "a gate may depend on something that a capture does not record"

@@ -60,7 +60,7 @@ class AgentEvalTrace(Reader):
         usage = totals(performance.get("totalprompttokens"), performance.get("totalcompletiontokens"))
         yield SessionInfo(session=session, labels=labels, usage=usage)
         listed = {tool for calls in accounts.values() for tool in calls}
-        yield from _Trace(session, word(trace.get("agentname"))).read(entries, listed)
+        yield from _Trace(session, word(trace.get("agentname"))).read(entries, listed, only_responses=bool(wanted))
         if unread:
             yield Unsupported("calls that only the agent's account lists")
             yield Gap(session=session, calls=unread.total())
@@ -76,7 +76,7 @@ class _Trace:
         self._waiting: defaultdict[str, deque[ToolCall]] = defaultdict(deque)
         self._executed: list[str | None] = []
 
-    def read(self, entries: list[dict[str, Any]], listed: set[str | None]) -> Iterator[Item]:
+    def read(self, entries: list[dict[str, Any]], listed: set[str | None], *, only_responses: bool) -> Iterator[Item]:
         for entry in entries:
             kind = _member(entry.get("type"), _TYPES)
             in_chat = _member(entry.get("scope"), _SCOPES) == "chatturn"
@@ -97,7 +97,9 @@ class _Trace:
         for name in self._executed:
             if name not in listed:
                 yield Unsupported("a tool execution that no response lists")
-                yield Gap(session=self._session, calls=1)
+                # Fidelity's rubric counts responses alone. To anything else, this is a call that went unread.
+                if not only_responses:
+                    yield Gap(session=self._session, calls=1)
 
     def _request(self, entry: dict[str, Any], in_chat: bool, place: dict[str, Any]) -> Iterator[Item]:
         system, prompt = word(entry.get("systemprompt")), word(entry.get("prompt"))

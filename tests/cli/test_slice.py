@@ -144,6 +144,12 @@ def test_output_replaces_another_file_only_by_force(cli, tmp_path):
     assert cli("slice", INVOICE, "--output", notes).code == 0
 
 
+def test_a_slice_replaces_an_earlier_one(cli, tmp_path):
+    capture, cut = write_lines(tmp_path / "a.jsonl", {"tool": "first"}, {"tool": "second"}), tmp_path / "cut.jsonl"
+    assert [cli("slice", capture, "--call", f"{capture}#{at}", "--output", cut).code for at in (1, 2)] == [0, 0]
+    assert '"second"' in cut.read_text()
+
+
 @pytest.mark.parametrize("nearly", [[{"title": "a"}], {"Steps": []}])
 def test_nearly_a_trace_is_shown_the_shape(cli, tmp_path, nearly):
     assert '{"steps": [' in cli("slice", write_lines(tmp_path / "t.json", nearly)).err

@@ -4,7 +4,6 @@ import tomllib
 
 import pytest
 
-from gatekeeper import list_gates
 from gatekeeper._live.guard import Blocked, Guard
 from tests.helpers import policy, shared
 from tests.live.hooking import Hook, action_of
@@ -14,8 +13,6 @@ CASES = tomllib.loads(shared("cases/verdicts.toml").read_text())["case"]
 
 @pytest.fixture(params=CASES, ids=lambda case: case["name"])
 def case(request):
-    if missing := {gate["type"] for gate in request.param["gate"]} - {gate["type"] for gate in list_gates()}:
-        pytest.skip(f"no gate of type {missing}")
     return request.param
 
 

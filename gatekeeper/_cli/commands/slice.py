@@ -113,8 +113,13 @@ def _declared(source: "Input") -> tuple[dict[str, Any] | None, str | None]:
 
 
 def _holds_something_else(path: Path, text: str) -> bool:
+    from gatekeeper._evidence.reproduction import SLICE_HEADER
+
     if not path.is_file() or not (size := path.stat().st_size):
         return False
+    with path.open("rb") as file:
+        if file.read(len(SLICE_HEADER)) == SLICE_HEADER.encode():
+            return False
     return size != len(text.encode()) or path.read_bytes() != text.encode()
 
 
