@@ -25,6 +25,13 @@ _KEYS_OF_A_CALL = (
 _OPENS_LIKE_JSON = re.compile(r'[\s\0\ufeff\ufffd\[]*\{[\s\0]*(?:"|$)')
 _COMMENT = re.compile(r"^[ \t]*/[/*]", re.MULTILINE)
 
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_ARCHIVE = (
+    rb"(?P<xz>\xfd7zXZ\0)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<bzip2>BZh[1-9]1AY&SY)"
+    rb"|(?P<zip>PK\x03\x04)|(?P<lz4>\x04\x22\x4d\x18)|(?P<sevenzip>7z\xbc\xaf\x27\x1c)|(?P<rar>Rar!\x1a\x07)"
+)
+_ZIPPED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
+
 
 @cache
 def installed_formats() -> dict[str, Installed[Reader]]:
@@ -65,6 +72,8 @@ def items_of(values: list[Any], reader: type[Reader]) -> Iterator[Any]:
 
 def damaged_capture(name: str, sample: list[Record]) -> Unreadable | None:
     """The damage that may be why a file in a folder was not recognised. Text, code and settings files have none."""
+    if not name.lower().endswith(_ZIPPED_DOCUMENTS) and (wrapped := _wrapping(sample)):
+        return Unreadable(name, 1, "; ".join(wrapped))
     for position, record in enumerate(sample):
         value = _value(record)
         if not isinstance(value, Damaged):
@@ -83,6 +92,8 @@ def damaged_capture(name: str, sample: list[Record]) -> Unreadable | None:
 
 def unrecognised(name: str, sample: list[Record]) -> CaptureError:
     """An error that says what was seen."""
+    if wrapped := _wrapping(sample):
+        return CaptureError(wrapped[0], name, hint=wrapped[1])
     values = [(record[0], _value(record)) for record in sample[:_BATCH]]
     line, first = next(((line, value) for line, value in values if isinstance(value, dict)), values[0])
     first = first[0] if type(first) is Several else first
@@ -101,6 +112,16 @@ def unrecognised(name: str, sample: list[Record]) -> CaptureError:
         seen = f"its first record is {'a list' if isinstance(first, list) else 'a bare value'}"
     hint = f"the formats are {', '.join(installed_formats())}; name one with --input-format"
     return CaptureError(f"not a capture in any known format: {seen}", name, line, hint)
+
+
+def _wrapping(sample: list[Record]) -> tuple[str, str] | None:
+    """For a file that may hold or stand for a capture, what it is and what to do."""
+    opening = sample[0][1] if sample and type(sample[0][1]) is bytes else b""
+    if opening.startswith(_LFS_POINTER):
+        return "it is a Git LFS pointer, not the file itself", "run git lfs pull, or give actions/checkout lfs: true"
+    if archive := re.match(_ARCHIVE, opening):
+        return f"it is packed with {archive.lastgroup}".replace("seven", "7-"), "unpack it, or pack it with gzip"
+    return None
 
 
 def _value(record: Record) -> Any:

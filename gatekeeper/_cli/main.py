@@ -11,9 +11,10 @@ from importlib import import_module
 from itertools import takewhile
 from pkgutil import iter_modules
 from threading import current_thread, main_thread
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from gatekeeper._cli import commands
 from gatekeeper._cli.exits import INTERRUPTED, SIGNALLED, UNUSABLE
@@ -24,7 +25,8 @@ from gatekeeper._model.version import VERSION
 # The main job comes first in the help; other commands follow by name.
 _FIRST = ("replay", "check", "explain", "test", "trust")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
-_ONE_FILE_OPTIONS = ("--policy", "--baseline", "--candidate", "--shadow", "--contract")
+_POLICY_OPTIONS = ("--policy", "--baseline", "--candidate", "--shadow")
+_OTHER_SINGLE_OPTIONS = ("--contract", "--by", "--accept", "--write-accepted", "--since", "--until")
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -57,9 +59,21 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(0)
 
 
+class _Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as failure:
+            # The parser passes on its validator's name for the kind of error.
+            failure.message = failure.message.removeprefix("Value error, ")
+            raise
+
+
 def build_app(wanted: str | None = None) -> typer.Typer:
     """If `wanted` is a command, no other is loaded."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        cls=_Group, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
     app.callback()(_root)
     found = [module.name for module in iter_modules(commands.__path__)]
     names = sorted(found, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
@@ -73,8 +87,8 @@ def _refuse_repeats(arguments: Sequence[str]) -> None:
     """The parser would keep the last, and report on that one as if it were all."""
     own = takewhile(lambda word: word != "--", arguments)
     for option, times in Counter(word.partition("=")[0] for word in own).items():
-        if times > 1 and option in _ONE_FILE_OPTIONS:
-            hint = None if option == "--contract" else "to combine policies, write one that `extends` them"
+        if times > 1 and option in _POLICY_OPTIONS + _OTHER_SINGLE_OPTIONS:
+            hint = "to combine policies, write one that `extends` them" if option in _POLICY_OPTIONS else None
             raise GatekeeperError(f"{option} can be given only once", hint=hint)
 
 

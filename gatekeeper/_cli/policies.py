@@ -3,6 +3,7 @@
 import os.path
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from gatekeeper._model.errors import PolicyError
@@ -25,8 +26,15 @@ def load_named(name: str) -> Policy:
 
 def open_named(name: str) -> NamedPolicy:
     """A file of that name wins over a revision."""
+    if not name.strip():
+        raise PolicyError(
+            "the policy's name is empty", hint="name a file; if a variable gives the name, it may be unset"
+        )
     if ":" not in name or os.path.lexists(name):
-        return _load(name, partial(read_text, error=PolicyError))
+        try:
+            return _load(name, partial(read_text, error=PolicyError))
+        except PolicyError as failure:
+            raise PolicyError(failure.problem, failure.file, failure.line, _guess(name) or failure.hint) from None
     from gatekeeper._cli.revisions import Revision
 
     revision = Revision(name)
@@ -38,6 +46,15 @@ def open_named(name: str) -> NamedPolicy:
         file = failure.file and failure.file.replace(root, f"{revision.revision}:", 1)
         raise PolicyError(failure.problem, file, failure.line, failure.hint) from None
     return loaded._replace(commit=revision.commit)
+
+
+def _guess(name: str) -> str | None:
+    """What may have been meant by a name that is no file."""
+    if os.path.isdir(name):  # noqa: PTH112 - it never raises
+        return f"name the policy files in it, as in {Path(name) / '*.toml'}"
+    if not os.path.lexists(name) and not name.lower().endswith(".toml"):
+        return f"if it is a git revision, add the policy's path, as in {name}:policies/agent.toml"
+    return None
 
 
 def _load(path: str, read: Callable[[str], str]) -> NamedPolicy:

@@ -57,6 +57,10 @@ class Revision:
         if not self._git("rev-parse", "--verify", "--quiet", f"{self.commit}:{path}").returncode:
             hint = "it may be a broken link; in a partial clone, fetch it first, for example with git show"
             return PolicyError(f"{self.revision} lists the file, but this clone cannot read it", name, hint=hint)
+        root = _text(self._git("rev-parse", "--show-toplevel").stdout)
+        if path == posixpath.normpath(self.path) and os.path.lexists(posixpath.join(root, path)):
+            hint = "for a policy that this change adds, leave out --baseline; for one that it moves, give the old path"
+            return PolicyError(f"{self.revision} has no such file, though the working tree has", name, hint=hint)
         hint = "the path is from the repository's root; write REVISION:./PATH for one from the current folder"
         return PolicyError(f"{self.revision} has no such file", name, hint=hint if path == self.path else None)
 

@@ -19,7 +19,7 @@ def refuse_unwritable(name: str) -> None:
             raise GatekeeperError("cannot write: it is a folder", name or "''", hint="name a file")
         if target.exists() and not os.access(target, os.W_OK):
             raise GatekeeperError("cannot write: the file is read-only", name)
-        if not _is_stream(target):
+        if not is_stream(target):
             TemporaryFile(dir=Path(os.path.realpath(name)).parent).close()
 
 
@@ -38,7 +38,7 @@ def refuse_overwriting(name: str, inputs: Iterable[str]) -> None:
 def replacing(name: str) -> Iterator[TextIO]:
     """What is written takes the file's place in one step, and only if the block ends well."""
     with _as_user_error(name):
-        if _is_stream(Path(name)):
+        if is_stream(Path(name)):
             with _open(Path(name), "a") as file:
                 yield file
             return
@@ -56,7 +56,7 @@ def replacing(name: str) -> Iterator[TextIO]:
             draft.unlink(missing_ok=True)
 
 
-def _is_stream(target: Path) -> bool:
+def is_stream(target: Path) -> bool:
     """Such as a pipe or /dev/stdout, which must not be replaced even if it now leads to a file."""
     return target.exists() and (not target.is_file() or str(target.parent) in ("/dev", "/dev/fd", "/proc/self/fd"))
 

@@ -60,6 +60,10 @@ class ReplaySummary:
     tightened: int = 0
     loosened: int = 0
     rewritten: int = 0
+    results_diverged: int = 0
+    """The part of `diverged` that is verdicts on results."""
+    edits_diverged: int = 0
+    """The part of `diverged` that is verdicts on calls as an approver edited them."""
     reattributed: int = 0
     """The same outcome from another gate."""
     unknown: int = 0

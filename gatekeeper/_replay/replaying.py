@@ -106,6 +106,8 @@ class Replay:
         ] += 1
         if row.change != "unknown":
             summary.diverged += 1
+            summary.results_diverged += row.stage == "result"
+            summary.edits_diverged += row.edited
             summary.after_divergence += row.after_divergence
             summary.arguments_changed += row.arguments_changed
             self._reported.add(row.session)

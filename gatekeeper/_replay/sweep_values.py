@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
-from itertools import islice
+from itertools import count, islice
 from math import isfinite
 from typing import Any, TypeAlias, get_args
 
@@ -19,6 +19,8 @@ Number: TypeAlias = int | float
 
 MOST_VALUES = 250
 """Each is a whole policy, with its own state for each open session."""
+
+_MOST_CHOSEN_STEPS = 20
 
 # No leading zeros, so that "1,000" is refused and not taken for 1 and 0.
 _NUMBER = re.compile(r"[-+]?((0|[1-9](_?[0-9]){0,30})(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -38,6 +40,14 @@ def steps(start: Number, stop: Number, step: Number) -> list[Number]:
         raise GatekeeperError(f"the range starts at {start}, above its end at {stop}", hint="swap --from and --to")
     first, last, stride = (Fraction(repr(number)) for number in (start, stop, step))
     return distinct(_plain(first + position * stride) for position in range((last - first) // stride + 1))
+
+
+def round_step(start: Number, stop: Number) -> Number:
+    """The least of 1, 2, 5, 10 and so on that gives a short table. Between whole numbers it is whole."""
+    span = Fraction(repr(stop)) - Fraction(repr(start))
+    powers = count(0 if type(start) is type(stop) is int else -12)
+    sizes = (digit * Fraction(10) ** power for power in powers for digit in (1, 2, 5))
+    return _plain(next(size for size in sizes if size * _MOST_CHOSEN_STEPS >= span))
 
 
 def distinct(values: Iterable[Number]) -> list[Number]:

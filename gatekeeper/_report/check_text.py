@@ -7,7 +7,16 @@ from rich.text import Text
 
 from gatekeeper._replay.checking import CheckedCall, CheckReport
 from gatekeeper._report.text import Unwrapped, count, indented, line, styled
-from gatekeeper._report.verdicts import blind_spots, reason_of, title_of, unjudged, unmatched_section, values_of
+from gatekeeper._report.verdicts import (
+    blind_spots,
+    reason_of,
+    skipped_files,
+    title_of,
+    unjudged,
+    unmatched_section,
+    values_of,
+    why_title,
+)
 
 _ACTIONS = ("allow", "mutate", "ask", "block", "unknown")
 
@@ -42,7 +51,7 @@ def check_text(
         gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
     ):
         yield line((spot, "yellow"))
-    for spot in unjudged(summary):
+    for spot in (*unjudged(summary), *skipped_files(report.envelope)):
         yield line((spot, "yellow"))
     yield from unmatched_section(report.unmatched)
     if report.verdicts:
@@ -53,7 +62,7 @@ def check_text(
         yield indented(line((f"... and {rows_left_out:,} more; --limit 0 shows all.", "dim")))
     if first := next(filter(is_notable, report.verdicts), None):
         yield line()
-        yield line("To see why:")
+        yield line(why_title(report.envelope))
         yield Unwrapped(f"  {explain_command(first)}")
 
 

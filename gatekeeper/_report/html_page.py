@@ -12,7 +12,7 @@ from markupsafe import Markup
 from gatekeeper._model.version import VERSION
 from gatekeeper._report.escaping import escape
 from gatekeeper._report.json_text import to_json
-from gatekeeper._report.text import count
+from gatekeeper._report.text import count, shortened
 
 
 def html_page(name: str, data: Mapping[str, Any], **fields: Any) -> Iterator[str]:
@@ -28,7 +28,7 @@ def html_page(name: str, data: Mapping[str, Any], **fields: Any) -> Iterator[str
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"number": "{:,}".format, "counted": count}
+    environment.filters |= {"number": "{:,}".format, "counted": count, "shortened": shortened}
     return environment.get_template(f"{name}.html").generate(
         style=Markup(style),
         script=Markup(script),

@@ -36,7 +36,7 @@ def replay_html(
         comparison=comparison,
         summary=summary,
         headline=headline(summary),
-        caveats=list(caveats(summary)),
+        caveats=list(caveats(comparison)),
         notes=notes,
         totals={change: getattr(summary, change) for change in _CHANGES},
         actions=_ACTIONS + ("unknown",) * bool(summary.unknown),

@@ -19,7 +19,7 @@ _LONGEST_LINE = 2000
 def replay_junit(review: Review, rows: Listing, *, show_values: bool) -> Iterator[str]:
     """It has a failure exactly when the review has not passed."""
     suite, summary = Element("testsuite", name=_SUITE), review.comparison.summary
-    answer = [headline(summary), words.sides(review.comparison), *caveats(summary), *words.notes(review)]
+    answer = [headline(summary), words.sides(review.comparison), *caveats(review.comparison), *words.notes(review)]
     untested = [f"Gate {each.gate} ({each.side}): {each.description}." for each in review.comparison.unmatched]
     problem = review.empty and words.outcome(review)
     _add_case(suite, "calls were evaluated", problem, [*answer, *_groups(review), *untested])

@@ -8,7 +8,7 @@ from gatekeeper._report import review_words as words
 from gatekeeper._report.listing import Listing
 from gatekeeper._report.markdown import bullets, code, table
 from gatekeeper._report.replay_text import asides, caveats, headline
-from gatekeeper._report.verdicts import reason_of, values_of
+from gatekeeper._report.verdicts import reason_of, values_of, why_title
 
 # Bytes for each part. With the headings they stay under the 65,536 characters of a GitHub comment.
 _ROOM = {"scope": 3000, "rules": 2000, "groups": 16000, "labels": 4000, "lists": 3000, "rows": 20000, "observed": 4000}
@@ -31,7 +31,7 @@ def replay_markdown(
     commands = [code(explain_command(row), 10 * _LONGEST_COMMAND) for row in rows.examples() or observed.examples()]
     # A command that was cut would not run.
     if whole := [command for command in commands if len(command.encode()) <= _LONGEST_COMMAND]:
-        blocks += ["To see why:", bullets(whole, 3 * _LONGEST_COMMAND)]
+        blocks += [why_title(review.comparison.envelope), bullets(whole, 3 * _LONGEST_COMMAND)]
     yield "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -41,7 +41,7 @@ def _answer(review: Review) -> Iterator[str]:
     changes = ("tightened", "loosened", "rewritten", "unknown")
     totals = ", ".join(f"{number:,} {change}" for change in changes if (number := getattr(summary, change)))
     yield f"{totals} ({words.sides(review.comparison, code)})".lstrip()
-    yield bullets([*caveats(summary), *asides(review), *words.scope(review, code)], _ROOM["scope"])
+    yield bullets([*caveats(review.comparison), *asides(review), *words.scope(review, code)], _ROOM["scope"])
     if review.rules or review.empty:
         yield f"**{words.outcome(review)}**"
     if review.rules:

@@ -9,8 +9,17 @@ from gatekeeper._replay.comparison import Comparison, Divergence, Group, ReplayS
 from gatekeeper._replay.review.reviewing import Review
 from gatekeeper._report import review_words as words
 from gatekeeper._report.listing import Listing
-from gatekeeper._report.text import Unwrapped, count, indented, line, styled, table
-from gatekeeper._report.verdicts import blind_spots, reason_of, title_of, unjudged, unmatched_section, values_of
+from gatekeeper._report.text import Unwrapped, count, indented, line, shortened, styled, table
+from gatekeeper._report.verdicts import (
+    blind_spots,
+    reason_of,
+    skipped_files,
+    title_of,
+    unjudged,
+    unmatched_section,
+    values_of,
+    why_title,
+)
 
 _CHANGES = ("tightened", "loosened", "rewritten", "unknown")
 _MOST_GROUPS = 30
@@ -33,7 +42,7 @@ def replay_text(
     yield from _rows("What observing gates would change", observed, show_values)
     if examples := rows.examples() or observed.examples():
         yield line()
-        yield line("To see why:")
+        yield line(why_title(comparison.envelope))
         yield from (Unwrapped(f"  {explain_command(row)}") for row in examples)
     yield from _stale(review)
     yield from _rules(review)
@@ -45,7 +54,7 @@ def brief(review: Review) -> Iterator[str]:
     if summary.calls:
         yield headline(summary)
         yield from words.scope(review)
-        yield from caveats(summary)
+        yield from caveats(review.comparison)
     if review.stale:
         yield words.stale_title(review)
     if review.rules:
@@ -57,14 +66,18 @@ def headline(summary: ReplaySummary) -> str:
     calls, sessions = count(summary.calls, "call"), count(summary.sessions, "session")
     if summary.diverged:
         verb = "changes" if summary.diverged == 1 else "change"
-        return f"{summary.diverged:,} of {calls} {verb}, in {summary.sessions_diverged:,} of {sessions}."
+        others = {"result": summary.results_diverged, "edited call": summary.edits_diverged}
+        parts = [f"{summary.diverged - sum(others.values()):,} of {calls}"]
+        parts += [count(number, noun) for noun, number in others.items() if number]
+        return f"{' and '.join(parts)} {verb}, in {summary.sessions_diverged:,} of {sessions}."
     if summary.unknown or summary.unreadable:
         return f"No change is certain among {calls} in {sessions}, but evidence is missing."
     return f"No call changes, among {calls} in {sessions}."
 
 
-def caveats(summary: ReplaySummary) -> Iterator[str]:
+def caveats(comparison: Comparison) -> Iterator[str]:
     """What qualifies the answer."""
+    summary = comparison.summary
     if summary.unknown:
         yield f"{count(summary.unknown, 'call')} may or may not change: the capture lacks what a gate needs."
     if summary.unknown_on_both:
@@ -73,6 +86,7 @@ def caveats(summary: ReplaySummary) -> Iterator[str]:
         gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
     )
     yield from unjudged(summary)
+    yield from skipped_files(comparison.envelope)
 
 
 def asides(review: Review) -> Iterator[str]:
@@ -91,7 +105,7 @@ def _answer(review: Review) -> Iterator[RenderableType]:
     totals = [line(f"{number:,} ", styled(change)) for change in _CHANGES if (number := getattr(summary, change))]
     sides = f"({words.sides(review.comparison)})"
     yield line(Text(", ").join(totals), "  " if totals else "", (sides, "dim"))
-    yield from (line((each, "yellow")) for each in (*words.scope(review), *caveats(summary)))
+    yield from (line((each, "yellow")) for each in (*words.scope(review), *caveats(review.comparison)))
     yield from map(line, asides(review))
 
 
@@ -99,7 +113,9 @@ def _groups(review: Review) -> Iterator[RenderableType]:
     shown = review.comparison.groups.most_common(_MOST_GROUPS)
     for change in _CHANGES:
         groups = {
-            group: (f"{calls:,}", group.gate or "-", group.tool) for group, calls in shown if group.change == change
+            group: (f"{calls:,}", shortened(group.gate or "-"), shortened(group.tool))
+            for group, calls in shown
+            if group.change == change
         }
         if not groups:
             continue
@@ -129,7 +145,9 @@ def _by_label(comparison: Comparison) -> Iterator[RenderableType]:
     yield line()
     yield line((f"Sessions by {comparison.by}", "bold"))
     shown = words.largest_labels(comparison, _MOST_GROUPS)
-    rows = [(words.NO_LABEL if each.value is None else each.value, *words.label_cells(each)) for each in shown]
+    rows = [
+        (words.NO_LABEL if each.value is None else shortened(each.value), *words.label_cells(each)) for each in shown
+    ]
     yield indented(table(["", *words.LABEL_COLUMNS], rows, right=range(1, 5)))
     if left_out := len(comparison.labels) - len(shown):
         yield line((f"... and {count(left_out, 'rarer value')}, which --format json lists.", "dim"))

@@ -7,7 +7,7 @@ from gatekeeper._replay.comparison import Comparison, Group, LabelGroup
 from gatekeeper._replay.review.reviewing import Review
 from gatekeeper._replay.review.rules import RuleOutcome
 from gatekeeper._replay.selection import label_text
-from gatekeeper._report.text import count
+from gatekeeper._report.text import count, shortened
 
 Quote: TypeAlias = Callable[[str], str]
 
@@ -57,7 +57,8 @@ def stale_title(review: Review) -> str:
 def stale_entries(review: Review, most: int, quote: Quote = str) -> Iterator[str]:
     for entry in review.stale[:most]:
         source, ref, tool = (quote(entry[key]) for key in ("source", "ref", "tool"))
-        yield f"{source}: {ref} {tool} {entry['baseline']} -> {entry['candidate']}"
+        stage = " (its result)" * (entry["stage"] == "result")
+        yield f"{source}: {ref} {tool}{stage} {entry['baseline']} -> {entry['candidate']}"
     if len(review.stale) > most:
         yield f"... and {len(review.stale) - most:,} more, which --format json lists."
 
@@ -114,7 +115,7 @@ def notes(review: Review, *, with_labels: bool = True) -> Iterator[str]:
         return
     for group in largest_labels(comparison, _MOST_NOTES):
         sessions, changed, before, now = label_cells(group)
-        name = f"without {comparison.by}" if group.value is None else f"with {comparison.by}={group.value}"
+        name = f"without {comparison.by}" if group.value is None else f"with {comparison.by}={shortened(group.value)}"
         yield f"Sessions {name}: {sessions}, of which {changed} changed. Interrupted before: {before}; now: {now}."
     if len(comparison.labels) > _MOST_NOTES:
         yield f"... and {count(len(comparison.labels) - _MOST_NOTES, 'rarer value')}, which --format json lists."

@@ -37,6 +37,9 @@ def _header(suggestion: Suggestion) -> Iterator[str]:
     )
     yield from _comment("It allows that traffic, and so also whatever was bad in it. Read it before you enforce it.")
     yield from _comment(
+        "Its hosts and values are copied from that traffic: look for personal ones before you share it."
+    )
+    yield from _comment(
         f"It is estimated to stop {summary.expected_false_alarms:.1%} of the calls in similar traffic,"
         " and more if these sessions are few or alike."
     )

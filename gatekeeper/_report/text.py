@@ -12,6 +12,9 @@ from rich.text import Text
 
 from gatekeeper._report.escaping import escape
 
+_LONGEST_NAME = 200
+_LONGEST_CELL = 500
+
 STYLES = {
     "allow": "green",
     "mutate": "cyan",
@@ -48,14 +51,26 @@ def indented(content: RenderableType, spaces: int = 2) -> RenderableType:
 
 
 def table(headers: Iterable[str], rows: Iterable[Iterable[Any]], right: Iterable[int] = ()) -> RenderableType:
-    """Columns with no frame. Long cells fold, so that nothing is lost; `right` has the columns of numbers."""
+    """Columns with no frame. Long cells fold, and absurd ones are cut; `right` has the columns of numbers."""
     headers, right = list(headers), set(right)
     grid = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
     for position, header in enumerate(headers):
         grid.add_column(line(header), justify="right" if position in right else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*(line(cell if isinstance(cell, (tuple, Text)) else str(cell)) for cell in row))
+        grid.add_row(*map(_cell, row))
     return _Trimmed(grid)
+
+
+def _cell(content: Any) -> Text:
+    if isinstance(content, Text):
+        return line(content)
+    text, style = content if isinstance(content, tuple) else (str(content), "")
+    return line((shortened(text, _LONGEST_CELL), style))
+
+
+def shortened(name: str, most: int = _LONGEST_NAME) -> str:
+    """Without its middle if it is too long. The end stays, since that is where a ref has its number."""
+    return name if len(name) <= most else f"{name[: most // 2]}...{name[-(most // 4) :]}"
 
 
 def count(number: int, noun: str) -> str:

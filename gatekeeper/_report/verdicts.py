@@ -1,6 +1,7 @@
 """The pieces of text that several reports use for verdicts and for what a run could not see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -10,7 +11,7 @@ from gatekeeper._replay.checking import CheckSummary
 from gatekeeper._replay.comparison import ReplaySummary
 from gatekeeper._replay.rows import Row
 from gatekeeper._replay.unmatched import Unmatched
-from gatekeeper._report.text import count, indented, line, value
+from gatekeeper._report.text import count, indented, line, shortened, value
 
 
 def comparison_of(link: Provenance) -> str:
@@ -26,14 +27,14 @@ def comparison_of(link: Provenance) -> str:
 def reason_of(verdict: Verdict, prefix: str = "") -> Text:
     """The deciding gate and its reason, on one line."""
     numbers = comparison_of(verdict.provenance)
-    gate = "" if verdict.gate is None else f"{verdict.gate}: "
+    gate = "" if verdict.gate is None else f"{shortened(verdict.gate)}: "
     return line((prefix, "dim"), (gate, "bold"), verdict.reason, (f" ({numbers})" if numbers else "", "dim"))
 
 
 def title_of(row: Row) -> Text:
     """A row's ref and tool."""
     stage = " (its result)" if row.stage == "result" else " (as edited)" if row.edited else ""
-    return line((row.ref, "bold"), "  ", row.tool, stage)
+    return line((shortened(row.ref), "bold"), "  ", shortened(row.tool), stage)
 
 
 def arguments_of(row: Row, most: int = 300) -> str:
@@ -70,6 +71,17 @@ def unjudged(summary: CheckSummary | ReplaySummary) -> Iterator[str]:
             f"Time runs backwards at {count(summary.out_of_order, 'call')}. Stateful gates go by the order read, "
             "so name a session's files oldest first."
         )
+
+
+def skipped_files(envelope: Mapping[str, Any]) -> Iterator[str]:
+    if skipped := envelope.get("skipped_files"):
+        yield f"Skipped: {count(skipped, 'file')} in no known format."
+
+
+def why_title(envelope: Mapping[str, Any]) -> str:
+    """What stands above an `explain` command."""
+    piped = any(each["size"] is None for each in envelope["inputs"])
+    return "To see why, pipe the same input in again:" if piped else "To see why:"
 
 
 def blind_spots(*, gate_errors: int, unreadable: int, unsupported: int) -> Iterator[str]:

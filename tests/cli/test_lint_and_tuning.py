@@ -79,7 +79,7 @@ def test_sweep_reads_a_pipe_and_draws_in_ascii_where_it_must(tmp_path):
         (("--values", "-1"), "'min' (0) is above 'max' (-1)"),
         (("--from", "2", "--to", "1"), "above its end"),
         (("--from", "1", "--to", "2", "--step", "0"), "the step cannot be 0"),
-        (("--from", "1", "--to", "1e99"), "at most 250 values"),
+        (("--from", "1", "--to", "1e99", "--step", "1"), "at most 250 values"),
         (("--values", "1", "--gate", "cab"), "did you mean 'cap'?"),
         (("--values", "1", "--setting", "arg"), "no numeric setting 'arg'"),
         (("--values", "1.5", "--gate", "few", "--setting", "max_calls"), "a whole number"),

@@ -91,7 +91,10 @@ def test_a_slip_gives_no_report(cli, flags, code, message):
 
 
 def test_text_says_what_it_was_narrowed_to_and_sets_labels_side_by_side(cli):
-    lines = cli(*forbidding(["a", "b"]), "--label", "kind=a", "--since", "2026-01-01").out.splitlines()
+    arguments = forbidding(["a", "b"])
+    with Path("calls.jsonl").open("a") as file:
+        file.write('{"session": "a", "tool": "a", "arguments": {}, "timestamp": "2026-02-01"}\n')
+    lines = cli(*arguments, "--label", "kind=a", "--since", "2026-01-01").out.splitlines()
     assert lines[2:4] == [
         "Narrowed to label kind=a; since 2026-01-01.",
         "Untimed: 1 call with no recorded time, which the filter by time kept.",

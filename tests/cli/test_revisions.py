@@ -107,3 +107,9 @@ def test_outside_a_repository_and_without_git(cli, tmp_path, monkeypatch):
     assert "no such file, and git cannot look for it" in cli(*REPLAY, "main:base.toml").err
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "git is not installed" in cli(*REPLAY, "main:base.toml").err
+
+
+def test_a_policy_that_the_change_adds(cli):
+    Path("policies/new.toml").write_text("")
+    ran = cli(*REPLAY, "main:policies/new.toml")
+    assert (ran.code, "leave out --baseline" in ran.err) == (2, True)

@@ -261,3 +261,16 @@ def test_half_of_the_airline_traffic_teaches_enough_for_the_other(parity):
     summary = check([event for event in events if event.session not in half], policy).summary
     assert summary.allow >= 0.97 * summary.calls > 0
     assert actions(policy, call("wire_funds"), call("send_certificate", amount=20_000)) == ["block", "block"]
+
+
+def test_what_may_be_one_persons_is_not_copied():
+    sent = {"type": "hiv", "status": "pregnant", "url": "https://janedoe.github.io/x", "to": "bob@smith-family.org"}
+    _, text = learn(traffic(lambda _: [ToolCall("act", sent)], 60))
+    assert not re.findall("hiv|pregnant|janedoe|smith", text)
+    assert "look for personal ones" in text
+
+
+@pytest.mark.parametrize("mailboxes", [["ann", "bob"], ["billing"]])
+def test_a_domain_that_serves_several_people_is_copied(mailboxes):
+    _, text = learn(traffic(lambda number: [call("send", to=f"{mailboxes[number % len(mailboxes)]}@acme.org")]))
+    assert gates_of(text, "recipient")[0]["allow"] == ["acme.org"]

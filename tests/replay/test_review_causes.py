@@ -161,3 +161,36 @@ def test_with_the_named_gates_put_back_a_first_divergence_is_gone(gates, events,
         again = replay(events, baseline=old, candidate=built(lambda name, named=named: int(name not in named)))
         first = [(each.ref, group_of(each)) for each in again.divergences[:1]]
         assert first != [(row.ref, group_of(row))]
+
+
+@pytest.mark.parametrize("second", ["pay", "mail"])
+def test_a_removed_gate_that_remembers_is_no_certain_cause_after_a_divergence(second):
+    storm = {"type": "block_storm", "id": "storm", "max": 1}
+    old, new = policy(storm, limit(500, id="cap", tools="pay")), policy(limit(1000, id="cap", tools="pay"))
+    found = review([call("pay", amount=900), call(second, amount=900)], baseline=old, candidate=new)
+    named = [(cause.certain, cause.sure, [edit.name for edit in cause.edits]) for cause in found.causes.values()]
+    assert named == [(True, 1, ["cap"]), (False, 0, ["storm", "cap"])]
+
+
+@pytest.mark.parametrize("swap", [False, True])
+@pytest.mark.parametrize(
+    ("strict", "lax", "named"),
+    [
+        ([limit(5, id="a"), limit(6, id="b")], [limit(10, id="a"), limit(11, id="b")], ["a", "b"]),
+        ([limit(5, id="a"), limit(6, id="b")], [], ["a", "b"]),
+        ([limit(5, id="a", action="ask"), limit(6, id="b")], [], ["b", "a"]),
+        ([limit(20, id="a"), limit(6, id="b")], [], ["b"]),
+        ([limit(5, id="a", action="ask"), limit(20, id="b")], [], ["a"]),
+        ([limit(5, id="a")], [limit(10, id="b", tools="pay")], ["a", "b"]),
+    ],
+)
+def test_edits_to_gates_that_may_also_object_are_named(strict, lax, named, swap):
+    old, new = (lax, strict) if swap else (strict, lax)
+    (cause,) = review([call("pay", amount=9)], baseline=policy(*old), candidate=policy(*new)).causes.values()
+    assert ([edit.name for edit in cause.edits], cause.certain) == (named, len(named) == 1)
+    assert ("May also have a part: gate" in cause.describe()) != cause.certain
+
+
+def test_a_gate_that_is_renamed_and_raised(causes):
+    (cause,) = causes([limit(5, id="cap")], [limit(10, id="ceiling")])
+    assert cause == "Gate cap is now ceiling. Gate ceiling: max changed from 5 to 10 (new.toml:4)."

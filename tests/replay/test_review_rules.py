@@ -141,7 +141,9 @@ def test_any_captured_name_survives_being_written(name):
     row = review([ToolCall(name, {}, session=name)], candidate=FORBID_ALL).comparison.divergences[0]
     draft = AcceptedDraft("ok.toml", None)
     draft.add(row)
-    assert tomllib.loads("".join(draft.chunks()).encode().decode()) == {"accepted": [key_of(row)._asdict()]}
+    assert tomllib.loads("".join(draft.chunks()).encode().decode()) == {
+        "accepted": [{name: value for name, value in key_of(row)._asdict().items() if name != "stage"}]
+    }
 
 
 def test_a_file_too_large_to_read_back_is_not_written(monkeypatch):

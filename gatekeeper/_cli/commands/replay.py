@@ -31,13 +31,18 @@ def command(
 
     Exits with 1 only if a rule of --fail-on fails.
     """
-    from gatekeeper._cli.replaying.request import Request, format_for, parse_labels
+    from gatekeeper._cli.replaying.request import Request, format_for, parse_labels, parse_tools
     from gatekeeper._cli.replaying.running import run
     from gatekeeper._replay.selection import Selection
 
     wanted = parse_labels(labels or [])
     only = Selection(
-        tools=tools or (), gates=gates or (), sessions=sessions or (), labels=wanted, since=since, until=until
+        tools=parse_tools(tools or []),
+        gates=gates or (),
+        sessions=sessions or (),
+        labels=wanted,
+        since=since,
+        until=until,
     )
     request = Request(
         captures=captures,

@@ -7,7 +7,7 @@ from gatekeeper._cli import options
 
 Output = Annotated[str | None, Option("--output", metavar="FILE", help="Write a new file. None is overwritten.")]
 Allowance = Annotated[
-    float, Option("--allowance", metavar="SHARE", help="The share of similar calls that it may be expected to stop.")
+    str, Option("--allowance", metavar="SHARE", help="The share of similar calls that it may be expected to stop.")
 ]
 ExactTools = Annotated[bool, Option("--exact-tools", help="Allow no family of lookups, such as get_*, by a glob.")]
 
@@ -15,7 +15,7 @@ ExactTools = Annotated[bool, Option("--exact-tools", help="Allow no family of lo
 def command(
     captures: options.Captures,
     output: Output = None,
-    allowance: Allowance = 0.02,
+    allowance: Allowance = "2%",
     exact_tools: ExactTools = False,
     input_format: options.InputFormat = None,
     output_format: options.OutputFormat = "text",
@@ -37,7 +37,7 @@ def command(
         raise GatekeeperError("the file exists, and is left as it is", output, hint="name a new file")
     capture = read_capture(*captures, format=input_format)
     with progress(capture):
-        suggestion = suggest_policy(capture, allowance=allowance, exact_tools=exact_tools)
+        suggestion = suggest_policy(capture, allowance=_share(allowance), exact_tools=exact_tools)
     summary, gates = suggestion.summary, suggestion.gates
     warn_of_losses(capture, suggestion.unreadable, summary.unreadable)
     if not summary.calls:
@@ -59,6 +59,19 @@ def command(
         f"Next: {save}read and tighten it, then try it on traffic that it was not learnt from:\n"
         f"  gatekeeper check CAPTURE {replay}\n"
     )
+
+
+def _share(text: str) -> float:
+    from gatekeeper._model.errors import GatekeeperError
+
+    number, percent, rest = text.strip().partition("%")
+    try:
+        share = float(number) / (100 if percent else 1)
+    except ValueError:
+        share = -1
+    if rest or not 0 <= share <= 1:
+        raise GatekeeperError(f"the allowance cannot be {text}", hint="give a share from 0 to 1, such as 0.02 or 2%")
+    return share
 
 
 def _write(text: str, output: str | None) -> None:

@@ -12,7 +12,9 @@ def command(
     setting: Annotated[str, Option("--setting", metavar="NAME", help="One of its numeric settings, such as max.")],
     start: Annotated[str | None, Option("--from", metavar="N", help="The first value.")] = None,
     stop: Annotated[str | None, Option("--to", metavar="N", help="The last value, if a step lands on it.")] = None,
-    step: Annotated[str | None, Option("--step", metavar="N", help="The distance between values. Default: 1.")] = None,
+    step: Annotated[
+        str | None, Option("--step", metavar="N", help="The distance between values. Default: a round one.")
+    ] = None,
     listed: Annotated[
         list[str] | None, Option("--values", metavar="N,N,...", help="The values, in place of a range.")
     ] = None,
@@ -48,11 +50,12 @@ def command(
 
 def _values(start: str | None, stop: str | None, step: str | None, listed: list[str] | None) -> list[int | float]:
     from gatekeeper._model.errors import GatekeeperError
-    from gatekeeper._replay.sweep_values import parse_number, steps
+    from gatekeeper._replay.sweep_values import parse_number, round_step, steps
 
     if listed and (start, stop, step) == (None, None, None):
         return [parse_number(each) for text in listed for each in text.split(",") if each.strip()]
     if listed or start is None or stop is None:
         hint = "for example --from 0 --to 500 --step 50, or --values 100,250,500"
         raise GatekeeperError("give either --from and --to, or --values", hint=hint)
-    return steps(parse_number(start), parse_number(stop), 1 if step is None else parse_number(step))
+    first, last = parse_number(start), parse_number(stop)
+    return steps(first, last, round_step(first, last) if step is None else parse_number(step))

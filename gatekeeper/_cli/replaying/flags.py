@@ -20,15 +20,17 @@ FailOn = Annotated[
     Option(
         "--fail-on",
         metavar="KIND[=N[%]]",
-        help="Exit with 1 on more than N (default 0) loosened, tightened, rewritten or any. Then unknown, gate_errors "
-        "and unreadable fail too, unless given a budget. Repeatable.",
+        help="Exit with 1 on more than N (default 0) loosened, tightened, rewritten or any. Then unknown, gate_errors, "
+        "unreadable and stray_results fail too, unless given a budget. Repeat it, or join rules with commas.",
     ),
 ]
 Accept = Annotated[str | None, Option("--accept", metavar="FILE", help="Divergences that --fail-on does not count.")]
 WriteAccepted = Annotated[
     str | None, Option("--write-accepted", metavar="FILE", help="Write a file that accepts this run's divergences.")
 ]
-Tools = Annotated[list[str] | None, Option("--tool", metavar="GLOB", help="Only calls of this tool. Repeatable.")]
+Tools = Annotated[
+    list[str] | None, Option("--tool", metavar="GLOB", help="Only calls of this tool. Repeat it, or use commas.")
+]
 Gates = Annotated[
     list[str] | None, Option("--gate", metavar="GLOB", help="Only rows that this gate decides. Repeatable.")
 ]
@@ -45,11 +47,11 @@ OutputFormat = Annotated[
     Format | None, Option("--format", help="How to write the report. Default: by the suffix of --output, or text.")
 ]
 Output = Annotated[
-    str | None, Option("--output", metavar="FILE", help="Write the report here, and print its headline.")
+    str | None, Option("--output", "-o", metavar="FILE", help="Write the report here, and print its headline.")
 ]
 Jobs = Annotated[
     int | None,
-    Option("--jobs", min=1, metavar="N", help="Processes to use. Default: every core, if the input is large."),
+    Option("--jobs", "-j", min=1, metavar="N", help="Processes to use. Default: every core, if the input is large."),
 ]
 Scheduler = Annotated[
     str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")

@@ -42,6 +42,11 @@ def format_for(output: str | None) -> Format:
     return _BY_SUFFIX.get(PurePath(output or "").suffix.lower(), "text")
 
 
+def parse_tools(written: list[str]) -> list[str]:
+    """An empty name is kept, so that an unset variable does not select every call."""
+    return [name.strip() for text in written for name in text.replace("|", ",").strip(", ").split(",")]
+
+
 def parse_labels(written: list[str]) -> dict[str, list[str]]:
     """The values wanted of each label."""
     labels: dict[str, list[str]] = {}

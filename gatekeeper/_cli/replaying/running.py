@@ -4,6 +4,7 @@ import os.path
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gatekeeper._capture.capture import Capture, read_capture
@@ -13,7 +14,7 @@ from gatekeeper._cli.policies import NamedPolicy, open_named
 from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
 from gatekeeper._cli.replaying.reports import Report, start_report
 from gatekeeper._cli.replaying.request import Request
-from gatekeeper._cli.writing import refuse_overwriting, refuse_unwritable, replacing
+from gatekeeper._cli.writing import is_stream, refuse_overwriting, refuse_unwritable, replacing
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.recorded import RECORDED
 from gatekeeper._replay.review.narrowing import NO_CALLS
@@ -74,6 +75,10 @@ def _refuse_bad_targets(request: Request, capture: Capture, policies: Iterable[N
     if request.write_accepted is not None:
         refuse_unwritable(request.write_accepted)
         refuse_overwriting(request.write_accepted, inputs)
+        if (target := Path(request.write_accepted)).exists() and not is_stream(target):
+            from gatekeeper._replay.review.accepted import refuse_other_file
+
+            refuse_other_file(request.write_accepted)
     if request.output is not None:
         refuse_unwritable(request.output)
         refuse_overwriting(request.output, filter(None, [*inputs, request.accept]))

@@ -104,13 +104,15 @@ def _choices(tool: Tool, seen: Field, privacy: words.Privacy, tools: Sequence[To
     def permits(choice: str | bool) -> bool:
         if isinstance(choice, bool) or choice in ("yes", "no"):
             return True
-        # One phrase that never changes is more likely somebody's text than a choice.
-        return named and (" " not in choice or len(seen.choices) > 1) and privacy.permits(choice, seen.name)
+        return named and privacy.permits(choice, seen.name)
 
     # Tools that share an argument, and some of its values, are likely to share the rest.
     namesakes = [other.fields[seen.key].choices for other in tools if seen.key in other.fields] if named else []
     related = [choices for choices in namesakes if len(choices.keys() & seen.choices.keys()) > 1]
     allowed = _common(related or [seen.choices], ENOUGH_SESSIONS, permits)
+    if len(allowed) == 1 and allowed[0] not in (True, False, "yes", "no"):
+        # A word that never varies is no sign of an enumeration, and may be a fact about somebody.
+        return None
     fitting = _total(seen.choices, allowed)
     if not _fits(fitting, seen.values) or len(allowed) > _MOST_CHOICES or set(allowed) == {True, False}:
         return None
@@ -122,7 +124,7 @@ def _choices(tool: Tool, seen: Field, privacy: words.Privacy, tools: Sequence[To
 
 
 def _hosts(tool: Tool, fields: list[Field], privacy: words.Privacy) -> Iterator[SuggestedGate]:
-    fields, allowed, odd = _destinations({seen: (seen.hosts, seen.values) for seen in fields}, privacy)
+    fields, allowed, odd = _destinations({seen: (seen.hosts, seen.values) for seen in fields}, privacy.permits_host)
     if fields:
         basis = "The hosts that were reached in more than one session."
         gate = _gate(tool, fields, "hosts", "domain", {"allow": allowed}, basis, odd)
@@ -132,7 +134,13 @@ def _hosts(tool: Tool, fields: list[Field], privacy: words.Privacy) -> Iterator[
 
 
 def _mail_domains(tool: Tool, fields: list[Field], privacy: words.Privacy) -> Iterator[SuggestedGate]:
-    fields, allowed, odd = _destinations({seen: (seen.mail_domains, seen.addresses) for seen in fields}, privacy)
+    sent = {seen: (seen.mail_domains, seen.addresses) for seen in fields}
+
+    def permits(domain: str) -> bool:
+        mailboxes = {name for domains, _ in sent.values() if domain in domains for name in domains[domain].mailboxes}
+        return words.is_shared_domain(domain, mailboxes) and privacy.permits_host(domain)
+
+    fields, allowed, odd = _destinations(sent, permits)
     if fields:
         basis = "The mail domains that were used in more than one session."
         gate = _gate(tool, fields, "recipients", "recipient", {"allow": allowed}, basis, odd)
@@ -141,9 +149,11 @@ def _mail_domains(tool: Tool, fields: list[Field], privacy: words.Privacy) -> It
         yield gate
 
 
-def _destinations(sent: dict[Field, tuple[Members, int]], privacy: words.Privacy) -> tuple[list[Field], list[str], int]:
+def _destinations(
+    sent: dict[Field, tuple[Members, int]], permits: Callable[[str], bool]
+) -> tuple[list[Field], list[str], int]:
     """The fields that mostly go to common hosts, those hosts, and how many of their values go elsewhere."""
-    common = _common([hosts for hosts, _ in sent.values()], _SESSIONS_FOR_A_HOST, privacy.permits_host)
+    common = _common([hosts for hosts, _ in sent.values()], _SESSIONS_FOR_A_HOST, permits)
     fields, odd = [], 0
     for seen, (hosts, values) in sent.items():
         if _fits(fitting := _total(hosts, common), values):

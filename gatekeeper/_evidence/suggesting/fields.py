@@ -44,17 +44,21 @@ class Member:
     values: int = 0
     sessions: set[int] = field(default_factory=set)
     """Up to `ENOUGH_SESSIONS`."""
+    mailboxes: tuple[str, ...] = ()
+    """For a mail domain, the first two."""
 
 
 class Members(dict[str | bool, Member]):
     """Once it is full it takes no new member, so the counts that it has are complete."""
 
-    def note(self, member: str | bool, session: int) -> None:
+    def note(self, member: str | bool, session: int, mailbox: str | None = None) -> None:
         if member in self or len(self) < _MOST_MEMBERS:
             seen = self.setdefault(member, Member())
             seen.values += 1
             if len(seen.sessions) < ENOUGH_SESSIONS:
                 seen.sessions.add(session)
+            if mailbox and len(seen.mailboxes) < 2 and mailbox not in seen.mailboxes:
+                seen.mailboxes += (mailbox,)
 
 
 @dataclass(slots=True, eq=False)
@@ -115,7 +119,7 @@ class Field:
             for found in filter(None, mailboxes):
                 user, domain = (found[1] or found[3]).lower(), (found[2] or found[4]).lower()
                 if not _is_named_after(domain, user):
-                    self.mail_domains.note(domain, session)
+                    self.mail_domains.note(domain, session, user.partition("+")[0])
 
 
 def _is_named_after(domain: str, user: str) -> bool:

@@ -1,6 +1,7 @@
 """What the names of tools and arguments suggest, and which captured text may be copied into a policy."""
 
 import re
+from collections.abc import Set
 from functools import lru_cache
 
 from gatekeeper._model.events import ToolCall
@@ -35,6 +36,27 @@ IDENTIFYING = _set(
 )
 # Numbers that are positions on a scale, for which a multiple of the largest means nothing.
 POSITIONS = _set("date time timestamp ts at year month epoch port pid seed version index offset cursor line page")
+# Sites that give each customer a subdomain, which is often the customer's name.
+_HOSTING = tuple(
+    f".{site}"
+    for site in _set(
+        "github.io gitlab.io bitbucket.io codeberg.page sourceforge.io readthedocs.io gitbook.io pages.dev workers.dev"
+        " netlify.app vercel.app herokuapp.com onrender.com fly.dev web.app firebaseapp.com appspot.com surge.sh"
+        " azurewebsites.net glitch.me repl.co replit.app replit.dev pythonanywhere.com streamlit.app hf.space"
+        " wordpress.com blogspot.com tumblr.com medium.com substack.com ghost.io hashnode.dev livejournal.com"
+        " wixsite.com weebly.com squarespace.com webflow.io carrd.co notion.site neocities.org myshopify.com"
+        " bandcamp.com itch.io ngrok.io ngrok.app ngrok-free.app trycloudflare.com ts.net duckdns.org ddns.net"
+        " dyndns.org synology.me"
+    )
+)
+_SITES_OWN = _set("www api docs")
+_NOBODYS_DOMAINS = _set(
+    "gmail.com outlook.com hotmail.com yahoo.com icloud.com proton.me example.com example.org example.net"
+)
+_ROLES = _set(
+    "admin alerts billing contact finance help hr info legal noreply no-reply office oncall ops orders reports sales"
+    " security support team"
+)
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PARAMETER = re.compile(r"(?!.*[A-Z][a-z]+[_-][A-Z])[A-Za-z_][A-Za-z_-]{0,47}[0-9]?")
@@ -78,6 +100,11 @@ def is_choice(text: str) -> bool:
     return _CHOICE.fullmatch(text) is not None
 
 
+def is_shared_domain(domain: str, mailboxes: Set[str]) -> bool:
+    """Whether a mail domain is known to serve more than one person."""
+    return len(mailboxes) > 1 or domain in _NOBODYS_DOMAINS or not _ROLES.isdisjoint(mailboxes)
+
+
 class Privacy:
     """The last test of any captured text on its way into a policy."""
 
@@ -89,6 +116,8 @@ class Privacy:
 
     def permits_host(self, host: str) -> bool:
         """A run of digits is an IP address, or the id of an account or a tunnel."""
+        if any(host.endswith(site) and host.removesuffix(site) not in _SITES_OWN for site in _HOSTING):
+            return False
         return host == "127.0.0.1" or (
             host[-1].isalpha() and _TOKEN_IN_HOST.search(host) is None and self.permits(host)
         )

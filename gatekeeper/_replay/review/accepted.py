@@ -20,6 +20,7 @@ class Key(NamedTuple):
     tool: str
     baseline: str
     candidate: str
+    stage: str = "call"
 
 
 @dataclass(kw_only=True)
@@ -28,6 +29,7 @@ class _Entry:
     tool: str
     baseline: Literal["allow", "mutate", "ask", "block"]
     candidate: Literal["allow", "mutate", "ask", "block"]
+    stage: Literal["call", "result"] = "call"
     note: str | None = None
 
 
@@ -42,7 +44,7 @@ def key_of(row: Divergence) -> Key | None:
         return None
     # TOML cannot hold a lone surrogate.
     ref, tool = (text.encode(errors="backslashreplace").decode() for text in (row.ref, row.tool))
-    return Key(ref, tool, row.baseline.action, row.candidate.action)
+    return Key(ref, tool, row.baseline.action, row.candidate.action, row.stage)
 
 
 class AcceptedFile:
@@ -75,8 +77,17 @@ class AcceptedFile:
         ]
 
 
+def refuse_other_file(path: str) -> None:
+    """For a file that is about to be replaced by a list."""
+    try:
+        AcceptedFile(path)
+    except GatekeeperError as failure:
+        problem = f"cannot write: the file is not a list of accepted divergences ({failure.problem})"
+        raise GatekeeperError(problem, path, failure.line, "it is left as it is; choose another name") from None
+
+
 def _key(entry: dict[str, Any]) -> Key:
-    return Key(*(entry[name] for name in Key._fields))
+    return Key(**{name: entry[name] for name in Key._fields if name in entry})
 
 
 def _validated(table: dict[str, Any]) -> list[dict[str, Any]]:
@@ -124,6 +135,8 @@ class AcceptedDraft:
             return
         note = self._earlier.in_use.get(key) if self._earlier else None
         pairs = key._asdict() | ({} if note is None else {"note": note})
+        if key.stage == "call":
+            del pairs["stage"]
         text = "\n[[accepted]]\n" + "".join(f"{name} = {_quoted(value)}\n" for name, value in pairs.items())
         self._entries[key] = text
         self._size += len(text.encode())

@@ -2,7 +2,8 @@
 
 No policy is run again with an edit undone. Edits are ruled out by how the pipeline works, and the rest are named.
 A gate that is in force on both sides can answer differently only if it was edited, if a rewrite hid it or changed what
-it saw, or if it remembers earlier calls that went differently.
+it saw, or if it remembers earlier calls that went differently. A gate that was not reached may have objected too, so
+its edits are named as well.
 """
 
 from collections.abc import Callable, Iterable
@@ -12,7 +13,7 @@ from gatekeeper._policy.compiled import CompiledPolicy, scope_of
 from gatekeeper._policy.compiled_gate import CompiledGate
 from gatekeeper._replay.comparison import Group
 from gatekeeper._replay.review.edits import Edit, PolicyDiff
-from gatekeeper._replay.review.pairing import COSMETIC, may_overlap
+from gatekeeper._replay.review.pairing import COSMETIC, has_default_id, may_overlap
 
 _MOST_NAMED = 5
 
@@ -35,16 +36,25 @@ class Cause(NamedTuple):
     certain: bool
     edits: list[Edit]
     gate_is_identical: bool
+    sure: int = 0
+    """This many of the first `edits` have a part, even if the whole is not `certain`."""
+    renamed: tuple[str, str] | None = None
+    """The group's gate's id in the baseline and in the candidate, if someone changed it."""
 
     def describe(self, quote: Callable[[str], str] = str) -> str:
         """A sentence or two. The policy's own words go through `quote`."""
         if not self.edits:
             return "No edit could be tied to this."
-        listed = "; ".join(edit.describe(quote) for edit in self.edits[:_MOST_NAMED])
-        listed += f"; and {len(self.edits) - _MOST_NAMED:,} more" * (len(self.edits) > _MOST_NAMED)
+        renaming = "Gate {} is now {}. ".format(*map(quote, self.renamed)) if self.renamed else ""
+        further = self.edits[self.sure :] if self.sure else []
+        also = f" May also have a part: {_listed(further, quote)}." if further else ""
+        return renaming + self._main_sentence(quote) + also
+
+    def _main_sentence(self, quote: Callable[[str], str]) -> str:
+        listed = _listed(self.edits[: self.sure or None], quote)
         if self.group.gate is None or self.gate_edited:
-            return f"{listed[0].upper()}{listed[1:]}." if self.certain else f"One or more of: {listed}."
-        doubt = "" if self.certain else ", one or more of"
+            return f"{listed[0].upper()}{listed[1:]}." if self.sure else f"One or more of: {listed}."
+        doubt = "" if self.sure else ", one or more of"
         where = "before" if self.group.change in ("tightened", "loosened") else "around"
         state = "is unchanged" if self.gate_is_identical else "has no edit that bears on this"
         return f"Gate {quote(self.group.gate)} {state}. What changed {where} it{doubt}: {listed}."
@@ -52,6 +62,11 @@ class Cause(NamedTuple):
     def to_dict(self, positions: dict[Edit, int]) -> dict[str, Any]:
         edits = [positions[edit] for edit in self.edits]
         return {"text": self.describe(), "certain": self.certain, "gate_edited": self.gate_edited, "edits": edits}
+
+
+def _listed(edits: list[Edit], quote: Callable[[str], str]) -> str:
+    listed = "; ".join(edit.describe(quote) for edit in edits[:_MOST_NAMED])
+    return listed + f"; and {len(edits) - _MOST_NAMED:,} more" * (len(edits) > _MOST_NAMED)
 
 
 class CauseFinder:
@@ -66,16 +81,25 @@ class CauseFinder:
     def cause_of(self, group: Group, sightings: Iterable[Sighting]) -> Cause:
         own: list[Edit] = []
         others: list[Edit] = []
+        further: list[Edit] = []
         certain = identical = True
+        renamed = None
         for sighting in sorted(sightings, key=repr):
             gate = self._by_id.get((sighting.side, group.gate or ""))
             identical &= gate is None or not self._diff.of_gate[gate]
             opposite = "baseline" if sighting.side == "candidate" else "candidate"
             other = self._by_id.get((opposite, sighting.other_gate or ""))
+            if gate:
+                further += self._rivals(group, gate, sighting.side)
+                renamed = renamed or self._renaming(gate, sighting.side)
             accounts_for_it = gate is not None and (group.change != "rewritten" or gate.can_rewrite)
             if gate and accounts_for_it and (switched := self._switching(gate, group.tool)):
                 own += switched
                 others += self._switching(other, group.tool) if other else ()
+                if sighting.after_divergence and gate.readers:
+                    # The gate may have objected only because an earlier call went differently.
+                    certain = False
+                    others += self._through_history([gate])
                 continue
             certain = False
             own += self._own(gate, group.tool) if gate else ()
@@ -87,8 +111,33 @@ class CauseFinder:
             others += reordering
             if sighting.after_divergence or group.change == "unknown":
                 others += self._through_history(involved)
-        edits = list(dict.fromkeys(own + others))
-        return Cause(group, bool(own), bool(edits) and (certain or len(edits) == 1), edits, identical)
+        nearest = len({*own, *others})
+        sure = nearest if certain or nearest == 1 else 0
+        edits = list(dict.fromkeys(own + others + further))
+        return Cause(group, bool(own), 0 < sure == len(edits), edits, identical, sure, renamed)
+
+    def _rivals(self, group: Group, gate: CompiledGate, side: str) -> list[Edit]:
+        """The edits to gates whose objection this gate's would hide, and to those that may have taken its place."""
+        diff, outcome = self._diff, getattr(group, side)
+        edits: list[Edit] = []
+        for each in self._on_tool(group.tool):
+            if each is gate or each.gate.stage != gate.gate.stage:
+                continue
+            if self._policy_of[each] is not self._policy_of[gate]:
+                if each.gate.type == gate.gate.type and each not in diff.twin and gate not in diff.twin:
+                    edits += diff.of_gate[each]
+                continue
+            # A gate that can only block, and was consulted, had no objection.
+            consulted = outcome == "ask" or diff.position[each] < diff.position[gate]
+            if not (consulted and each.gate.action in (None, "block") and not each.can_rewrite):
+                edits += self._switching(each, group.tool) or self._own(each, group.tool)
+        return edits
+
+    def _renaming(self, gate: CompiledGate, side: str) -> tuple[str, str] | None:
+        twin = self._diff.twin.get(gate, gate)
+        if twin.id == gate.id or (has_default_id(gate) and has_default_id(twin)):
+            return None
+        return (gate.id, twin.id) if side == "baseline" else (twin.id, gate.id)
 
     def _on_tool(self, tool: str) -> list[CompiledGate]:
         plans = [policy.enforced[tool] for policy in self._policies.values()]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from gatekeeper._model.errors import GatekeeperError, suggest
+from gatekeeper._policy.patterns import ToolPatterns
 from gatekeeper._replay.comparison import Comparison
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track
@@ -23,8 +24,11 @@ def refuse_unknown_label(name: str, tracks: Collection[Track]) -> None:
         raise GatekeeperError(f"no session has the label '{name}'", hint=_nearest(name, names))
 
 
-def idle_filters(selection: Selection, tracks: Collection[Track]) -> Iterator[str]:
-    """A sentence for each session glob and label value that no session has."""
+def idle_filters(selection: Selection, tracks: Collection[Track], tools: Collection[str]) -> Iterator[str]:
+    """A sentence for each tool glob, session glob and label value that the capture lacks."""
+    for glob in selection.tools:
+        if not any(map(ToolPatterns([glob]).__contains__, tools)):
+            yield _with_hint(f"no tool matches '{glob}'", glob, tools)
     for glob in selection.sessions:
         if not any(map(Selection(sessions=glob).has_session, tracks)):
             yield f"no session matches '{glob}'"
@@ -40,6 +44,8 @@ def why_empty(selection: Selection, comparison: Comparison, gates: list[tuple[st
     """Why there was nothing to evaluate, if so. `gates` has the side and the id of every gate."""
     if not comparison.summary.calls:
         return "the filters match no call" if replace(selection, gates=()).to_dict() else NO_CALLS
+    if comparison.summary.untimed == comparison.summary.calls:
+        return "the filter by time matches no call that has a recorded time"
     if selection.gates and not (comparison.groups or comparison.summary.observed):
         untested = {(each.side, each.gate) for each in comparison.unmatched if not each.partial}
         if all(gate in untested for gate in gates if selection.has_gate(gate[1])):

@@ -20,11 +20,12 @@ _MOST_COMPARED = 2500
 def pair_gates(old: Sequence[CompiledGate], new: Sequence[CompiledGate]) -> dict[CompiledGate, CompiledGate]:
     """Each old gate's new self, the surest pairs first. Gates that are left over were removed or added."""
     steps: list[tuple[Callable[[CompiledGate], Any], Callable[[CompiledGate, CompiledGate], bool]]] = [
-        (lambda gate: gate.id, lambda before, _: not _has_default_id(before)),
+        (lambda gate: gate.id, lambda before, _: not has_default_id(before)),
         (_settings, lambda *_: True),
         (lambda gate: [gate.spec.settings.get(name) for name in ("tools", "arg")], _either_is_unnamed),
         (lambda gate: gate.spec.settings.get("arg"), _unnamed_on_shared_tools),
         (lambda gate: gate.id, lambda *pair: len(changed_settings(*pair)) == 1),
+        (lambda gate: [gate.spec.settings.get(name) for name in ("tools", "arg")], _differ_only_in_numbers),
     ]
     paired: dict[CompiledGate, CompiledGate] = {}
     taken: set[CompiledGate] = set()
@@ -67,13 +68,18 @@ def _settings(gate: CompiledGate) -> dict[str, Any]:
     return {name: value for name, value in gate.spec.settings.items() if name not in COSMETIC}
 
 
-def _has_default_id(gate: CompiledGate) -> bool:
+def has_default_id(gate: CompiledGate) -> bool:
     kind, _, number = gate.id.rpartition("-")
     return kind == gate.gate.type and number.isdigit()
 
 
 def _either_is_unnamed(before: CompiledGate, after: CompiledGate) -> bool:
-    return _has_default_id(before) or _has_default_id(after)
+    return has_default_id(before) or has_default_id(after)
+
+
+def _differ_only_in_numbers(before: CompiledGate, after: CompiledGate) -> bool:
+    changed = (name for name in changed_settings(before, after) if name not in COSMETIC)
+    return all(type(gate.spec.settings.get(name)) in (int, float) for name in changed for gate in (before, after))
 
 
 def _unnamed_on_shared_tools(before: CompiledGate, after: CompiledGate) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal
 
+from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._replay.comparison import Comparison, Divergence, Group
@@ -101,6 +102,11 @@ class Reviewing(Replay):
         self.review = Review(self.comparison)
         self.accepted: AcceptedFile | None = None
         self._rules, self._texts = parse_rules(fail_on), texts or {}
+        if baseline is None and any(rule.kind == "loosened" for rule in self._rules):
+            hint = "name today's policy with --baseline"
+            raise GatekeeperError(
+                "nothing can be loosened without a baseline, so that rule could never fail", hint=hint
+            )
         self._source: Iterator[Divergence] | None = None
         sides = {"baseline": self._question.baseline, "candidate": candidate}
         self._gates = [(side, gate.id) for side, each in sides.items() if each for gate in compiled_of(each).gates]
@@ -167,5 +173,5 @@ class Reviewing(Replay):
                 narrowing.refuse_unknown_label(comparison.by, tracks)
         review.rules = apply_rules(self._rules, found, comparison.summary)
         review.stale = self.accepted.stale() if self.accepted else []
-        review.idle_filters = list(narrowing.idle_filters(selection, tracks))
+        review.idle_filters = list(narrowing.idle_filters(selection, tracks, self._run.finder.seen.tools))
         review.empty = narrowing.why_empty(selection, comparison, self._gates)

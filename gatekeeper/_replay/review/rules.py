@@ -8,7 +8,7 @@ from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._replay.comparison import Divergence, ReplaySummary
 
 CHANGES = ("loosened", "tightened", "rewritten", "any")
-MISSING_EVIDENCE = ("unknown", "gate_errors", "unreadable")
+MISSING_EVIDENCE = ("unknown", "gate_errors", "unreadable", "stray_results")
 """Any of these fails, unless it is given a budget."""
 ONLY_SHOWN = ("unknown_on_both", "unsupported")
 """These fail only if a rule names them."""
@@ -51,7 +51,7 @@ class RuleOutcome(NamedTuple):
 def parse_rules(written: str | Iterable[str]) -> list[Rule]:
     """The rules as given, and then, if there are any, those that hold by default."""
     texts = [written] if isinstance(written, str) else written
-    rules = list(dict.fromkeys(_parse(part) for text in texts for part in text.split(",")))
+    rules = list(dict.fromkeys(_parse(part) for text in texts for part in re.split("[,|]", text)))
     named = {rule.kind for rule in rules}
     defaults = [*map(Rule, MISSING_EVIDENCE), *(Rule(kind, None) for kind in ONLY_SHOWN)]
     return rules and rules + [rule for rule in defaults if rule.kind not in named]

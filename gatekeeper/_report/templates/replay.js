@@ -1,6 +1,8 @@
 
 const PAGE_SIZE = 50;
 const LONG_REF = 28;
+const LONGEST_NAME = 200;
+const shortened = (name) => (name.length > LONGEST_NAME ? `${name.slice(0, LONGEST_NAME / 2)}...${name.slice(-LONGEST_NAME / 4)}` : name);
 const form = byId("filters");
 const dialog = byId("session");
 
@@ -62,14 +64,15 @@ function showTable() {
 function rowNode(row) {
   const { outcome } = row;
   // Sessions named after a file share its folder, which would drown out what tells them apart.
-  const split = row.ref.length > LONG_REF ? row.ref.lastIndexOf("/") + 1 : 0;
-  const opener = button("open", [split > 0 && element("span", "dim", row.ref.slice(0, split)), row.ref.slice(split)], null);
+  const ref = shortened(row.ref);
+  const split = ref.length > LONG_REF ? ref.lastIndexOf("/") + 1 : 0;
+  const opener = button("open", [split > 0 && element("span", "dim", ref.slice(0, split)), ref.slice(split)], null);
   const node = element(
     "tr", "",
     element("td", "", opener, outcome.after && element("small", "", "after the first divergence")),
-    element("td", "", element("code", "", outcome.tool), outcome.part && element("small", "", outcome.part)),
+    element("td", "", element("code", "", shortened(outcome.tool)), outcome.part && element("small", "", outcome.part)),
     element("td", "move", pill(outcome.facets.baseline), " \u2192 ", pill(outcome.facets.candidate), outcome.observed && element("small", "", "observed only")),
-    element("td", "", outcome.side === "baseline" && element("span", "dim", "was "), outcome.gate && [element("b", "", outcome.gate), ": "], outcome.reason),
+    element("td", "", outcome.side === "baseline" && element("span", "dim", "was "), outcome.gate && [element("b", "", shortened(outcome.gate)), ": "], outcome.reason),
   );
   node.onclick = () => {
     opener.focus(); // The dialog gives the focus back to it.
@@ -83,7 +86,7 @@ function openSession({ session, step }) {
   const changes = new Map([...own].map(([number, [row]]) => [number, row.outcome.change]));
   const describe = (number) => (own.get(number) ?? []).flatMap((row) => comparisonNodes(row.outcome));
   stepper = new Stepper(session, { mark: session.mark, changes, describe });
-  byId("session-name").textContent = session.id;
+  byId("session-name").textContent = shortened(session.id);
   const note = session.whole
     ? element("p", "aside", "The path is inferred from where each argument's value first appeared, and from the gate's chain.")
     : element("p", "notice", "The capture could not be read a second time, so only the calls that change are shown.");
@@ -116,7 +119,7 @@ function onRowKey(event) {
 function start() {
   for (const name of FACETS) {
     for (const value of [...new Set(outcomes.map((outcome) => outcome.facets[name]))].sort()) {
-      form.elements[name].add(new Option(value, value));
+      form.elements[name].add(new Option(shortened(value), value));
     }
   }
   for (const shortcut of document.querySelectorAll("[data-change]")) {
