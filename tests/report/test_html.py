@@ -177,9 +177,9 @@ def test_captured_text_stays_text(visit):
 
 def test_a_clean_replay_shows_its_caveats(visit):
     page = visit(report([call("look")], candidate=policy({"id": "typo", "type": "forbidden_tool", "tools": ["lok"]})))
-    expect(page.locator(".answer")).to_contain_text("1 gate matched nothing")
+    expect(page.locator(".answer")).to_contain_text("Parts of a policy matched nothing")
     expect(page.locator(".answer")).to_contain_text("The gate failed.")
-    expect(page.locator("#unmatched")).to_contain_text("No call of lok")
+    expect(page.locator("#unmatched")).to_contain_text("no call of lok")
     expect(page.locator("#calls")).to_be_hidden()
 
 
