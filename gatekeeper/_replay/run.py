@@ -147,7 +147,7 @@ class Run:
                 verdicts = self._judge_alone(track, route.pipelines, event, skip_allowed and route.shared)
             if verdicts is None:
                 yield self._noted(Decision(track, track.calls, event, self._judge_in_session(track, event)))
-            elif verdicts:
+            elif verdicts or not self._skip_agreed:
                 yield Decision(track, track.calls, event, verdicts)
 
     def _judge_alone(
