@@ -98,7 +98,11 @@ def replay(bench):
 
 def jobs(bench):
     """Two jobs against one, on a million calls"""
-    one, two = best_of(3, *(partial(bench.replay, 1_000_000, jobs) for jobs in (1, 2)), key=lambda used: used.wall)
+    loop = [sys.executable, "-c", JSON_LOOP, bench.workload(500_000) / "calls.jsonl"]
+    runs = [partial(bench.replay, 1_000_000, jobs) for jobs in (1, 2)]
+    runs += [partial(cost, *loop), partial(cost, "sh", "-c", '"$@" & "$@"; wait', "sh", *loop)]
+    one, two, alone, together = best_of(5, *runs, key=lambda used: used.wall)
+    report("for comparison, two json.loads loops at once", f"{2 * alone.wall / together.wall:.2f}x")
     if one.output != two.output:
         raise SystemExit("the reports differ")
     report(

@@ -1,13 +1,14 @@
 """Reading one stretch of a file of lines, so that several workers can share the file."""
 
 from collections.abc import Iterator
-from functools import cached_property
-from io import BufferedIOBase
-from typing import NamedTuple
+from functools import cached_property, partial
+from io import BufferedIOBase, BufferedReader, RawIOBase
+from typing import Any, NamedTuple
 
 from gatekeeper._capture.damage import MAX_RECORD_BYTES
 
 _CHUNK = 2**20
+_BUFFER = 2**17
 
 
 class Span(NamedTuple):
@@ -15,6 +16,21 @@ class Span(NamedTuple):
 
     start: int
     end: int
+
+
+class _Stretch(RawIOBase):
+    def __init__(self, file: BufferedIOBase, start: int, end: int) -> None:
+        self._file = file
+        self._left = end - start
+        file.seek(start)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._file.readinto(memoryview(buffer)[: self._left])
+        self._left -= count
+        return count
 
 
 class SpanReader:
@@ -25,11 +41,8 @@ class SpanReader:
         self._start, self._end = self._line_start(span.start), self._line_start(span.end)
 
     def __iter__(self) -> Iterator[bytes]:
-        left, read_line = self._end - self._start, self._file.readline
-        self._file.seek(self._start)
-        while left > 0 and (line := read_line(MAX_RECORD_BYTES + 1)):
-            left -= len(line)
-            yield line
+        stretch = BufferedReader(_Stretch(self._file, self._start, self._end), _BUFFER)
+        return iter(partial(stretch.readline, MAX_RECORD_BYTES + 1), b"")
 
     @cached_property
     def lines_before(self) -> int:

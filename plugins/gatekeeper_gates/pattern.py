@@ -22,7 +22,8 @@ class ResultPattern(HidingGate):
         self._result = ArgumentPaths("result")
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
-        return self.search(call, self._result, self._find, lambda hit: f"{hit.label} matches {self.pattern}")
+        # The model is shown the reason, and a literal pattern would tell it the very text that was withheld.
+        return self.search(call, self._result, self._find, lambda hit: f"{hit.label} matches the gate's pattern")
 
     def _find(self, text: str, key: str) -> Iterator[Span]:
         return (Span(start, end, "pattern") for start, end in self._pattern.find_all(text))

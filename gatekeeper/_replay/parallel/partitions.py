@@ -8,7 +8,7 @@ from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.spans import Span
 
 # More parts than workers, so that none is left with the last long one. A part's sessions are held whole in its result.
-_PARTS_PER_WORKER = 8
+_PARTS_PER_WORKER = 16
 _LARGEST_PART_BYTES = 64 * 2**20
 
 
