@@ -20,8 +20,10 @@ from gatekeeper._live.hook.options import Options
 
 MOST_TIMES_BARE_PYTHON = 8
 MOST_GROWTH = 1.15
+# A plain chain of commands, a line that needs the full shell parser, and a file path.
 CALLS = {
     "Bash": ({"command": "git status --short && ls src | wc -l"}, {"stdout": "12\n", "stderr": ""}),
+    "Monitor": ({"command": 'for f in $(ls src); do wc -l "$f"; done'}, {"stdout": "12\n", "stderr": ""}),
     "Read": ({"file_path": "src/app.py"}, {"type": "text", "file": {"content": "print('hello')\n" * 50}}),
 }
 
@@ -82,7 +84,7 @@ def main():
         new, long = times["new", name, tool], times["long", name, tool]
         met = met and new / bare <= MOST_TIMES_BARE_PYTHON and long / new <= MOST_GROWTH
         growth = f"after {given.calls} calls, {long / new:.2f} x that"
-        print(f"{name:12}{tool:5}{new * 1000:6.1f} ms {new / bare:5.1f} x; {growth}")
+        print(f"{name:12}{tool:8}{new * 1000:6.1f} ms {new / bare:5.1f} x; {growth}")
     print(f"at most {MOST_TIMES_BARE_PYTHON} x, and at most {MOST_GROWTH} x growth: {'met' if met else 'MISSED'}")
     return 0 if met else 1
 
