@@ -45,7 +45,7 @@ def test_other_files_in_a_folder_are_skipped_and_counted(tmp_path, cli):
         (json.dumps({"messages": [{"role": "user"}]}, indent=2).encode()[:-9], "cut off"),
         (b'{"tool": "t", "argu', "cut off"),
         ('{"tool": "t"}\n'.encode("utf-16"), "not UTF-8"),
-        (gzip.compress(b'{"tool": "t"}\n')[:14], "the rest of the file"),
+        (gzip.compress(b'{"tool": "t"}\n', mtime=0)[:14], "the rest of the file"),
     ],
 )
 def test_a_damaged_capture_is_not_passed_off_as_some_other_file(tmp_path, content, cause):
