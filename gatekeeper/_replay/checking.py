@@ -9,7 +9,7 @@ from gatekeeper._model.verdict import Verdict
 from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.rows import Row, place_of
-from gatekeeper._replay.run import AssumeAsk, Run
+from gatekeeper._replay.run import UNJUDGED, AssumeAsk, Run
 from gatekeeper._replay.unmatched import Unmatched
 
 
@@ -75,7 +75,7 @@ class CheckReport:
             "schema": "gatekeeper.check/1",
             "envelope": self.envelope,
             "summary": asdict(self.summary),
-            "unmatched": [asdict(each) | {"names": list(each.names)} for each in self.unmatched],
+            "unmatched": [each.to_dict() for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.unreadable],
             "verdicts": [row.to_dict(show_values=show_values) for row in self.verdicts],
         }
@@ -112,7 +112,7 @@ class Check:
         reading, tracks = run.reading, run.tracks.values()
         summary.sessions, summary.calls = reading.sessions, reading.calls
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
-        for name in ("stray_results", "unjudged_edits", "out_of_order"):
+        for name in UNJUDGED:
             setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)
         report.unreadable, report.unmatched = reading.first_unreadable, run.finder.unmatched(["policy"], tracks)

@@ -135,7 +135,7 @@ class Comparison:
             "summary": asdict(self.summary),
             "groups": [{**group._asdict(), "calls": calls} for group, calls in self.groups.most_common()],
             "by": self.by and {"label": self.by, "values": [asdict(group) for group in self.labels]},
-            "unmatched": [asdict(each) | {"names": list(each.names)} for each in self.unmatched],
+            "unmatched": [each.to_dict() for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.unreadable],
             "divergences": [row.to_dict(show_values=show_values) for row in self.divergences],
             "observed": [row.to_dict(show_values=show_values) for row in self.observed],

@@ -12,19 +12,11 @@ from gatekeeper._replay.diverging import LEFT_OUT, Question, divergences
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.recorded import RECORDED
 from gatekeeper._replay.row_files import fetch, park
-from gatekeeper._replay.run import AssumeAsk
+from gatekeeper._replay.run import UNJUDGED, AssumeAsk
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track
 
-_COUNTED_BY_SESSION = (
-    "reattributed",
-    "unknown_on_both",
-    "gate_errors",
-    "untimed",
-    "stray_results",
-    "unjudged_edits",
-    "out_of_order",
-)
+_COUNTED_BY_SESSION = ("reattributed", "unknown_on_both", "gate_errors", "untimed", *UNJUDGED)
 
 
 def replay(

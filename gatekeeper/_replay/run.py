@@ -34,6 +34,8 @@ AssumeAsk: TypeAlias = Literal["approved", "denied"]
 
 MOST_UNREADABLE_LISTED = 1000
 STOPPING = ("ask", "block", "unknown")
+UNJUDGED = ("stray_results", "unjudged_edits", "out_of_order")
+"""The counts in a track that every summary reports under the same names."""
 APPROVALS = "approvals"
 """Counts a session's approvals, which make even a stateless policy look back."""
 

@@ -64,7 +64,7 @@ class SweepReport:
             **{name: getattr(self, name) for name in ("gate", "setting", "current", "stage", "observes")},
             "summary": {name: getattr(self.reading, name) for name in counts},
             "points": [asdict(point) | {"stopped": point.stopped} for point in self.points],
-            "unmatched": [asdict(each) | {"names": list(each.names)} for each in self.unmatched],
+            "unmatched": [each.to_dict() for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.reading.first_unreadable],
         }
 

@@ -1,8 +1,8 @@
 """The parts of a policy that a capture never exercised. A clean report says nothing about them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from gatekeeper._model.events import ToolCall
 from gatekeeper._policy.answer import MissingEvidence
@@ -34,6 +34,10 @@ class Unmatched:
     @property
     def description(self) -> str:
         return f"{_LACKS[self.setting]} {', '.join(self.names)}" + (f" ({self.detail})" if self.detail else "")
+
+    def to_dict(self) -> dict[str, Any]:
+        """As it appears in JSON reports."""
+        return asdict(self) | {"names": list(self.names)}
 
 
 @dataclass
