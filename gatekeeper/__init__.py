@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gatekeeper._capture.capture import read_capture as read_capture
     from gatekeeper._capture.writing import convert as convert
+    from gatekeeper._engine.policy import Policy as Policy
+    from gatekeeper._engine.session import Session as Session
     from gatekeeper._evidence.contract import Contract as Contract
     from gatekeeper._evidence.contract_checks import check_contract as check_contract
     from gatekeeper._evidence.fidelity import fidelity as fidelity
@@ -30,8 +32,6 @@ if TYPE_CHECKING:
     from gatekeeper._model.events import ToolResult as ToolResult
     from gatekeeper._model.verdict import Provenance as Provenance
     from gatekeeper._model.verdict import Verdict as Verdict
-    from gatekeeper._policy.policy import Policy as Policy
-    from gatekeeper._policy.session import Session as Session
     from gatekeeper._replay.catalogue import list_formats as list_formats
     from gatekeeper._replay.catalogue import list_gates as list_gates
     from gatekeeper._replay.checking import check as check
@@ -70,8 +70,8 @@ _PUBLIC = {
     "_model.errors": ["CaptureError", "GatekeeperError", "PluginError", "PolicyError"],
     "_model.events": ["Approval", "Message", "ToolCall", "ToolResult"],
     "_model.verdict": ["Provenance", "Verdict"],
-    "_policy.policy": ["Policy"],
-    "_policy.session": ["Session"],
+    "_engine.policy": ["Policy"],
+    "_engine.session": ["Session"],
     "_replay.catalogue": ["list_formats", "list_gates"],
     "_replay.checking": ["check"],
     "_replay.comparison": ["Comparison", "Divergence"],

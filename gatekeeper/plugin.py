@@ -3,6 +3,12 @@
 from typing import TYPE_CHECKING
 
 from gatekeeper._capture.reader import Reader
+from gatekeeper._gate.answer import Answer, MissingEvidence
+from gatekeeper._gate.base import ArgumentGate, Context, Gate, Screen
+from gatekeeper._gate.history import Outcome, PastCall, State
+from gatekeeper._gate.paths import ArgumentPaths, Place, arguments_of, write_path
+from gatekeeper._gate.patterns import Pattern, ToolPatterns
+from gatekeeper._gate.rewrites import rewritten
 from gatekeeper._model.decoding import decode_result
 from gatekeeper._model.errors import RecordError, suggest
 from gatekeeper._model.events import (
@@ -22,12 +28,6 @@ from gatekeeper._model.native import native_events
 from gatekeeper._model.settings import SettingError
 from gatekeeper._model.values import parse_arguments, parse_container, parse_json, to_number, to_seconds
 from gatekeeper._model.verdict import Provenance
-from gatekeeper._policy.answer import Answer, MissingEvidence
-from gatekeeper._policy.gate import ArgumentGate, Context, Gate, Screen
-from gatekeeper._policy.history import Outcome, PastCall, State
-from gatekeeper._policy.paths import ArgumentPaths, Place, arguments_of, write_path
-from gatekeeper._policy.patterns import Pattern, ToolPatterns
-from gatekeeper._policy.rewrites import rewritten
 
 __all__ = [
     "NOT_RECORDED", "Answer", "Approval", "ArgumentGate", "ArgumentPaths", "Context", "Event", "Gap", "Gate", "Message",

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from gatekeeper import ToolCall, ToolResult, check
+from gatekeeper._engine.policy import policy_of
 from gatekeeper._policy.loading import load_policy
-from gatekeeper._policy.policy import policy_of
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

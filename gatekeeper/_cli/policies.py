@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from gatekeeper._engine.policy import Policy, policy_of
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
 from gatekeeper._policy.loading import load_policy
-from gatekeeper._policy.policy import Policy, policy_of
 
 
 class NamedPolicy(NamedTuple):

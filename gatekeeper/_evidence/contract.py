@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
+from gatekeeper._gate.paths import ArgumentPaths
+from gatekeeper._gate.patterns import ToolPatterns, refuse_joined_names
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
-from gatekeeper._policy.paths import ArgumentPaths
-from gatekeeper._policy.patterns import ToolPatterns, refuse_joined_names
 
 
 class _ExpectedArguments(TypedDict):

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from gatekeeper._evidence.contract import Contract, Expectation, tools
 from gatekeeper._evidence.recorded import RecordedCall, RecordedSession
+from gatekeeper._gate.answer import BrokenArguments, MissingEvidence
 from gatekeeper._model.values import same_value, to_seconds
-from gatekeeper._policy.answer import BrokenArguments, MissingEvidence
 
 Outcome: TypeAlias = Literal["pass", "fail", "not_evaluable", "evaluator_error"]
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent, ToolCall, ToolResult, Unreadable, Unsupported
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.rows import parse_ref
 from gatekeeper._replay.run import STOPPING, AssumeAsk, Reading, Run
 

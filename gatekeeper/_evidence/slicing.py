@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._engine.policy import Policy
 from gatekeeper._evidence.declared_trace import DeclaredTrace, parse_trace
 from gatekeeper._evidence.inference import InferredRun
 from gatekeeper._evidence.locating import locate, verdicts_of
@@ -15,7 +16,6 @@ from gatekeeper._evidence.steps import Cut, Step, cut
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionInfo
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.run import AssumeAsk, Reading
 

@@ -10,6 +10,7 @@ from typing import Any, NotRequired, Self
 from typing_extensions import TypedDict
 
 from gatekeeper._capture.capture import read_capture
+from gatekeeper._engine.policy import Policy
 from gatekeeper._evidence import suite_checks as checks
 from gatekeeper._evidence.contract import Contract
 from gatekeeper._evidence.deadline import Caller, require_seconds
@@ -23,7 +24,6 @@ from gatekeeper._evidence.suite_stages import ContractStage, FidelityStage, File
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._model.settings import SettingError, validate_settings
-from gatekeeper._policy.policy import Policy
 
 
 class _ExpectedCall(TypedDict):

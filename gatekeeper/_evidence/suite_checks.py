@@ -11,8 +11,8 @@ from gatekeeper._evidence.contract_rules import differing_paths
 from gatekeeper._evidence.deadline import within
 from gatekeeper._evidence.recorded import recorded_sessions
 from gatekeeper._evidence.suite_plugins import CheckResult, SuiteCheck, SuiteItem, SuiteStage, crashed, name_of
+from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._model.settings import SettingError
-from gatekeeper._policy.answer import MissingEvidence
 from gatekeeper._replay.run import Reading
 
 NO_ANSWER = CheckResult("not_evaluable", "no answer is recorded")

@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any, ClassVar, TypeAlias
 
 from gatekeeper._capture.capture import read_capture
+from gatekeeper._engine.policy import Policy
 from gatekeeper._evidence.contract import Contract
 from gatekeeper._evidence.contract_checks import check_contract
 from gatekeeper._evidence.fidelity import PASS_FROM, FidelityReport, fidelity
@@ -18,7 +19,6 @@ from gatekeeper._evidence.suite_plugins import CheckResult, ItemOutcome, SuiteIt
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent
 from gatekeeper._model.settings import SettingError
-from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.checking import check
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.replaying import replay

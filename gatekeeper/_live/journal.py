@@ -4,12 +4,12 @@ from dataclasses import replace
 from time import time
 from typing import Any
 
+from gatekeeper._engine.policy import Policy
+from gatekeeper._engine.store import Store
 from gatekeeper._live.recorder import Recorder, RecordingError
 from gatekeeper._live.shadow import Shadow
 from gatekeeper._model.events import Event, Gap, Message, SessionEnd, ToolCall
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._policy.policy import Policy
-from gatekeeper._policy.store import Store
 
 _ANY_NUMBER = "any"
 

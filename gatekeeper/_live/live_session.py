@@ -7,6 +7,13 @@ from dataclasses import replace
 from time import time
 from typing import Any, NamedTuple
 
+from gatekeeper._engine.context import SessionView
+from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.pipeline import decide
+from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._engine.session import Session, with_live_detail
+from gatekeeper._engine.store import MemoryStore, Store
+from gatekeeper._gate.paths import ResultAsCall
 from gatekeeper._live.decision import Decision, failure_verdict, stopped
 from gatekeeper._live.journal import Journal
 from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plain_result, why_unreadable
@@ -15,13 +22,6 @@ from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, SessionEnd, ToolCall, ToolResult
 from gatekeeper._model.values import parse_arguments, same_value
 from gatekeeper._model.verdict import Provenance, Verdict
-from gatekeeper._policy.context import SessionView
-from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.paths import ResultAsCall
-from gatekeeper._policy.pipeline import decide
-from gatekeeper._policy.policy import Policy, compiled_of
-from gatekeeper._policy.session import Session, with_live_detail
-from gatekeeper._policy.store import MemoryStore, Store
 
 DENIED = "approval was refused"
 

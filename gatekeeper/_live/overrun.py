@@ -1,11 +1,11 @@
 """Charging a call that has run, although the policy would have stopped it or rewritten it."""
 
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.context import SessionView
+from gatekeeper._engine.listening import Audience
+from gatekeeper._engine.open_calls import OpenCall, OpenCalls, pack, unpack
+from gatekeeper._engine.store import Store
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.compiled import CompiledPolicy
-from gatekeeper._policy.context import SessionView
-from gatekeeper._policy.listening import Audience
-from gatekeeper._policy.open_calls import OpenCall, OpenCalls, pack, unpack
-from gatekeeper._policy.store import Store
 
 
 def number_of(store: Store, call_id: str | None) -> int | None:

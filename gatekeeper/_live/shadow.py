@@ -4,12 +4,12 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
+from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._engine.session import CapturedSession, with_live_detail
+from gatekeeper._engine.store import Store
+from gatekeeper._gate.history import State
 from gatekeeper._model.events import Approval, Message, ToolCall, ToolResult
-from gatekeeper._policy.history import State
-from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.policy import Policy, compiled_of
-from gatekeeper._policy.session import CapturedSession, with_live_detail
-from gatekeeper._policy.store import Store
 
 
 class Shadow:

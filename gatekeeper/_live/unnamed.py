@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._gate.paths import ArgumentPaths
 from gatekeeper._live.binding import Binding
 from gatekeeper._live.plain import attributes_of
-from gatekeeper._policy.paths import ArgumentPaths
-from gatekeeper._policy.policy import Policy, compiled_of
 
 _DEEPEST = 4
 

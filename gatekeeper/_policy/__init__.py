@@ -1,1 +1,1 @@
-"""Policies: loading them, and the one pipeline that judges calls."""
+"""Policy files, read into validated settings."""

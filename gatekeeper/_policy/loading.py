@@ -8,15 +8,15 @@ from functools import partial
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
+from gatekeeper._conditions.declarations import validate_definition, validate_definition_names, validated_facts
+from gatekeeper._engine.assembly import WrittenGate, assemble
+from gatekeeper._engine.compiled import CompiledPolicy, scope_of
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
 from gatekeeper._model.values import to_seconds
-from gatekeeper._policy.assembly import WrittenGate, assemble
-from gatekeeper._policy.catalogue import TABLES, find_gate
-from gatekeeper._policy.compiled import CompiledPolicy, scope_of
-from gatekeeper._policy.conditions.declarations import validate_definition, validate_definition_names, validated_facts
+from gatekeeper._policy.gate_types import TABLES, find_gate
 from gatekeeper._policy.spec import GateSpec, PolicySpec
 
 _MOST_LEVELS = 50

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from importlib import import_module
 from typing import Any
 
+from gatekeeper._gate.base import Gate
 from gatekeeper._model.version import VERSION
-from gatekeeper._policy.gate import Gate
 
 COMMON_SETTINGS = tuple(common.name for common in fields(Gate))
 

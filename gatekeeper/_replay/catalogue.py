@@ -4,9 +4,9 @@ from inspect import getdoc
 from typing import Any
 
 from gatekeeper._capture.recognition import installed_formats
+from gatekeeper._gate.base import ArgumentGate, Gate
 from gatekeeper._model.settings import Setting, describe_kind, settings_of
-from gatekeeper._policy.catalogue import TABLES, installed_gates
-from gatekeeper._policy.gate import ArgumentGate, Gate
+from gatekeeper._policy.gate_types import TABLES, installed_gates
 from gatekeeper._policy.spec import COMMON_SETTINGS
 from gatekeeper._registry import Installed
 

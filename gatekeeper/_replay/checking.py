@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from gatekeeper._engine.policy import Policy
 from gatekeeper._model.events import Event, Unreadable
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.rows import Row, place_of
 from gatekeeper._replay.run import UNJUDGED, AssumeAsk, Run

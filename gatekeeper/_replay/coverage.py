@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.compiled_gate import SKIPPED, CompiledGate
+from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._gate.answer import Answer
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event
-from gatekeeper._policy.answer import Answer
-from gatekeeper._policy.compiled import CompiledPolicy
-from gatekeeper._policy.compiled_gate import SKIPPED, CompiledGate
-from gatekeeper._policy.judgement import Judgement
-from gatekeeper._policy.patterns import ToolPatterns
-from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.opinions import opinions_of, polling
 from gatekeeper._replay.run import AssumeAsk, Reading, Run

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.policy import Policy
 from gatekeeper._model.events import Event
 from gatekeeper._model.values import same_value, to_seconds
 from gatekeeper._model.verdict import STRICTNESS
-from gatekeeper._policy.judgement import Judgement
-from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.comparison import Change, Divergence
 from gatekeeper._replay.recorded import RecordedVerdict
 from gatekeeper._replay.rows import place_of

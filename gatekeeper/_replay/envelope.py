@@ -4,8 +4,8 @@ from typing import Any
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.recognition import installed_formats
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.version import VERSION
-from gatekeeper._policy.policy import Policy, compiled_of
 
 
 def envelope(events: object = None, **policies: Policy | None) -> dict[str, Any]:

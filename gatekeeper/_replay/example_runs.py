@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.events import Approval, Gap, Message, ToolCall, ToolResult
 from gatekeeper._model.values import same_value
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._policy.compiled import CompiledPolicy
 from gatekeeper._policy.examples import ExampleStep, parse_examples
-from gatekeeper._policy.judgement import Judgement
-from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.policy import Policy, compiled_of
-from gatekeeper._policy.session import CapturedSession
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Unsupported
 from gatekeeper._model.verdict import Provenance
-from gatekeeper._policy.judgement import Judgement
-from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._replay.checking import CheckedCall
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.rows import Row, parse_ref, place_of

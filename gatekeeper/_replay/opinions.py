@@ -5,14 +5,14 @@ from copy import copy
 from dataclasses import dataclass
 from typing import cast
 
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.context import SessionView
+from gatekeeper._engine.judgement import Consulted, Judgement
+from gatekeeper._engine.pipeline import decide
+from gatekeeper._engine.plan import Pipeline, Plan, Plans
+from gatekeeper._engine.policy import Policy, compiled_of, policy_of
+from gatekeeper._gate.answer import Answer
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.answer import Answer
-from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.context import SessionView
-from gatekeeper._policy.judgement import Consulted, Judgement
-from gatekeeper._policy.pipeline import decide
-from gatekeeper._policy.plan import Pipeline, Plan, Plans
-from gatekeeper._policy.policy import Policy, compiled_of, policy_of
 
 
 def polling(policy: Policy) -> Policy:

@@ -6,11 +6,11 @@ from typing import Any, TypeAlias, Union, get_args, get_origin
 
 from pydantic import TypeAdapter
 
+from gatekeeper._conditions.facts import Fact
+from gatekeeper._gate.base import ArgumentGate, Gate
 from gatekeeper._model.settings import settings_of
 from gatekeeper._policy import examples
-from gatekeeper._policy.catalogue import TABLES, installed_gates
-from gatekeeper._policy.conditions.facts import Fact
-from gatekeeper._policy.gate import ArgumentGate, Gate
+from gatekeeper._policy.gate_types import TABLES, installed_gates
 from gatekeeper._policy.loading import PolicyFile
 
 Schema: TypeAlias = dict[str, Any]

@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from typing import Any, Final, Literal
 
+from gatekeeper._engine.judgement import Judgement
 from gatekeeper._model.events import NOT_RECORDED, Approval, ToolCall, ToolResult
 from gatekeeper._model.verdict import STRICTNESS, Provenance
-from gatekeeper._policy.judgement import Judgement
 
 RECORDED: Final = "recorded"
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
+from gatekeeper._gate.paths import write_path
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Approval, Event, Message, ToolCall, ToolResult
 from gatekeeper._model.values import parse_arguments
-from gatekeeper._policy.paths import write_path
 
 _Keys = Sequence[str | int]
 
@@ -22,7 +22,7 @@ _UNJUDGED = ("verdict", "labels", "file", "cause", "kind")
 
 def redaction_spec() -> dict[str, Any]:
     """Plain JSON from which a `Redactor` is built without validation or a plugin scan."""
-    from gatekeeper._policy.catalogue import installed_gates
+    from gatekeeper._policy.gate_types import installed_gates
 
     found = installed_gates().get("gate.secrets")
     if found is None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from tempfile import TemporaryFile
 from typing import Literal
 
+from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._policy.policy import Policy
 from gatekeeper._replay.comparison import Comparison, Divergence, Group, LabelGroup
 from gatekeeper._replay.diverging import LEFT_OUT, Question, divergences
 from gatekeeper._replay.envelope import envelope

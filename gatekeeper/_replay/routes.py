@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from gatekeeper._policy.compiled import CompiledPolicy
-from gatekeeper._policy.gate import Screen
-from gatekeeper._policy.plan import MOST_CACHED_TOOLS, Pipeline
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.plan import MOST_CACHED_TOOLS, Pipeline
+from gatekeeper._gate.base import Screen
 from gatekeeper._replay.unmatched import Lookout, MatchFinder
 
 

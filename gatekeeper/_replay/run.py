@@ -4,6 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from gatekeeper._engine.context import NO_HISTORY
+from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.pipeline import consult, is_cleared
+from gatekeeper._engine.plan import Pipeline
+from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import (
     Approval,
@@ -18,13 +25,6 @@ from gatekeeper._model.events import (
     Unsupported,
 )
 from gatekeeper._model.values import parse_arguments, to_seconds
-from gatekeeper._policy.context import NO_HISTORY
-from gatekeeper._policy.judgement import Judgement
-from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.pipeline import consult, is_cleared
-from gatekeeper._policy.plan import Pipeline
-from gatekeeper._policy.policy import Policy, compiled_of
-from gatekeeper._policy.session import CapturedSession
 from gatekeeper._replay.recorded import recorded_verdict
 from gatekeeper._replay.routes import Routes
 from gatekeeper._replay.track import Track

@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.values import to_number, to_seconds
-from gatekeeper._policy.patterns import ToolPatterns
 from gatekeeper._replay.track import Track
 
 _EARLIEST_EPOCH = 10**8

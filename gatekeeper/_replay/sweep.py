@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.events import Event
-from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.run import AssumeAsk, Reading, Run
 from gatekeeper._replay.sweep_values import Number, distinct, find_setting, is_number, with_value

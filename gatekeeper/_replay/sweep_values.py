@@ -8,12 +8,12 @@ from itertools import count, islice
 from math import isfinite
 from typing import Any, TypeAlias, get_args
 
+from gatekeeper._engine.assembly import WrittenGate, assemble
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.policy import Policy, policy_of
 from gatekeeper._model.errors import GatekeeperError, PolicyError, suggest
 from gatekeeper._model.settings import SettingError, settings_of
-from gatekeeper._policy.assembly import WrittenGate, assemble
-from gatekeeper._policy.compiled import CompiledPolicy
-from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.policy import Policy, policy_of
 
 Number: TypeAlias = int | float
 

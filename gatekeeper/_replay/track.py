@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Any
 
-from gatekeeper._policy.session import CapturedSession
+from gatekeeper._engine.session import CapturedSession
 
 
 class Track:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._gate.answer import MissingEvidence
+from gatekeeper._gate.paths import ArgumentPaths
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.answer import MissingEvidence
-from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.paths import ArgumentPaths
-from gatekeeper._policy.patterns import ToolPatterns
-from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._replay.track import Track
 
 _LACKS = {"tools": "no call of", "arg": "no call with the argument", "results": "no recorded result of"}

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from gatekeeper import PolicyError, Session, ToolCall
-from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.policy import compiled_of
-from gatekeeper._policy.store import MemoryStore
+from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.policy import compiled_of
+from gatekeeper._engine.store import MemoryStore
 from gatekeeper.plugin import Gap
 from tests.helpers import actions, call, policy, returned, verdicts
 

@@ -7,12 +7,12 @@ from datetime import date
 import pytest
 
 from gatekeeper import Policy, PolicyError, ToolCall, ToolResult
+from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.policy import compiled_of, policy_from_spec
+from gatekeeper._engine.session import Session
+from gatekeeper._engine.store import MemoryStore
 from gatekeeper._model.events import Gap
-from gatekeeper._policy.ledger import Conduct
-from gatekeeper._policy.policy import compiled_of, policy_from_spec
-from gatekeeper._policy.session import Session
 from gatekeeper._policy.spec import PolicySpec
-from gatekeeper._policy.store import MemoryStore
 from gatekeeper_gates.cel import Cel
 from tests.helpers import actions, call, load, policy, returned, verdicts
 from tests.policy.withholding import Withhold

@@ -3,7 +3,7 @@ import re2
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatekeeper._policy.literals import required_literals
+from gatekeeper._gate.literals import required_literals
 from gatekeeper.plugin import Pattern, SettingError
 
 PIECES = [

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Policy, ToolCall
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._live.hook.hosts import HOSTS
 from gatekeeper._model.events import Gap
-from gatekeeper._policy.patterns import ToolPatterns
 from gatekeeper._replay.lint.globs import covers, may_overlap
 from gatekeeper._replay.lint.hosts import PROFILES
 from gatekeeper._replay.lint.linting import lint

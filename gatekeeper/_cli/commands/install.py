@@ -35,13 +35,13 @@ def command(
     from pathlib import Path
 
     from gatekeeper._cli.output import warn
+    from gatekeeper._engine.policy import Policy
     from gatekeeper._live.hook.folders import state_folder
     from gatekeeper._live.install import settings as entries
     from gatekeeper._live.install.exposure import tools_that_can_write
     from gatekeeper._live.install.proof import prove
     from gatekeeper._live.install.settings_file import read_settings, write_settings
     from gatekeeper._model.errors import GatekeeperError
-    from gatekeeper._policy.policy import Policy
     from gatekeeper._report.escaping import escape
 
     def tell(message: str) -> None:

@@ -9,9 +9,9 @@ from gatekeeper._evidence.suggesting.fields import ENOUGH_SESSIONS, Field, Membe
 from gatekeeper._evidence.suggesting.gates import SuggestedGate, beyond_limit, example, limit_above, outside_set
 from gatekeeper._evidence.suggesting.tool_gates import pattern_of
 from gatekeeper._evidence.suggesting.traffic import Tool
+from gatekeeper._gate.answer import MissingEvidence
+from gatekeeper._gate.paths import ArgumentPaths, parse_path
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.answer import MissingEvidence
-from gatekeeper._policy.paths import ArgumentPaths, parse_path
 
 _SESSIONS_FOR_A_SET = 8
 _SESSIONS_FOR_A_TOTAL = 5

@@ -13,9 +13,9 @@ from gatekeeper._evidence.suggesting.session_gates import call_budgets, ordering
 from gatekeeper._evidence.suggesting.tool_gates import can_be_gated, can_be_listed, pattern_of, tool_gates
 from gatekeeper._evidence.suggesting.traffic import Tool, Traffic
 from gatekeeper._evidence.suggesting.words import Privacy
+from gatekeeper._gate.paths import ArgumentPaths
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Unreadable
-from gatekeeper._policy.paths import ArgumentPaths
 from gatekeeper._replay.envelope import envelope
 
 DEFAULT_ALLOWANCE = 0.02

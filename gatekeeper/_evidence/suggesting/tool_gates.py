@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from gatekeeper._evidence.suggesting.gates import SuggestedGate, example
 from gatekeeper._evidence.suggesting.traffic import Tool, Traffic
 from gatekeeper._evidence.suggesting.words import FAMILY_VERBS, Privacy, split_namespace
+from gatekeeper._gate.patterns import ToolPatterns, refuse_joined_names
 from gatekeeper._model.settings import SettingError
-from gatekeeper._policy.patterns import ToolPatterns, refuse_joined_names
 
 _LONGEST_NAME = 256
 _SETTLED = 0.01

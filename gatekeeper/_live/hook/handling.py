@@ -5,6 +5,8 @@ from contextlib import closing
 from functools import partial
 from typing import Any, NamedTuple
 
+from gatekeeper._engine.policy import Policy
+from gatekeeper._engine.store import ScratchStore, Store
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.hook.cache import Cache
 from gatekeeper._live.hook.folders import state_folder
@@ -18,8 +20,6 @@ from gatekeeper._live.recorder import Recorder
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, ToolCall
 from gatekeeper._model.values import parse_json
-from gatekeeper._policy.policy import Policy
-from gatekeeper._policy.store import ScratchStore, Store
 
 PROBE = "gatekeeper_probe"
 """An event with this key is a test of the set-up: it is always refused, and neither charged nor recorded."""

@@ -10,9 +10,9 @@ from collections.abc import Iterator, MutableMapping
 from contextlib import contextmanager
 from typing import Any
 
+from gatekeeper._gate.history import State
 from gatekeeper._live.hook.folders import file_in, private_folder, remove_idle
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._policy.history import State
 
 FORMAT_VERSION = 1
 """Raise it with any change to the table, or to what the engine and the gates keep in it."""

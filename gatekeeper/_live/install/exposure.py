@@ -3,10 +3,10 @@
 import shlex
 from pathlib import Path
 
+from gatekeeper._engine.policy import Policy
 from gatekeeper._live.hook.handling import PROBE
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.policy import Policy
 
 
 def tools_that_can_write(host: str, policy: Policy, file: Path) -> list[str]:

@@ -7,13 +7,13 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._live.hook.handling import PROBE, PROBE_REFUSAL
 from gatekeeper._live.hook.hosts import HOSTS
 from gatekeeper._live.hook.options import DEFAULT_DEADLINE
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.policy import Policy, compiled_of
 
 _BROKEN_ARGUMENTS = "{"
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gatekeeper._engine.plan import Plans
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.mcp.results import Answer
 from gatekeeper._live.mcp.tools import Tools
 from gatekeeper._live.mcp.wire import Json, digest, mapping
-from gatekeeper._policy.plan import Plans
 
 _MOST_PAUSED_CALLS = 1000
 _UNMATCHED = "Result withheld by Gatekeeper: it is not the result of a call that this session let through."

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from gatekeeper._engine.context import NO_HISTORY
+from gatekeeper._engine.pipeline import decide
+from gatekeeper._engine.plan import Pipeline, Plans
 from gatekeeper._live.mcp.wire import Json, folded, mapping, misspelt
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.context import NO_HISTORY
-from gatekeeper._policy.pipeline import decide
-from gatekeeper._policy.plan import Pipeline, Plans
 
 
 class Tools:

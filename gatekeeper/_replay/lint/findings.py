@@ -7,11 +7,11 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Literal, NamedTuple
 
+from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.toml import TomlDocument
-from gatekeeper._policy.catalogue import TABLES
-from gatekeeper._policy.compiled_gate import CompiledGate
+from gatekeeper._policy.gate_types import TABLES
 from gatekeeper._policy.spec import PolicySpec
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from gatekeeper._policy.patterns import ToolPatterns
+from gatekeeper._gate.patterns import ToolPatterns
 
 
 def is_glob(pattern: str) -> bool:

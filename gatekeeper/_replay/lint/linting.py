@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event
-from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.lint.findings import Finding, Places
 from gatekeeper._replay.lint.hosts import PROFILES, impossible_actions

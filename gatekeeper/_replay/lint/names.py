@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 
-from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.patterns import ToolPatterns
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._replay.lint.findings import Remark, quoted, settings_without
 from gatekeeper._replay.lint.hosts import SAME_JOB
 from gatekeeper._replay.lint.references import Reference

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.values import same_value
-from gatekeeper._policy.compiled import CompiledPolicy
-from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.patterns import ToolPatterns
 from gatekeeper._replay.lint.findings import Remark, built_in_type, observes, quoted, settings_without
 from gatekeeper._replay.lint.globs import covers, may_overlap
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from gatekeeper._engine.compiled import CompiledPolicy, scope_of
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.context import NO_HISTORY
+from gatekeeper._engine.pipeline import MOST_REWRITES, decide
+from gatekeeper._engine.plan import Pipeline
+from gatekeeper._gate.paths import Step
 from gatekeeper._model.events import ToolCall
-from gatekeeper._policy.compiled import CompiledPolicy, scope_of
-from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.context import NO_HISTORY
-from gatekeeper._policy.paths import Step
-from gatekeeper._policy.pipeline import MOST_REWRITES, decide
-from gatekeeper._policy.plan import Pipeline
 from gatekeeper._replay.lint.findings import Remark, observes, quoted
 from gatekeeper._replay.lint.globs import is_glob, may_overlap
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.recognition import installed_formats
+from gatekeeper._engine.policy import Policy, compiled_of, policy_from_spec
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._policy.catalogue import installed_gates
-from gatekeeper._policy.policy import Policy, compiled_of, policy_from_spec
+from gatekeeper._policy.gate_types import installed_gates
 from gatekeeper._policy.spec import PolicySpec
 from gatekeeper._replay.diverging import Question
 from gatekeeper._replay.parallel.findings import Findings, examine

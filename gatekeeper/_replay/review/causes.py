@@ -9,8 +9,8 @@ its edits are named as well.
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from gatekeeper._policy.compiled import CompiledPolicy, scope_of
-from gatekeeper._policy.compiled_gate import CompiledGate
+from gatekeeper._engine.compiled import CompiledPolicy, scope_of
+from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._replay.comparison import Group
 from gatekeeper._replay.review.edits import Edit, PolicyDiff
 from gatekeeper._replay.review.pairing import COSMETIC, has_default_id, may_overlap
@@ -220,7 +220,7 @@ def _used_by(gate: CompiledGate, policy: CompiledPolicy) -> set[tuple[str, str |
     """What a gate's conditions take from outside it, each as an edit's subject and name."""
     used: set[tuple[str, str | None]] = set()
     for expression in (*(gate.gate.when or ()), *gate.gate.expressions.values()):
-        from gatekeeper._policy.conditions.condition import Condition
+        from gatekeeper._conditions.condition import Condition
 
         now, facts, definitions = Condition(expression, (), scope_of(policy.spec), gate.gate.stage).depends_on
         used |= {("fact", fact["name"]) for fact in facts.values()} | {("definition", name) for name in definitions}

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from os.path import commonprefix
 from typing import Any, Literal
 
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._model.values import same_value
-from gatekeeper._policy.compiled import CompiledPolicy
-from gatekeeper._policy.compiled_gate import CompiledGate
 from gatekeeper._replay.review.pairing import changed_settings, pair_gates
 from gatekeeper._replay.review.places import Places
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.errors import GatekeeperError, suggest
-from gatekeeper._policy.patterns import ToolPatterns
 from gatekeeper._replay.comparison import Comparison
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from typing import Any, TypeAlias
 
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.values import same_value
-from gatekeeper._policy.compiled_gate import CompiledGate
-from gatekeeper._policy.patterns import ToolPatterns
 
 Pair: TypeAlias = tuple[CompiledGate, CompiledGate]
 

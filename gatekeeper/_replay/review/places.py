@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.toml import KeyPath, TomlDocument
-from gatekeeper._policy.catalogue import TABLES
+from gatekeeper._policy.gate_types import TABLES
 from gatekeeper._policy.spec import GateSpec, PolicySpec
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal
 
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._policy.policy import Policy, compiled_of
 from gatekeeper._replay.comparison import Comparison, Divergence, Group
 from gatekeeper._replay.replaying import Replay
 from gatekeeper._replay.review import narrowing

@@ -1,0 +1,53 @@
+"""Why a condition has no value, in words that hold nothing captured."""
+
+import re
+from collections.abc import Collection
+
+from gatekeeper._gate.answer import Answer
+
+_ABSENT_KEY = re.compile(r'NOT_FOUND: Key not found in map : "(.*)"', re.DOTALL)
+# The library's messages quote the values that they are about, so each is only recognised, and never passed on.
+_CAUSES = {
+    "Iteration budget": "its loops took more than 10,000 steps",
+    "Key not found": "a key that it looks up is absent; test for it with 'in'",
+    "Index error": "a list is too short for the position asked for",
+    "No matching overload": "a value is of the wrong type for what is done with it",
+    "Applying SELECT": "a value whose field it reads is not an object",
+    "regular expression": "a pattern is not valid",
+    "by zero": "it divides by zero",
+    "overflow": "a number is too large",
+    "conver": "a value cannot be converted to the type asked for",
+}
+
+
+class NoValue(Exception):
+    """Raised within an evaluation. `answer` stands in for the value, if that turns out to be needed."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
+
+
+def failed(cause: str) -> NoValue:
+    return NoValue(Answer("block", "error", f"the condition could not be evaluated: {cause}", error=True))
+
+
+def absent(written: str) -> NoValue:
+    return failed(f"{written} is absent; test for it with has()")
+
+
+def unusable(written: str, kind: str = "number") -> NoValue:
+    """Blocks whatever the gate's action: nobody can say what the tool would make of the value."""
+    return NoValue(Answer("block", "unusable", f"{written} is not a usable {kind}", error=True))
+
+
+def objection(rule: str, reason: str) -> NoValue:
+    return NoValue(Answer("object", rule, reason))
+
+
+def from_library(message: str, words: Collection[str]) -> NoValue:
+    """What an error of the CEL library means. A key is named only if it is one of the policy's own `words`."""
+    key = _ABSENT_KEY.fullmatch(message)
+    if key and key[1] in words:
+        return absent(f"the key '{key[1]}'")
+    unquoted = message.partition('"')[0]
+    return failed(next((cause for sign, cause in _CAUSES.items() if sign in unquoted), "a function refused a value"))

@@ -1,0 +1,156 @@
+"""Comparing and adding values as a tool will see them, where a number may be written as text."""
+
+import operator
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from math import fmod
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from gatekeeper._conditions.failures import failed, unusable
+from gatekeeper._conditions.values import INT64, key_text
+from gatekeeper._model.values import parse_container, to_number
+
+Expected: TypeAlias = Literal["text", "number", "flag"] | None
+"""What the way an expression is written says that its value is."""
+Numbers: TypeAlias = tuple[float, float] | None
+"""Threshold and actual."""
+
+_ORDER: dict[str, Callable[[Any, Any], bool]] = {
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+}  # fmt: skip
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": fmod,
+}  # fmt: skip
+# The spellings that pydantic, which most hosts validate with, takes for a boolean.
+_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
+_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
+
+
+class Comparison(NamedTuple):
+    """One comparison of an expression. `left` and `right` are its sides as written."""
+
+    operator: str
+    left: str
+    right: str
+    expected: Expected
+    limit_first: bool
+
+    def apply(self, left: Any, right: Any) -> tuple[bool, Numbers]:
+        if self.operator == "in":
+            return self._contains(right, left), None
+        if self.operator in _ORDER:
+            left, right = self._orderable(left, right)
+            holds = _ORDER[self.operator](left, right)
+        else:
+            left, right = self._alike(left, right)
+            holds = _equal(left, right) == (self.operator == "==")
+        if _is_number(left) and _is_number(right):
+            return holds, (left, right) if self.limit_first else (right, left)
+        return holds, None
+
+    def _orderable(self, left: Any, right: Any) -> tuple[Any, Any]:
+        if type(left) is type(right) and self.expected != "number":
+            numbers = [to_number(side) is not None for side in (left, right)]
+            if isinstance(left, str) and (not any(numbers) or (self.expected == "text" and not all(numbers))):
+                return left, right
+            if left is not None and not isinstance(left, (str, int, float, list, dict)):
+                return left, right  # Times, durations or bytes.
+        return number_of(left, self.left), number_of(right, self.right)
+
+    def _alike(self, left: Any, right: Any) -> tuple[Any, Any]:
+        if left is None or right is None:
+            return left, right
+        return self._as_expected(left, self.left), self._as_expected(right, self.right)
+
+    def _as_expected(self, value: Any, written: str) -> Any:
+        if self.expected == "number" or isinstance(value, float):
+            value = number_of(value, written)
+        if self.expected == "text" and isinstance(value, (int, float)):
+            return key_text(value)
+        if self.expected == "flag" and (value := _FLAGS.get(key_text(value).lower())) is None:
+            raise unusable(written, "boolean")
+        return value
+
+    def _contains(self, container: Any, item: Any) -> bool:
+        container = as_container(container)
+        if isinstance(container, dict):
+            return key_text(item) in container or (isinstance(item, int) and item in container)
+        if not isinstance(container, list):
+            raise failed(f"{self.right} is not a list or an object; for text, use contains()")
+        return any(_equal(*self._alike(item, each)) for each in container)
+
+
+class Calculation(NamedTuple):
+    """One step of arithmetic. The library's own cannot mix whole numbers with others, nor be taught to."""
+
+    operator: str
+    left: str
+    right: str
+    joins: bool
+    """Nothing says that a number is wanted, so `+` on two texts joins them."""
+
+    def apply(self, left: Any, right: Any) -> Any:
+        if isinstance(left, (datetime, timedelta)):
+            return _ARITHMETIC[self.operator](left, right)
+        if self.joins and isinstance(left, (str, list)) and type(left) is type(right):
+            return operator.add(left, right)
+        left, right = number_of(left, self.left), number_of(right, self.right)
+        if self.operator in "/%" and right == 0:
+            raise failed("it divides by zero")
+        if self.operator in "/%" and isinstance(left, int) and isinstance(right, int):
+            quotient = abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+            result = quotient if self.operator == "/" else left - quotient * right
+        else:
+            result = _ARITHMETIC[self.operator](left, right)
+        return operand(result, f"{self.left} {self.operator} {self.right}")
+
+
+def as_container(value: Any) -> Any:
+    """JSON text where a list or an object belongs is that list or object, because hosts decode it."""
+    parsed = parse_container(value) if isinstance(value, str) else None
+    return value if parsed is None else parsed
+
+
+def number_of(value: Any, written: str) -> int | float:
+    number = to_number(value)
+    if number is None:
+        raise unusable(written)
+    return number
+
+
+def operand(value: Any, written: str) -> Any:
+    """A number, or a list of them, that the library can do arithmetic on."""
+    if isinstance(value, list):
+        return [operand(item, f"an item of {written}") for item in value]
+    number = number_of(value, written)
+    return number_of(f"{number}.0", written) if isinstance(number, int) and number not in INT64 else number
+
+
+def total(items: list[Any]) -> Any:
+    """Added as decimals, so that 0.1 and 0.2 make 0.3."""
+    from decimal import Decimal
+
+    numbers = [number_of(item, "an item of a sum") for item in items]
+    if all(isinstance(number, int) for number in numbers):
+        return operand(sum(numbers), "a sum")
+    return operand(float(sum(Decimal(repr(number)) for number in numbers)), "a sum")
+
+
+def _equal(left: Any, right: Any) -> bool:
+    if isinstance(left, str) != isinstance(right, str):
+        text, other = (left, right) if isinstance(left, str) else (right, left)
+        if isinstance(other, bool):
+            return _FLAGS.get(text.lower()) is other
+        if _is_number(other):
+            return bool(to_number(text) == other)
+        container = parse_container(text)
+        return container is not None and _equal(container, other)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(_equal, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(_equal(item, right[key]) for key, item in left.items())
+    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool)

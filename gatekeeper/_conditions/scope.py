@@ -1,0 +1,33 @@
+"""What a condition is compiled in and evaluated over. Every policy imports this, so it stays small."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from gatekeeper._gate.answer import Answer
+from gatekeeper._gate.history import State
+from gatekeeper._model.events import ToolCall
+
+
+class Scope(NamedTuple):
+    """What the conditions of one policy share."""
+
+    now: float | None = None
+    facts: Mapping[str, dict[str, Any]] = {}
+    """The settings of each `[[fact]]`, by its name."""
+    definitions: Mapping[str, str] = {}
+    """The expressions that `[define]` names."""
+
+
+class Subject(NamedTuple):
+    """What a condition is evaluated over. For a result gate, `result` is the call that wraps the result."""
+
+    call: ToolCall
+    result: ToolCall | None
+    state_of: Callable[[str], State]
+
+
+def outcome_of(value: bool | Answer) -> str:
+    """What a chain calls a condition's value, or the answer that stands in for one."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "error" if value.error else "unknown" if value.action == "unknown" else value.rule

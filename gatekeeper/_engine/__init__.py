@@ -1,0 +1,1 @@
+"""Deciding and charging: the one pipeline, the ledger, sessions and their stores."""

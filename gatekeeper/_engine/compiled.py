@@ -1,0 +1,35 @@
+"""A whole policy made ready to run."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from gatekeeper._conditions.scope import Scope
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.plan import Plans
+from gatekeeper._model.values import to_seconds
+from gatekeeper._policy.spec import PolicySpec
+
+
+def scope_of(spec: PolicySpec) -> Scope:
+    return Scope(to_seconds(spec.now), spec.facts, spec.definitions)
+
+
+class CompiledPolicy:
+    """`enforced` has the gates that count. If any only observe, `observed` has them all, as though enforced."""
+
+    def __init__(self, spec: PolicySpec, gates: Sequence[CompiledGate] | None = None) -> None:
+        self.spec = spec
+        if gates is None:
+            scope = scope_of(spec)
+            gates = [CompiledGate(gate, scope) for gate in spec.gates]
+        self.gates = gates
+        enforced = [gate for gate in gates if "observe" not in (spec.mode, gate.gate.mode)]
+        recheck, source = spec.after_mutate == "recheck", spec.file and PurePath(spec.file).name
+        self.enforced = Plans(enforced, recheck=recheck, source=source)
+        self.observed = Plans(gates, recheck=recheck, source=source) if len(enforced) < len(gates) else None
+        self.keeps_history = bool(
+            self.observed is not None or self.enforced.listeners or self.enforced.has_result_gates
+        )
+        """Whether a verdict can depend on anything but its own call, or a result can get one."""
+        self.annotators = [gate for gate in gates if gate.annotates]
+        self.needs_live_detail = bool(self.annotators) or any(gate.has_conditions for gate in gates)

@@ -1,0 +1,222 @@
+"""A gate made ready to run: one plain callable with its `when`, its state and its safeguards around it."""
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from gatekeeper._conditions.scope import Scope, outcome_of
+from gatekeeper._engine.context import GateContext, SessionView
+from gatekeeper._gate.answer import Answer, answer_for, gate_error, is_well_formed
+from gatekeeper._gate.base import ArgumentGate, Gate, Screen, Truth
+from gatekeeper._gate.history import HistoryReader
+from gatekeeper._gate.paths import ArgumentPaths, arguments_of
+from gatekeeper._gate.patterns import ToolPatterns, refuse_joined_names
+from gatekeeper._model.errors import suggest
+from gatekeeper._model.events import ToolCall
+from gatekeeper._model.settings import SettingError
+from gatekeeper._model.values import same_value
+from gatekeeper._model.verdict import Provenance
+from gatekeeper._policy.spec import GateSpec, digest
+
+if TYPE_CHECKING:
+    from gatekeeper._conditions.condition import Condition
+
+Check: TypeAlias = Callable[[ToolCall, Any], Answer | None]
+
+SKIPPED = "when"
+"""The rule of the answer that stands for a gate whose `when` is false."""
+DOUBTS = "engine/doubts"
+"""Owns, for each reader whose state cannot be relied on, the reason."""
+LOST = "lost"
+
+
+class CompiledGate:
+    """Raises `SettingError` if the gate's settings make no sense together."""
+
+    def __init__(self, spec: GateSpec, scope: Scope) -> None:
+        self.spec = spec
+        self.gate = gate = spec.kind(**deepcopy(spec.settings))
+        self.id: str = spec.settings["id"]
+        self.owner = f"{gate.stage}/{gate.type}/{self.id}"
+        self.tools = ToolPatterns(gate.tools)
+        self._refuse_unusable_settings()
+        gate.prepare()
+        self.can_rewrite = gate.can_rewrite and gate.action != "block"
+        self.annotates = type(gate).annotate is not Gate.annotate
+        self.paths = None if gate.reads is None else ArgumentPaths(gate.reads or None)
+
+        def condition(expression: str, *setting: str | int) -> "Condition":
+            # Only a policy with a condition pays for loading CEL.
+            from gatekeeper._conditions.condition import Condition
+
+            return Condition(expression, setting, scope, gate.stage)
+
+        self._when = [condition(expression, "when", position) for position, expression in enumerate(gate.when or ())]
+        self._conditions = {expression: condition(expression, name) for name, expression in gate.expressions.items()}
+        self.readers: dict[str, HistoryReader] = {self.owner: gate} if gate.history else {}
+        """The history that it needs kept, by the owner of the state."""
+        for each in (*self._when, *self._conditions.values()):
+            self.readers |= each.readers
+        self.has_conditions = bool(self._when or self._conditions)
+        self.check = self._compile()
+
+    @cached_property
+    def behaviour(self) -> str:
+        """The same for any two gates that give the same action on the same history."""
+        *kind, settings = self.spec.identity()
+        outside = [each.depends_on for each in (*self._when, *self._conditions.values())]
+        return digest([kind, settings | dict.fromkeys(("id", "tools", "message", "examples", "mode")), outside])
+
+    @cached_property
+    def named_keys(self) -> frozenset[str]:
+        """The argument keys that are the policy's own words."""
+        steps = ArgumentPaths([*(self.gate.reads or ()), *self.gate.writes] or None).steps
+        keys = {step for path in steps for step in path if isinstance(step, str)}
+        return frozenset(keys | {"result"} if self.gate.stage == "result" else keys)
+
+    def screen(self, tool: str) -> Screen | None:
+        """Only a gate with nothing around its `check` can be screened."""
+        return self.gate.screen(tool) if self.check == self.gate.check else None
+
+    def applies(self, call: ToolCall, view: SessionView) -> Truth:
+        """Whether `when` holds. Conditions are tried in order, so an earlier one can guard a later one."""
+        links: list[Provenance] = []
+        undecided: Answer | None = None
+        for condition in self._when:
+            holds, answer = view.truth(condition, call)
+            links.append(condition_link(holds, answer))
+            if holds is False:
+                return Truth(False, Answer("allow", SKIPPED, parts=links))
+            if holds is None:
+                undecided = undecided or answer
+                if answer.action != "unknown":
+                    break
+        if undecided is not None:
+            return Truth(None, replace(undecided, parts=links, relied_on=()))
+        return Truth(True, Answer("allow", "pass", parts=links))
+
+    def settle(self, answer: object, call: ToolCall) -> Answer:
+        """What a gate's return value comes to under its `action`. An `ask` may then carry a rewrite."""
+        if not (isinstance(answer, Answer) and is_well_formed(answer)):
+            return gate_error("returned something that is not a valid answer")
+        if answer.action == "object":
+            return answer.with_action("ask" if self.gate.action == "ask" else "block")
+        if answer.action != "mutate":
+            return answer
+        if not self.gate.can_rewrite:
+            return gate_error("rewrote the call without declaring that it can")
+        if same_value(answer.arguments, call.arguments):
+            return replace(answer, action="allow", reason="", arguments=None)
+        if self.gate.action == "block":
+            return replace(answer, action="block", arguments=None)
+        return replace(answer, action="ask") if self.gate.action == "ask" else answer
+
+    def _refuse_unusable_settings(self) -> None:
+        gate = self.gate
+        if gate.cost not in ("fast", "slow"):
+            problem = f"'{gate.type}' uses the {gate.cost}, so it cannot run in a tool pipeline"
+            raise SettingError("type", problem, "a replay must be offline and give the same bytes every time")
+        actions = [action for action in gate.actions if action != "ask" or gate.stage == "call"]
+        if gate.action is not None and gate.action not in actions:
+            raise SettingError("action", f"unknown value '{gate.action}' for 'action'", suggest(gate.action, actions))
+        refuse_unusable_tools(self.tools.written, "leave it out for a gate on every tool")
+        if isinstance(gate, ArgumentGate) and gate.arg is None and (gate.required or not gate.arg_is_optional):
+            raise SettingError((), "the key 'arg' is missing", 'name the argument to check, as in arg = "amount"')
+
+    def _compile(self) -> Check:
+        gate = self.gate
+        check: Check = gate.check if gate.direct else self._isolated
+        if gate.history or self._conditions or not gate.direct:
+            check = self._with_context(check)
+        if isinstance(gate, ArgumentGate) and gate.required:
+            check = _with_required(check, gate.paths)
+        return self._with_when(check) if self._when else check
+
+    def _isolated(self, call: ToolCall, context: GateContext) -> Answer | None:
+        if self.paths is None:
+            arguments_of(call)
+        elif self.paths.written:
+            list(self.paths.values(call))
+        private = deepcopy(call)
+        read_only: Any = MappingProxyType(context.state)
+        answer = self.gate.check(private, context._replace(state=read_only))
+        if private.tool != call.tool or not same_value(private.arguments, call.arguments):
+            return gate_error("changed the call in place")
+        return answer if answer is None or is_well_formed(answer) else self.settle(answer, call)
+
+    def _with_context(self, check: Check) -> Check:
+        owner, conditions, stateful = self.owner, self._conditions, bool(self.gate.history)
+        no_state: Any = MappingProxyType({})
+
+        def check_in_context(call: ToolCall, view: SessionView) -> Answer | None:
+            for each in self.readers:
+                if doubt := view.store.state(DOUBTS).get(each):
+                    return _doubtful(doubt)
+            return check(call, GateContext(view.store.state(owner) if stateful else no_state, view, conditions))
+
+        return check_in_context
+
+    def _with_when(self, check: Check) -> Check:
+        def check_when(call: ToolCall, view: SessionView) -> Answer | None:
+            for each in self.readers:
+                if each != self.owner and (doubt := view.store.state(DOUBTS).get(each)):
+                    return _doubtful(doubt)
+            holds, when = self.applies(call, view)
+            if not holds:
+                return when
+            try:
+                answer = check(call, view)
+            except (Exception, SystemExit) as failure:
+                answer = answer_for(failure)
+            if answer is None:
+                return when
+            return replace(answer, parts=(*when.parts, *answer.parts)) if is_well_formed(answer) else answer
+
+        return check_when
+
+
+def condition_link(holds: bool | None, answer: Answer) -> Provenance:
+    """The link of a chain for one evaluated condition."""
+    return Provenance(
+        "when",
+        tuple(answer.evidence),
+        answer.threshold,
+        answer.actual,
+        contributing=(*answer.parts, *earlier_calls(answer)),
+        outcome=outcome_of(answer if holds is None else holds),
+        reason=answer.reason or None,
+    )
+
+
+def earlier_calls(answer: Answer) -> list[Provenance]:
+    """A link for each earlier call that an answer relied on."""
+    return [Provenance("earlier_call", (f"call #{index}",), call=index) for index in answer.relied_on]
+
+
+def _doubtful(doubt: str) -> Answer:
+    if doubt == LOST:
+        return Answer("unknown", "gap", "a record of this session was lost")
+    return gate_error(f"raised {doubt} while keeping its state", doubt)
+
+
+def _with_required(check: Check, paths: ArgumentPaths) -> Check:
+    def check_required(call: ToolCall, view: SessionView) -> Answer | None:
+        absent = paths.absent(call)
+        answer = check(call, view)
+        # A value that is there may be unusable, which blocks even where the gate's action is to ask.
+        if absent is None or getattr(answer, "action", None) == "block":
+            return answer
+        return Answer("object", "required", f"{absent} is required", (absent,))
+
+    return check_required
+
+
+def refuse_unusable_tools(patterns: Sequence[str], hint_if_empty: str) -> None:
+    """Raises `SettingError` for a `tools` setting that no call could match."""
+    if not patterns:
+        raise SettingError("tools", "'tools' names no tool", hint_if_empty)
+    for position, pattern in enumerate(patterns):
+        refuse_joined_names(pattern, ("tools", position))

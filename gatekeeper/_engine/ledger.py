@@ -1,0 +1,216 @@
+"""One session's course under one set of gates: what each call, approval and result does to its state."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from gatekeeper._engine.context import SessionView
+from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.listening import Audience, Charged
+from gatekeeper._engine.open_calls import OpenCall, OpenCalls, pack, unpack
+from gatekeeper._engine.pipeline import decide
+from gatekeeper._engine.plan import Plans
+from gatekeeper._engine.store import Store
+from gatekeeper._engine.turns import UNKNOWN_OUTCOME, Turns
+from gatekeeper._gate.answer import answer_for
+from gatekeeper._gate.history import Outcome
+from gatekeeper._gate.paths import ResultAsCall
+from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
+from gatekeeper._model.values import copy_containers, parse_arguments, same_value
+
+# A lost record can only have been the denial of an ask that was still open, and few ever are at once.
+_MOST_RECENT_ASKS = 32
+
+
+class Conduct(NamedTuple):
+    """How a session is run."""
+
+    live: bool = True
+    """Live, `unknown` is a block, and a result that has not come is still on its way."""
+    asks_approved: bool = True
+    """Whether an ask is charged before any approval comes."""
+    follow_results: bool = False
+    """Whether to pair every result with its call, even where no gate needs that."""
+    shadow: bool = False
+    """Its verdicts are not enforced, so a call that it blocks still gets a result."""
+
+
+class Judged(NamedTuple):
+    """A verdict that came after the call's own: on its result, or on arguments that the approver edited."""
+
+    number: int
+    call: ToolCall
+    verdict: Judgement
+
+
+class Ledger:
+    """Everything is kept in the store, so the next step may be taken by another process."""
+
+    __slots__ = ("_audience", "_conduct", "_open", "_own", "_plans", "_turns", "_view")
+
+    def __init__(self, plans: Plans, store: Store, conduct: Conduct) -> None:
+        self._plans = plans
+        self._conduct = conduct
+        self._view = SessionView(store)
+        self._own = store.state("engine/ledger")
+        self._open = OpenCalls(store.state("engine/open"))
+        self._audience = Audience(plans, self._view)
+        self._turns = Turns(self._own, self._open, self._audience)
+
+    @property
+    def _enforces_live(self) -> bool:
+        return self._conduct.live and not self._conduct.shadow
+
+    def skip(self, calls: int) -> None:
+        """Count calls that were judged without a ledger."""
+        self._own["calls"] = self._own.get("calls", 0) + calls
+
+    def check(self, call: ToolCall) -> Judgement:
+        """Decide and charge."""
+        index = self._own["calls"] = self._own.get("calls", 0) + 1
+        self._turns.arrive(call)
+        verdict, entry = self._judge(index, call)
+        entry["recorded"] = recorded = None if call.verdict is None else str(call.verdict.get("action"))
+        if recorded == "block" or (verdict.action == "block" and self._enforces_live):
+            # It never ran, so no result will come.
+            self._turns.reveal(entry, UNKNOWN_OUTCOME)
+        elif entry["call"] is not None or self._conduct.follow_results or self._open.has(call.id):
+            self._open.push(call.id, entry)
+            if entry["charged"] and recorded is None and not self._conduct.live:
+                self._turns.expect(index)
+        return verdict
+
+    def is_asking(self, call_id: str | None) -> bool:
+        return self._open.nearest_ask(call_id) is not None
+
+    def awaits(self, call_id: str | None) -> bool:
+        return self._open.has(call_id)
+
+    def approval(self, approval: Approval) -> Judged | None:
+        """Release a denied ask, or judge edited arguments afresh."""
+        entry = self._open.nearest_ask(approval.id)
+        if entry is None:
+            self._approval_of_other_policy(approval)
+            return None
+        call, edited = unpack(entry), parse_arguments(approval.arguments)
+        if approval.approved and (edited is None or same_value(edited, call.arguments)):
+            charged = entry["charged"]
+            if not self._conduct.asks_approved:
+                charged, _ = self._audience.charge(entry["index"], call)
+            recorded = entry["recorded"] and "allow"
+            self._open.update({**entry, "action": "allow", "charged": charged, "recorded": recorded})
+            return None
+        self._release(entry)
+        judged = None
+        entry = {**entry, "action": "block", "charged": {}}
+        if approval.approved:
+            call = replace(call, arguments=edited, masked=approval.masked, verdict=approval.verdict)
+            verdict, fresh = self._judge(entry["index"], call)
+            entry = {
+                **entry,
+                "action": fresh["action"],
+                "charged": fresh["charged"],
+                "call": pack(call, verdict.arguments),
+                "recorded": entry["recorded"] and (approval.verdict or {}).get("action", "allow"),
+            }
+            judged = Judged(entry["index"], call, verdict)
+        self._open.update(entry)
+        if entry["action"] == "block" and (self._enforces_live or (entry["recorded"] and _stops(approval))):
+            self._open.remove(approval.id, entry)
+        return judged
+
+    def result(self, result: ToolResult) -> Judged | None:
+        """Run the result gates, and pass on what the model would have seen."""
+        entry = self._open.pop(result.id)
+        if entry is None or entry["call"] is None or entry["action"] == "block":
+            return None
+        if entry["action"] == "ask" and not self._conduct.asks_approved:
+            return None
+        if result.status == "denied":
+            # A host's own refusal would have come under any policy. An earlier policy's might not have.
+            if self._conduct.live or entry["recorded"] in ("allow", "mutate", entry["action"]):
+                self._release(entry)
+            else:
+                self._turns.reveal(entry, UNKNOWN_OUTCOME)
+            return None
+        call = unpack(entry)
+        verdict = self._judge_result(call, result)
+        status = result.status or "executed"
+        if verdict.action == "block":
+            self._turns.reveal(entry, Outcome(status, None, withheld=True))
+        else:
+            seen = NOT_RECORDED if verdict.action == "unknown" or result.result is NOT_RECORDED else verdict.result
+            self._turns.reveal(entry, Outcome(status, seen, result.masked))
+        return Judged(entry["index"], call, verdict)
+
+    def _judge_result(self, call: ToolCall, result: ToolResult) -> Judgement:
+        arguments = None if result.result is NOT_RECORDED else {"result": result.result}
+        wrapped = ResultAsCall(**pack(call, arguments))
+        wrapped.masked = ("result",) if result.masked else ()
+        verdict = decide(
+            self._plans[call.tool].results, wrapped, SessionView(self._view.store, call), self._conduct.live
+        )
+        verdict.stage = "result"
+        return verdict
+
+    def message(self, message: Message) -> None:
+        self._audience.tell_message(message)
+
+    def gap(self, gap: Gap) -> None:
+        for entry in filter(None, map(self._open.get, self._own.pop("asks", ()))):
+            if entry["action"] == "ask":
+                self._release(entry)
+                charged = self._audience.charge(entry["index"], unpack(entry), certain=False)[0]
+                self._open.update({**entry, "charged": charged})
+        self._audience.tell_gap(gap)
+
+    def _judge(self, index: int, call: ToolCall) -> tuple[Judgement, OpenCall]:
+        plan = self._plans[call.tool]
+        verdict = decide(plan.calls, call, self._view, self._conduct.live)
+        charged: Charged = {}
+        if plan.listeners:
+            final = replace(call, arguments=verdict.arguments) if verdict.changed else call
+            if verdict.action != "block" and (verdict.action != "ask" or self._conduct.asks_approved):
+                charged = self._charge_or_block(index, final, verdict)
+            if verdict.action in ("block", "unknown"):
+                self._audience.tell_block(index, call, certain=verdict.action == "block")
+        if verdict.action == "ask" and charged:
+            self._own["asks"] = [*self._own.get("asks", ()), index][-_MOST_RECENT_ASKS:]
+        packed = pack(call, verdict.arguments) if self._must_remember(call, verdict, charged) else None
+        if packed is not None and self._conduct.live:
+            # The tool is about to be handed these same objects.
+            packed = copy_containers(packed)
+        entry = OpenCall(index=index, call=packed, action=verdict.action, recorded=None, charged=charged, below=None)
+        return verdict, entry
+
+    def _must_remember(self, call: ToolCall, verdict: Judgement, charged: Charged) -> bool:
+        """Whether an approval or a result could have any effect."""
+        if verdict.action == "block":
+            return False
+        if verdict.action == "ask" or self._plans.has_result_gates or self._conduct.follow_results:
+            return True
+        may_be_released = self._conduct.live or call.verdict is not None
+        return bool(charged) and (may_be_released or self._audience.awaits_result(charged))
+
+    def _charge_or_block(self, index: int, call: ToolCall, verdict: Judgement) -> Charged:
+        charged, failures = self._audience.charge(index, call, certain=verdict.action != "unknown")
+        for gate in self._plans.gates if failures else ():
+            if gate.owner in failures:
+                self._audience.release(index, call, charged)
+                verdict.overrule((gate, answer_for(failures[gate.owner])))
+                return {}
+        return charged
+
+    def _release(self, entry: OpenCall) -> None:
+        self._audience.release(entry["index"], unpack(entry), entry["charged"])
+
+    def _approval_of_other_policy(self, approval: Approval) -> None:
+        """The capture's own policy asked, and this one did not. If the answer was no, the call never ran."""
+        entry = self._open.nearest(approval.id)
+        if entry is not None and entry["recorded"] == "ask" and _stops(approval):
+            self._open.remove(approval.id, entry)
+            self._turns.reveal(entry, UNKNOWN_OUTCOME)
+
+
+def _stops(approval: Approval) -> bool:
+    """Whether the recorded call went no further."""
+    return not approval.approved or (approval.verdict or {}).get("action") == "block"

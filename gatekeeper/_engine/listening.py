@@ -1,0 +1,97 @@
+"""Telling a session's stateful gates what happened, so that a failing hook never passes unnoticed."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, TypeAlias
+
+from gatekeeper._engine.compiled_gate import DOUBTS, LOST
+from gatekeeper._engine.context import SessionView
+from gatekeeper._engine.open_calls import OpenCall, unpack
+from gatekeeper._engine.plan import Listener, Plans
+from gatekeeper._gate.answer import MissingEvidence
+from gatekeeper._gate.history import Outcome, PastCall
+from gatekeeper._model.events import Gap, Message, ToolCall
+
+Charged: TypeAlias = dict[str, bool]
+"""The owners of the state that heard of a call, and whether each was sure that it counts."""
+
+
+class Audience:
+    """The readers of one session's history."""
+
+    __slots__ = ("_plans", "_view")
+
+    def __init__(self, plans: Plans, view: SessionView) -> None:
+        self._plans = plans
+        self._view = view
+
+    def charge(self, index: int, call: ToolCall, *, certain: bool = True) -> tuple[Charged, dict[str, BaseException]]:
+        """Who was charged, and who crashed."""
+        charged, failures = {}, {}
+        for listener, sure in self._concerned(call, "calls", "results"):
+            past = PastCall(index, call, certain and sure)
+            if "calls" in listener.history and (failure := self._tell(listener, "on_call", past)):
+                failures[listener.owner] = failure
+            else:
+                charged[listener.owner] = past.certain
+        return charged, failures
+
+    def release(self, index: int, call: ToolCall, charged: Charged) -> None:
+        for listener in self._among(charged, "calls"):
+            self._tell(listener, "on_denial", PastCall(index, call, charged[listener.owner]))
+
+    def awaits_result(self, charged: Charged) -> bool:
+        return bool(self._among(charged, "results"))
+
+    def tell_outcome(self, entry: OpenCall, outcome: Outcome) -> None:
+        call, charged = unpack(entry), entry["charged"]
+        for listener in self._among(charged, "results"):
+            self._tell(listener, "on_result", PastCall(entry["index"], call, charged[listener.owner]), outcome)
+
+    def tell_block(self, index: int, call: ToolCall, *, certain: bool) -> None:
+        for listener, sure in self._concerned(call, "blocks"):
+            self._tell(listener, "on_block", PastCall(index, call, sure and certain))
+
+    def tell_message(self, message: Message) -> None:
+        for listener in self._among(self._plans.listeners, "messages"):
+            self._tell(listener, "on_message", message)
+
+    def tell_gap(self, gap: Gap) -> None:
+        for listener in self._plans.listeners.values():
+            self._tell_gap(listener, gap)
+
+    def _concerned(self, call: ToolCall, *kinds: str) -> list[tuple[Listener, bool]]:
+        """The listeners that a call concerns, and whether that is sure."""
+        concerned = []
+        for listener in self._plans[call.tool].listeners:
+            if not listener.history.isdisjoint(kinds):
+                holds = True if listener.gate is None else listener.gate.applies(call, self._view).holds
+                if holds is not False:
+                    concerned.append((listener, holds is True))
+        return concerned
+
+    def _among(self, owners: Iterable[str], kind: str) -> list[Listener]:
+        # An owner may be gone, if the policy was edited while the call was open.
+        listeners = filter(None, map(self._plans.listeners.get, owners))
+        return [listener for listener in listeners if kind in listener.history]
+
+    def _tell(self, listener: Listener, hook: str, *news: Any) -> BaseException | None:
+        """If the hook crashes, its gate's state is marked as not to be relied on, and the failure is returned."""
+        reader, store = listener.reader, self._view.store
+        try:
+            shown = news if getattr(reader, "direct", True) else deepcopy(news)
+            getattr(reader, hook)(*shown, store.state(listener.owner))
+        except MissingEvidence:
+            self._tell_gap(listener, Gap(calls=1))
+        except (Exception, SystemExit) as failure:
+            store.state(DOUBTS)[listener.owner] = type(failure).__name__
+            return failure
+        return None
+
+    def _tell_gap(self, listener: Listener, gap: Gap) -> None:
+        """A reader that cannot account for a gap answers `unknown` from then on."""
+        with suppress(Exception, SystemExit):
+            listener.reader.on_gap(gap, self._view.store.state(listener.owner))
+            return
+        self._view.store.state(DOUBTS).setdefault(listener.owner, LOST)

@@ -1,0 +1,117 @@
+"""The public face of a policy."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from functools import cached_property, partial
+from os import PathLike, fspath
+from pathlib import PurePath
+from typing import Any, Literal
+
+from gatekeeper._engine.compiled import CompiledPolicy, scope_of
+from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.session import Session
+from gatekeeper._gate.base import Gate
+from gatekeeper._model.errors import PolicyError
+from gatekeeper._model.settings import SettingError
+from gatekeeper._policy.spec import GateSpec, PolicySpec
+
+_LIVE = Conduct()
+
+
+class Policy:
+    """Gates in order, compiled once. Load one from a file, or build one from gate objects.
+
+    Each of `facts` has the keys of a `[[fact]]` table, and `define` is the `[define]` table.
+    """
+
+    def __init__(
+        self,
+        gates: Iterable[Gate] = (),
+        *,
+        name: str | None = None,
+        after_mutate: Literal["stop", "recheck"] = "stop",
+        mode: Literal["enforce", "observe"] = "enforce",
+        now: str | None = None,
+        facts: Iterable[Mapping[str, Any]] = (),
+        define: Mapping[str, str] | None = None,
+    ) -> None:
+        from gatekeeper._conditions.declarations import validate_definition, validated_facts
+        from gatekeeper._engine.assembly import WrittenGate, assemble
+        from gatekeeper._policy.loading import validate_top_level
+
+        settings: dict[str, Any] = {"name": name, "after_mutate": after_mutate, "mode": mode, "now": now}
+        tables, definitions = _lists(list(facts)), dict(define or {})
+        try:
+            validate_top_level(settings | {"fact": tables, "define": definitions})
+            spec = PolicySpec(**settings, facts=validated_facts(tables), definitions=definitions)
+            for defined in definitions:
+                validate_definition(defined, scope_of(spec))
+        except SettingError as failure:
+            raise PolicyError(failure.problem, hint=failure.hint) from None
+        written = [WrittenGate(_spec_of(gate), partial(_blame, number)) for number, gate in enumerate(gates, 1)]
+        self._compiled = assemble(spec, written)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Policy":
+        """Read a policy file. Raises `PolicyError` with the file, the line and a hint."""
+        from gatekeeper._policy.loading import load_policy
+
+        return policy_of(load_policy(fspath(path)))
+
+    @property
+    def name(self) -> str:
+        spec = self._compiled.spec
+        return spec.name or (PurePath(spec.file).stem if spec.file else "policy")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any setting or plugin version, and not with comments or layout."""
+        return self._compiled.spec.fingerprint()
+
+    def session(self, id: str = "") -> Session:
+        """Start a session with fresh state. Keep it for as long as the agent's run lasts."""
+        return Session(self._compiled, id, _LIVE)
+
+    def __repr__(self) -> str:
+        return f"<Policy {self.name!r}, {len(self._compiled.gates)} gates>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return policy_from_spec, (self._compiled.spec,)
+
+
+def compiled_of(policy: Policy) -> CompiledPolicy:
+    """The engine's own view of a policy."""
+    if not isinstance(policy, Policy):
+        raise PolicyError(f"expected a policy, not {type(policy).__name__}", hint="use Policy.load(path)")
+    return policy._compiled
+
+
+def policy_of(compiled: CompiledPolicy) -> Policy:
+    policy = Policy.__new__(Policy)
+    policy._compiled = compiled
+    return policy
+
+
+def policy_from_spec(spec: PolicySpec) -> Policy:
+    """Build a policy that was validated before. This needs neither pydantic nor the plugin scan."""
+    return policy_of(CompiledPolicy(spec))
+
+
+def _spec_of(gate: Gate) -> GateSpec:
+    from gatekeeper._policy.gate_types import installed_gates
+
+    if not isinstance(gate, Gate):
+        raise PolicyError(f"a policy is made of gates, and {gate!r:.60} is not one", hint="for a file, use Policy.load")
+    versions = [each.version for each in installed_gates().values() if each.provides is type(gate)]
+    settings = {field.name: _lists(getattr(gate, field.name)) for field in fields(gate) if field.init}
+    return GateSpec(type(gate), settings, versions[0] if versions else "not installed")
+
+
+def _lists(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _lists(item) for key, item in value.items()}
+    return [_lists(item) for item in value] if isinstance(value, (list, tuple)) else value
+
+
+def _blame(number: int, failure: SettingError) -> PolicyError:
+    return PolicyError(f"gate {number}: {failure.problem}", hint=failure.hint)

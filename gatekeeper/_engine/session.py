@@ -1,0 +1,196 @@
+"""One agent run under one policy."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from threading import Lock
+from time import time
+from typing import Any, TypeVar, cast
+
+from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.context import NO_HISTORY
+from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.ledger import Conduct, Judged, Ledger
+from gatekeeper._engine.pipeline import decide
+from gatekeeper._engine.store import MemoryStore, ScratchStore, Store
+from gatekeeper._gate.answer import MissingEvidence
+from gatekeeper._gate.history import State
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
+from gatekeeper._model.values import parse_arguments, same_value
+from gatekeeper._model.verdict import Provenance, Verdict
+
+_T = TypeVar("_T")
+_OPENING_BOOKS = Lock()
+
+
+class Session:
+    """Judges the calls of one agent run, and holds their state. Get one from `Policy.session`. Safe under threads."""
+
+    __slots__ = ("_books", "_conduct", "_live", "_plans", "_policy", "_unbooked", "id")
+
+    def __init__(self, policy: CompiledPolicy, id: str, conduct: Conduct, store: Store | None = None) -> None:
+        self.id = id
+        self._policy = policy
+        self._plans = policy.enforced
+        self._conduct = conduct
+        self._live = conduct.live
+        self._unbooked = 0
+        # Most sessions under a stateless policy never need books, and a replay has very many of them.
+        needs_books = store is not None or policy.keeps_history or conduct.follow_results
+        needs_books = needs_books or (conduct.live and policy.needs_live_detail)
+        self._books = _Books(policy, store or MemoryStore(), conduct) if needs_books else None
+
+    def check(self, call: ToolCall) -> Verdict:
+        """Decide on a call and, unless it is blocked, charge it to the session's budgets, in one atomic step."""
+        if type(call.arguments) is not dict and call.arguments is not None:
+            call = replace(call, arguments=parse_arguments(call.arguments))
+        books = self._books
+        if books is None:
+            verdict = decide(self._plans[call.tool].calls, call, NO_HISTORY, self._live)
+            if verdict.action != "ask":
+                self._unbooked += 1
+                return verdict
+            books = self._open_books()
+        if self._live:
+            call = with_live_detail(self._policy, call)
+        return _with_observed(*books.each(Ledger.check, call))
+
+    def preview(self, call: ToolCall) -> Verdict:
+        """What `check` would say now. It changes nothing."""
+        store = MemoryStore() if self._books is None else self._books.store
+        with store.atomic():
+            return Session(self._policy, self.id, self._conduct, ScratchStore(store)).check(call)
+
+    def record_message(self, message: Message) -> None:
+        """Tell the session what the system, the user or the assistant said."""
+        if self._books is not None:
+            self._books.each(Ledger.message, message)
+
+    def record_approval(self, approval: Approval) -> Verdict | None:
+        """Answer an `ask`. A denial releases its charge. Edited arguments are judged again: obey that verdict."""
+        if self._books is None or not self._books.is_asking(approval.id):
+            raise GatekeeperError("no call with this id is waiting for an approval")
+        judged = self._later(Ledger.approval, approval)
+        return None if judged is None else judged.verdict
+
+    def record_result(self, result: ToolResult) -> Verdict:
+        """Tell the session what a tool returned. Show the model the verdict's `result`, unless it is a block."""
+        judged = self._later(Ledger.result, result)
+        if judged is not None:
+            return judged.verdict
+        if self._plans.has_result_gates and result.status != "denied":
+            reason = "the result answers no call that this session let through"
+            return Verdict("block", Provenance("unmatched_result"), reason=reason, stage="result")
+        shown = None if result.result is NOT_RECORDED else {"result": result.result}
+        return Verdict("allow", Provenance("no_objection"), arguments=shown, stage="result")
+
+    def _open_books(self) -> "_Books":
+        with _OPENING_BOOKS:
+            if self._books is None:
+                books = _Books(self._policy, MemoryStore(), self._conduct)
+                books.each(Ledger.skip, self._unbooked)
+                self._books = books
+            return self._books
+
+    def _later(self, step: Callable[[Ledger, Any], Judged | None], event: object) -> Judged | None:
+        if self._books is None:
+            return None
+        judged, observed = self._books.each(step, event)
+        if judged is not None and observed is not None:
+            _with_observed(judged.verdict, observed.verdict)
+        return judged
+
+
+class CapturedSession(Session):
+    """A session of a capture, where an approval or a result may answer a call that this policy judged otherwise."""
+
+    __slots__ = ()
+
+    def judge(self, call: ToolCall) -> Judgement:
+        return cast("Judgement", self.check(call))
+
+    def is_asking(self, call_id: str | None) -> bool:
+        return self._books is not None and self._books.is_asking(call_id)
+
+    def awaits(self, call_id: str | None) -> bool:
+        """Whether a result with this id would answer a call. Exact only with `follow_results`."""
+        return self._books is not None and self._books.awaits(call_id)
+
+    def resume(self, calls: int) -> None:
+        """Go on counting after `calls` calls whose state has been freed."""
+        self._unbooked = calls
+        if self._books is not None:
+            self._books.each(Ledger.skip, calls)
+
+    def follow(self, event: ToolResult | Approval | Message | Gap) -> Judged | None:
+        """Take in an event other than a call. A result or an edit gets a verdict."""
+        return self._later(_STEPS[type(event)], event)
+
+
+_STEPS: dict[type, Callable[[Ledger, Any], Judged | None]] = {
+    ToolResult: Ledger.result,
+    Approval: Ledger.approval,
+    Message: Ledger.message,
+    Gap: Ledger.gap,
+}
+
+
+def with_live_detail(policy: CompiledPolicy, call: ToolCall) -> ToolCall:
+    """The call with its time and whatever the gates look up on this machine, as a recording must hold it."""
+    if call.timestamp is None:
+        call = replace(call, timestamp=time())
+    for gate in policy.annotators:
+        if call.tool in gate.tools:
+            # A call that cannot be annotated is one that the gate's own `check` will stop.
+            with suppress(MissingEvidence):
+                call = gate.gate.annotate(call)
+    return call
+
+
+class _Books:
+    """The ledger of what is enforced and, if some gates only observe, one of what would have happened."""
+
+    __slots__ = ("_enforced", "_observed", "store")
+
+    def __init__(self, policy: CompiledPolicy, store: Store, conduct: Conduct) -> None:
+        self.store = store
+        self._enforced = Ledger(policy.enforced, store, conduct)
+        self._observed = None
+        if policy.observed is not None:
+            observers = {gate.owner for gate in policy.gates} - {gate.owner for gate in policy.enforced.gates}
+            self._observed = Ledger(policy.observed, _ObservedStore(store, observers), conduct._replace(shadow=True))
+
+    def is_asking(self, call_id: str | None) -> bool:
+        with self.store.atomic():
+            return self._enforced.is_asking(call_id)
+
+    def awaits(self, call_id: str | None) -> bool:
+        return self._enforced.awaits(call_id)
+
+    def each(self, step: Callable[[Ledger, Any], _T], event: object) -> tuple[_T, _T | None]:
+        with self.store.atomic():
+            return step(self._enforced, event), None if self._observed is None else step(self._observed, event)
+
+
+class _ObservedStore:
+    """An observing gate keeps its usual state, so that enforcing it later refills nothing. The rest is a twin."""
+
+    def __init__(self, store: Store, observers: set[str]) -> None:
+        self._store = store
+        self._observers = observers
+
+    def state(self, owner: str) -> State:
+        return self._store.state(owner if owner in self._observers else f"observed/{owner}")
+
+    def atomic(self) -> AbstractContextManager[Any]:
+        return self._store.atomic()
+
+
+def _with_observed(verdict: Judgement, observed: Judgement | None) -> Judgement:
+    if observed is not None:
+        verdict.with_observers = observed
+        same_outcome = (observed.action, observed.gate) == (verdict.action, verdict.gate)
+        if not (same_outcome and same_value(observed.arguments, verdict.arguments)):
+            verdict.observed = observed
+    return verdict

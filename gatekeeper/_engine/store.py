@@ -1,0 +1,79 @@
+"""Where a session's state lives."""
+
+from collections.abc import Iterator, MutableMapping
+from contextlib import AbstractContextManager
+from threading import RLock
+from typing import Any, Protocol
+
+from gatekeeper._gate.history import State
+
+
+class Store(Protocol):
+    """The state of one session under one policy."""
+
+    def state(self, owner: str) -> State:
+        """The keys of one gate, or of the engine."""
+
+    def atomic(self) -> AbstractContextManager[Any]:
+        """Keeps every other user of this session out, so that deciding and charging are one step."""
+
+
+class MemoryStore:
+    """State that lasts as long as the object does."""
+
+    __slots__ = ("_lock", "_states")
+
+    def __init__(self) -> None:
+        self._states: dict[str, State] = {}
+        self._lock = RLock()
+
+    def state(self, owner: str) -> State:
+        state = self._states.get(owner)
+        return self._states.setdefault(owner, {}) if state is None else state
+
+    def atomic(self) -> AbstractContextManager[Any]:
+        return self._lock
+
+
+class ScratchStore:
+    """Reads through to another store and keeps every write to itself."""
+
+    def __init__(self, base: Store) -> None:
+        self._base = base
+        self._states: dict[str, State] = {}
+
+    def state(self, owner: str) -> State:
+        return self._states.setdefault(owner, ScratchState(self._base.state(owner)))
+
+    def atomic(self) -> AbstractContextManager[Any]:
+        return self._base.atomic()
+
+
+_DELETED = object()
+
+
+class ScratchState(MutableMapping[str, Any]):
+    """One owner's keys in a `ScratchStore`."""
+
+    def __init__(self, base: State) -> None:
+        self._base = base
+        self.changes: dict[str, Any] = {}
+
+    def __getitem__(self, key: str) -> Any:
+        value = self.changes[key] if key in self.changes else self._base[key]
+        if value is _DELETED:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self.changes[key] = value
+
+    def __delitem__(self, key: str) -> None:
+        self[key]
+        self.changes[key] = _DELETED
+
+    def __iter__(self) -> Iterator[str]:
+        return (key for key in dict.fromkeys([*self._base, *self.changes]) if self.changes.get(key) is not _DELETED)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)

@@ -1,0 +1,86 @@
+"""Patterns that policy authors write: globs for tool names, and regular expressions that run in linear time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import translate
+
+from gatekeeper._gate.literals import required_literals
+from gatekeeper._model.settings import SettingError
+from gatekeeper._model.toml import KeyPath
+
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+class ToolPatterns:
+    """Tool-name globs, in any letter case. Test a name with `in`."""
+
+    def __init__(self, patterns: str | Sequence[str]) -> None:
+        self.written: tuple[str, ...] = (patterns,) if isinstance(patterns, str) else tuple(patterns)
+        self._names = {pattern.casefold() for pattern in self.written}
+        globs = [translate(name) for name in sorted(self._names) if any(mark in name for mark in "*?[")]
+        self._globs = re.compile("|".join(globs)) if globs else None
+
+    def __contains__(self, tool: str) -> bool:
+        name = tool.casefold()
+        return name in self._names or (self._globs is not None and self._globs.match(name) is not None)
+
+
+def refuse_joined_names(pattern: str, setting: KeyPath) -> None:
+    """Raises `SettingError` for what is meant as several names, or as a regular expression, and would match no tool."""
+    if pattern != pattern.strip() or not pattern or any(mark in pattern for mark in ",|") or pattern[:2] == ".*":
+        hint = 'give a list of names or globs, such as ["Bash", "mcp__*"]'
+        raise SettingError(setting, f"'{pattern}' is not a tool name or a glob", hint)
+
+
+class Pattern:
+    """An RE2 expression. A mistake in it raises `SettingError` for `setting`."""
+
+    def __init__(self, expression: str, setting: str = "pattern", *, ignore_case: bool = False) -> None:
+        import re2
+
+        options = re2.Options()
+        options.log_errors = False
+        options.case_sensitive = not ignore_case
+        try:
+            self._compiled = re2.compile(_encode(expression), options)
+        except re2.error as failure:
+            cause = failure.args[0].decode(errors="replace")
+            hint = "patterns use RE2 syntax, which has no look-around and no back-references"
+            raise SettingError(setting, f"'{expression}' is not a valid pattern: {cause}", hint) from None
+        self.literals = () if ignore_case else required_literals(expression)
+        """If there are any, a text that holds none of them has no match."""
+
+    def find(self, text: str) -> tuple[int, int] | None:
+        """The start and end of the first match, in characters."""
+        for literal in self.literals or ("",):
+            if literal in text:
+                break
+        else:
+            return None
+        encoded = _encode(text)
+        match = self._compiled.search(encoded)
+        if match is None:
+            return None
+        start, end = match.span()
+        return (start, end) if text.isascii() else (_characters(encoded[:start]), _characters(encoded[:end]))
+
+    def find_all(self, text: str, group: int = 0) -> Iterator[tuple[int, int]]:
+        """The start and end of `group` in each match where it is not empty, in characters."""
+        encoded = _encode(text)
+        byte = character = 0
+        for match in self._compiled.finditer(encoded):
+            start, end = match.span(group)
+            if start < end:
+                first = character + _characters(encoded[byte:start])
+                byte, character = end, first + _characters(encoded[start:end])
+                yield first, character
+
+
+def _encode(text: str) -> bytes:
+    # re2 raises on a lone surrogate unless it is given bytes.
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _characters(encoded: bytes) -> int:
+    # Counted, not decoded: an empty match can fall inside a character.
+    return len(encoded.translate(None, _CONTINUATION_BYTES))
