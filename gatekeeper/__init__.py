@@ -3,7 +3,17 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gatekeeper._authoring.catalogue import list_formats as list_formats
+    from gatekeeper._authoring.catalogue import list_gates as list_gates
+    from gatekeeper._authoring.coverage import coverage as coverage
+    from gatekeeper._authoring.example_runs import run_examples as run_examples
+    from gatekeeper._authoring.lint.linting import lint as lint
+    from gatekeeper._authoring.policy_schema import policy_schema as policy_schema
+    from gatekeeper._authoring.suggest.suggestion import suggest_policy as suggest_policy
+    from gatekeeper._authoring.sweep import sweep as sweep
     from gatekeeper._capture.capture import read_capture as read_capture
+    from gatekeeper._capture.redaction import redact as redact
+    from gatekeeper._capture.stats import stats as stats
     from gatekeeper._capture.writing import convert as convert
     from gatekeeper._engine.policy import Policy as Policy
     from gatekeeper._engine.session import Session as Session
@@ -15,7 +25,6 @@ if TYPE_CHECKING:
     from gatekeeper._evidence.report_signals import signals_from as signals_from
     from gatekeeper._evidence.signal_files import read_signals as read_signals
     from gatekeeper._evidence.slicing import failure_slice as failure_slice
-    from gatekeeper._evidence.suggesting.suggestion import suggest_policy as suggest_policy
     from gatekeeper._evidence.suite import Suite as Suite
     from gatekeeper._evidence.trust import TrustSignal as TrustSignal
     from gatekeeper._evidence.trust import trust_score as trust_score
@@ -32,23 +41,14 @@ if TYPE_CHECKING:
     from gatekeeper._model.events import ToolResult as ToolResult
     from gatekeeper._model.verdict import Provenance as Provenance
     from gatekeeper._model.verdict import Verdict as Verdict
-    from gatekeeper._replay.catalogue import list_formats as list_formats
-    from gatekeeper._replay.catalogue import list_gates as list_gates
     from gatekeeper._replay.checking import check as check
     from gatekeeper._replay.comparison import Comparison as Comparison
     from gatekeeper._replay.comparison import Divergence as Divergence
-    from gatekeeper._replay.coverage import coverage as coverage
-    from gatekeeper._replay.example_runs import run_examples as run_examples
     from gatekeeper._replay.explaining import explain as explain
-    from gatekeeper._replay.lint.linting import lint as lint
-    from gatekeeper._replay.policy_schema import policy_schema as policy_schema
-    from gatekeeper._replay.redaction import redact as redact
     from gatekeeper._replay.replaying import replay as replay
-    from gatekeeper._replay.review.reviewing import review as review
     from gatekeeper._replay.selection import Selection as Selection
-    from gatekeeper._replay.stats import stats as stats
-    from gatekeeper._replay.sweep import sweep as sweep
     from gatekeeper._report.suggestion_toml import suggestion_toml as suggestion_toml
+    from gatekeeper._review.reviewing import review as review
 
 # Each name is imported on first use, so that a hook pays only for what it needs.
 _PUBLIC = {
@@ -62,7 +62,7 @@ _PUBLIC = {
     "_evidence.report_signals": ["signals_from"],
     "_evidence.signal_files": ["read_signals"],
     "_evidence.slicing": ["failure_slice"],
-    "_evidence.suggesting.suggestion": ["suggest_policy"],
+    "_authoring.suggest.suggestion": ["suggest_policy"],
     "_evidence.suite": ["Suite"],
     "_evidence.trust": ["TrustSignal", "trust_score"],
     "_live.asking": ["ApprovalRequest"],
@@ -72,20 +72,20 @@ _PUBLIC = {
     "_model.verdict": ["Provenance", "Verdict"],
     "_engine.policy": ["Policy"],
     "_engine.session": ["Session"],
-    "_replay.catalogue": ["list_formats", "list_gates"],
+    "_authoring.catalogue": ["list_formats", "list_gates"],
     "_replay.checking": ["check"],
     "_replay.comparison": ["Comparison", "Divergence"],
-    "_replay.coverage": ["coverage"],
-    "_replay.example_runs": ["run_examples"],
+    "_authoring.coverage": ["coverage"],
+    "_authoring.example_runs": ["run_examples"],
     "_replay.explaining": ["explain"],
-    "_replay.lint.linting": ["lint"],
-    "_replay.policy_schema": ["policy_schema"],
-    "_replay.redaction": ["redact"],
+    "_authoring.lint.linting": ["lint"],
+    "_authoring.policy_schema": ["policy_schema"],
+    "_capture.redaction": ["redact"],
     "_replay.replaying": ["replay"],
-    "_replay.review.reviewing": ["review"],
+    "_review.reviewing": ["review"],
     "_replay.selection": ["Selection"],
-    "_replay.stats": ["stats"],
-    "_replay.sweep": ["sweep"],
+    "_capture.stats": ["stats"],
+    "_authoring.sweep": ["sweep"],
     "_report.suggestion_toml": ["suggestion_toml"],
 }
 __all__ = sorted(name for names in _PUBLIC.values() for name in names)

@@ -4,12 +4,12 @@ import os
 from threading import Lock
 from typing import TypeAlias
 
+from gatekeeper._capture.redaction import Redactor
 from gatekeeper._engine.policy import Policy
 from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.recorder import Recorder
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._replay.redaction import Redactor
 
 PolicySource: TypeAlias = Policy | str | os.PathLike[str]
 

@@ -9,7 +9,7 @@ from gatekeeper._model.events import Event
 from gatekeeper._model.values import same_value, to_seconds
 from gatekeeper._model.verdict import STRICTNESS
 from gatekeeper._replay.comparison import Change, Divergence
-from gatekeeper._replay.recorded import RecordedVerdict
+from gatekeeper._replay.recorded_verdicts import RecordedVerdict
 from gatekeeper._replay.rows import place_of
 from gatekeeper._replay.run import AssumeAsk, Decision, Run
 from gatekeeper._replay.selection import Selection

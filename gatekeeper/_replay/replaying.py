@@ -10,7 +10,7 @@ from gatekeeper._model.events import Event
 from gatekeeper._replay.comparison import Comparison, Divergence, Group, LabelGroup
 from gatekeeper._replay.diverging import LEFT_OUT, Question, divergences
 from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.recorded import RECORDED
+from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._replay.row_files import fetch, park
 from gatekeeper._replay.run import UNJUDGED, AssumeAsk
 from gatekeeper._replay.selection import Selection, label_text

@@ -25,7 +25,7 @@ from gatekeeper._model.events import (
     Unsupported,
 )
 from gatekeeper._model.values import parse_arguments, to_seconds
-from gatekeeper._replay.recorded import recorded_verdict
+from gatekeeper._replay.recorded_verdicts import recorded_verdict
 from gatekeeper._replay.routes import Routes
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.unmatched import MatchFinder

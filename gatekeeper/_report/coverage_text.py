@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from gatekeeper._replay.coverage import Cover, CoverageReport, GateCoverage
+from gatekeeper._authoring.coverage import Cover, CoverageReport, GateCoverage
 from gatekeeper._report.text import count, indented, line, table
 from gatekeeper._report.verdicts import blind_spots
 

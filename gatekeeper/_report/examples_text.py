@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from gatekeeper._replay.example_runs import ExampleReport
+from gatekeeper._authoring.example_runs import ExampleReport
 from gatekeeper._report.text import count, indented, line
 from gatekeeper._report.verdicts import reason_of
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from gatekeeper._replay.lint.findings import Finding
-from gatekeeper._replay.lint.hosts import PROFILES
-from gatekeeper._replay.lint.linting import LintReport
+from gatekeeper._authoring.lint.findings import Finding
+from gatekeeper._authoring.lint.hosts import PROFILES
+from gatekeeper._authoring.lint.linting import LintReport
 from gatekeeper._report.text import Unwrapped, count, indented, line
 from gatekeeper._report.verdicts import blind_spots
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gatekeeper._replay.review.reviewing import Review
-from gatekeeper._replay.review.rules import RuleOutcome, kinds_of
 from gatekeeper._report import review_words as words
 from gatekeeper._report.escaping import escape, xml_text
 from gatekeeper._report.listing import Listing
 from gatekeeper._report.replay_text import caveats, headline
 from gatekeeper._report.verdicts import reason_of, title_of, values_of
+from gatekeeper._review.reviewing import Review
+from gatekeeper._review.rules import RuleOutcome, kinds_of
 
 _SUITE = "gatekeeper.replay"
 _MOST_LISTED = 200

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from gatekeeper._replay.comparison import Comparison, Divergence
-from gatekeeper._replay.review.reviewing import Review
 from gatekeeper._report import review_words as words
 from gatekeeper._report.listing import Listing
 from gatekeeper._report.markdown import bullets, code, table
 from gatekeeper._report.replay_text import asides, caveats, headline
 from gatekeeper._report.verdicts import reason_of, values_of, why_title
+from gatekeeper._review.reviewing import Review
 
 # Bytes for each part. With the headings they stay under the 65,536 characters of a GitHub comment.
 _ROOM = {"scope": 3000, "rules": 2000, "groups": 16000, "labels": 4000, "lists": 3000, "rows": 20000, "observed": 4000}

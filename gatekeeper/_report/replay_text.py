@@ -6,7 +6,6 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from gatekeeper._replay.comparison import Comparison, Divergence, Group, ReplaySummary
-from gatekeeper._replay.review.reviewing import Review
 from gatekeeper._report import review_words as words
 from gatekeeper._report.listing import Listing
 from gatekeeper._report.text import Unwrapped, count, indented, line, shortened, styled, table
@@ -20,6 +19,7 @@ from gatekeeper._report.verdicts import (
     values_of,
     why_title,
 )
+from gatekeeper._review.reviewing import Review
 
 _CHANGES = ("tightened", "loosened", "rewritten", "unknown")
 _MOST_GROUPS = 30

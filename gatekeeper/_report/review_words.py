@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from gatekeeper._replay.comparison import Comparison, Group, LabelGroup
-from gatekeeper._replay.review.reviewing import Review
-from gatekeeper._replay.review.rules import RuleOutcome
 from gatekeeper._replay.selection import label_text
 from gatekeeper._report.text import count, shortened
+from gatekeeper._review.reviewing import Review
+from gatekeeper._review.rules import RuleOutcome
 
 Quote: TypeAlias = Callable[[str], str]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from gatekeeper._replay.stats import Stats, ToolStats
+from gatekeeper._capture.stats import Stats, ToolStats
 from gatekeeper._report.text import count, indented, line, table
 
 # What is missing, and what that does to a replay.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from textwrap import wrap
 from typing import Any
 
-from gatekeeper._evidence.suggesting.gates import SuggestedGate
-from gatekeeper._evidence.suggesting.suggestion import Suggestion
+from gatekeeper._authoring.suggest.gates import SuggestedGate
+from gatekeeper._authoring.suggest.suggestion import Suggestion
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._report.text import count
 

@@ -6,7 +6,7 @@ from math import ceil
 
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 
-from gatekeeper._replay.sweep import SweepReport
+from gatekeeper._authoring.sweep import SweepReport
 from gatekeeper._report.text import STYLES, count, indented, line, table, value
 from gatekeeper._report.verdicts import blind_spots, unmatched_section
 

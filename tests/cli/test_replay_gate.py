@@ -224,5 +224,5 @@ def test_a_plain_json_replay_loads_no_other_renderer():
     program = "import atexit, json, sys; atexit.register(lambda: json.dump(list(sys.modules), sys.stderr))\n"
     program += "from gatekeeper._cli.main import main; main()"
     ran = subprocess.run([sys.executable, "-c", program, *SUPPORT, "--format", "json"], capture_output=True, check=True)
-    unwanted = {"rich", "jinja2", "xml.etree", "gatekeeper._cli.revisions", "gatekeeper._replay.review.accepted"}
+    unwanted = {"rich", "jinja2", "xml.etree", "gatekeeper._cli.revisions", "gatekeeper._review.accepted"}
     assert unwanted & set(json.loads(ran.stderr)) == set()

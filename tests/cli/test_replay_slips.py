@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from gatekeeper._replay.sweep_values import round_step
+from gatekeeper._authoring.sweep_values import round_step
 from gatekeeper._report.escaping import escape, shell_words
 from tests.helpers import ROOT, policy_text, write_lines
 

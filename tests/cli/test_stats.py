@@ -1,7 +1,7 @@
 import pytest
 
 from gatekeeper import Approval, GatekeeperError, ToolCall, ToolResult
-from gatekeeper._replay.stats import stats
+from gatekeeper._capture.stats import stats
 from tests.helpers import write_lines
 
 

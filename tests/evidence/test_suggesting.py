@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import GatekeeperError, ToolCall, ToolResult, check, read_capture, run_examples
-from gatekeeper._evidence.suggesting.suggestion import suggest_policy
-from gatekeeper._replay.lint.linting import lint
+from gatekeeper._authoring.lint.linting import lint
+from gatekeeper._authoring.suggest.suggestion import suggest_policy
 from gatekeeper._report.suggestion_toml import suggestion_toml
 from gatekeeper.plugin import Approval, Gap, SessionEnd
 from tests.helpers import actions, call, load, returned, shared

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Policy, ToolCall
+from gatekeeper._authoring.lint.globs import covers, may_overlap
+from gatekeeper._authoring.lint.hosts import PROFILES
+from gatekeeper._authoring.lint.linting import lint
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._live.hook.hosts import HOSTS
 from gatekeeper._model.events import Gap
-from gatekeeper._replay.lint.globs import covers, may_overlap
-from gatekeeper._replay.lint.hosts import PROFILES
-from gatekeeper._replay.lint.linting import lint
 from tests.helpers import call, load, policy, policy_text, verdicts
 
 DEAD = ("unreachable", "outside-allow-list", "duplicate", "covered")

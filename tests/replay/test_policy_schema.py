@@ -3,7 +3,7 @@ import pytest
 import tomli
 
 from gatekeeper import PolicyError, list_gates
-from gatekeeper._replay.policy_schema import policy_schema
+from gatekeeper._authoring.policy_schema import policy_schema
 from tests.helpers import ROOT, load
 
 SCHEMA = policy_schema()

@@ -4,9 +4,9 @@ import sys
 from copy import deepcopy
 
 from gatekeeper import Approval, Message, ToolCall, ToolResult, read_capture
+from gatekeeper._capture.redaction import Redactor, redact, redaction_spec
 from gatekeeper._capture.writing import convert
 from gatekeeper._model.events import SessionInfo, Unreadable
-from gatekeeper._replay.redaction import Redactor, redact, redaction_spec
 from tests.helpers import ROOT, actions, call, policy
 
 MASK = "█" * 8
@@ -58,7 +58,7 @@ def test_what_was_not_recorded_stays_so():
 
 def test_a_spec_needs_neither_pydantic_nor_a_plugin_scan():
     program = (
-        "import json, sys; from gatekeeper import Message; from gatekeeper._replay.redaction import Redactor\n"
+        "import json, sys; from gatekeeper import Message; from gatekeeper._capture.redaction import Redactor\n"
         f"assert Redactor(json.loads(sys.argv[1]))(Message('user', '{MAIL}')).masked\n"
         "assert not {'pydantic', 'pluggy'} & set(sys.modules)"
     )

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from gatekeeper import Policy, replay
 from gatekeeper._replay.comparison import Group
-from gatekeeper._replay.review.reviewing import review
+from gatekeeper._review.reviewing import review
 from tests.helpers import call, policy, policy_text, returned
 
 

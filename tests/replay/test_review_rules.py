@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from gatekeeper import GatekeeperError, ToolCall
 from gatekeeper._model.events import Unreadable, Unsupported
-from gatekeeper._replay.review import accepted
-from gatekeeper._replay.review.accepted import AcceptedDraft, key_of
-from gatekeeper._replay.review.reviewing import review
-from gatekeeper._replay.review.rules import Rule
 from gatekeeper._replay.selection import Selection
+from gatekeeper._review import accepted
+from gatekeeper._review.accepted import AcceptedDraft, key_of
+from gatekeeper._review.reviewing import review
+from gatekeeper._review.rules import Rule
 from tests.helpers import call, policy
 
 FORBID = {"type": "forbidden_tool", "tools": "drop"}

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Approval, GatekeeperError, Policy, ToolCall, check
+from gatekeeper._authoring.coverage import coverage
+from gatekeeper._authoring.sweep import sweep
+from gatekeeper._authoring.sweep_values import MOST_VALUES, parse_number, steps
 from gatekeeper._model.events import Gap
-from gatekeeper._replay.coverage import coverage
-from gatekeeper._replay.sweep import sweep
-from gatekeeper._replay.sweep_values import MOST_VALUES, parse_number, steps
 from gatekeeper.plugin import Gate
 from tests.helpers import call, load, policy, policy_text, returned, verdicts
 

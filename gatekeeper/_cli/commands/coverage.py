@@ -10,11 +10,11 @@ def command(
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Count what each gate does, and list uncovered tools."""
+    from gatekeeper._authoring.coverage import coverage
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._replay.coverage import coverage
     from gatekeeper._report.coverage_text import coverage_text
 
     loaded = load_named(policy)

@@ -3,8 +3,8 @@ from gatekeeper._cli import options
 
 def command(output_format: options.OutputFormat = "text") -> None:
     """List the capture formats that can be read."""
+    from gatekeeper._authoring.catalogue import list_formats
     from gatekeeper._cli.output import show, show_json
-    from gatekeeper._replay.catalogue import list_formats
     from gatekeeper._report.catalogue_text import formats_text
 
     if output_format == "json":

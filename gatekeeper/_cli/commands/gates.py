@@ -10,9 +10,9 @@ def command(
     output_format: options.OutputFormat = "text",
 ) -> None:
     """List the installed gate types and their settings."""
+    from gatekeeper._authoring.catalogue import common_settings, list_gates
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._model.errors import GatekeeperError, suggest
-    from gatekeeper._replay.catalogue import common_settings, list_gates
     from gatekeeper._report.catalogue_text import gates_text
 
     installed = list_gates()

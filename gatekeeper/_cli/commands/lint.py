@@ -28,11 +28,11 @@ def command(
     """
     from contextlib import nullcontext
 
+    from gatekeeper._authoring.lint.linting import lint
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._replay.lint.linting import lint
     from gatekeeper._report.lint_text import lint_text
 
     captures = [path for path in paths[1:] if not path.lower().endswith(".toml")]

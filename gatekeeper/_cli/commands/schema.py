@@ -10,6 +10,6 @@ def command(output_format: options.OutputFormat = "text") -> None:
 
     from typer import echo
 
-    from gatekeeper._replay.policy_schema import policy_schema
+    from gatekeeper._authoring.policy_schema import policy_schema
 
     echo(json.dumps(policy_schema(), indent=2))

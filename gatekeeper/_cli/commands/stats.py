@@ -9,9 +9,9 @@ def command(
 ) -> None:
     """Show what captures hold, and how much is missing from them."""
     from gatekeeper._capture.capture import read_capture
+    from gatekeeper._capture.stats import stats
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._replay.stats import stats
     from gatekeeper._report.stats_text import stats_text
 
     capture = read_capture(*captures, format=input_format)

@@ -23,10 +23,10 @@ def command(
     """Print a least-privilege policy learnt from traffic."""
     from os.path import lexists
 
+    from gatekeeper._authoring.suggest.suggestion import suggest_policy
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import warn
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._evidence.suggesting.suggestion import suggest_policy
     from gatekeeper._model.errors import GatekeeperError
     from gatekeeper._report.escaping import shell_words
     from gatekeeper._report.json_text import json_chunks

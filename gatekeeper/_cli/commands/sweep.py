@@ -26,11 +26,11 @@ def command(
 
     It takes up to 250 values, and adds the policy's own.
     """
+    from gatekeeper._authoring.sweep import sweep
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._replay.sweep import sweep
     from gatekeeper._report.sweep_text import sweep_text
 
     values = _values(start, stop, step, listed)
@@ -49,8 +49,8 @@ def command(
 
 
 def _values(start: str | None, stop: str | None, step: str | None, listed: list[str] | None) -> list[int | float]:
+    from gatekeeper._authoring.sweep_values import parse_number, round_step, steps
     from gatekeeper._model.errors import GatekeeperError
-    from gatekeeper._replay.sweep_values import parse_number, round_step, steps
 
     if listed and (start, stop, step) == (None, None, None):
         return [parse_number(each) for text in listed for each in text.split(",") if each.strip()]

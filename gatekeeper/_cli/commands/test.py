@@ -13,9 +13,9 @@ def command(
 
     Exits with 1 if one fails, and with 3 if there are none.
     """
+    from gatekeeper._authoring.example_runs import run_examples
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
-    from gatekeeper._replay.example_runs import run_examples
     from gatekeeper._report.examples_text import examples_text
 
     reports = [run_examples(load_named(path)) for path in policies]

@@ -10,9 +10,9 @@ from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.inputs import open_input
 from gatekeeper._cli.replaying.request import Request
 from gatekeeper._replay.comparison import Divergence
-from gatekeeper._replay.review.reviewing import Review
 from gatekeeper._report.json_text import RowSpool, json_chunks
 from gatekeeper._report.listing import Listing
+from gatekeeper._review.reviewing import Review
 
 _MOST_ROWS = 500
 """In Markdown and JUnit, which are put together in memory."""

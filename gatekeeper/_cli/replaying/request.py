@@ -7,7 +7,7 @@ from gatekeeper._cli.reading import explain_command
 from gatekeeper._cli.replaying.flags import Format
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.comparison import Divergence
-from gatekeeper._replay.recorded import RECORDED
+from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._replay.run import AssumeAsk
 from gatekeeper._replay.selection import Selection
 

@@ -16,13 +16,13 @@ from gatekeeper._cli.replaying.reports import Report, start_report
 from gatekeeper._cli.replaying.request import Request
 from gatekeeper._cli.writing import is_stream, refuse_overwriting, refuse_unwritable, replacing
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._replay.recorded import RECORDED
-from gatekeeper._replay.review.narrowing import NO_CALLS
-from gatekeeper._replay.review.reviewing import Review, Reviewing
+from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._report.escaping import escape
+from gatekeeper._review.narrowing import NO_CALLS
+from gatekeeper._review.reviewing import Review, Reviewing
 
 if TYPE_CHECKING:
-    from gatekeeper._replay.review.accepted import AcceptedDraft
+    from gatekeeper._review.accepted import AcceptedDraft
 
 
 def run(request: Request) -> int:
@@ -64,7 +64,7 @@ def _start(request: Request, capture: Capture, policies: dict[str, NamedPolicy])
 def _start_draft(request: Request, reviewing: Reviewing) -> "AcceptedDraft | None":
     if request.write_accepted is None:
         return None
-    from gatekeeper._replay.review.accepted import AcceptedDraft
+    from gatekeeper._review.accepted import AcceptedDraft
 
     return AcceptedDraft(request.write_accepted, reviewing.accepted)
 
@@ -76,7 +76,7 @@ def _refuse_bad_targets(request: Request, capture: Capture, policies: Iterable[N
         refuse_unwritable(request.write_accepted)
         refuse_overwriting(request.write_accepted, inputs)
         if (target := Path(request.write_accepted)).exists() and not is_stream(target):
-            from gatekeeper._replay.review.accepted import refuse_other_file
+            from gatekeeper._review.accepted import refuse_other_file
 
             refuse_other_file(request.write_accepted)
     if request.output is not None:

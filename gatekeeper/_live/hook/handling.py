@@ -183,6 +183,6 @@ def _shadow(options: Options, cache: Cache) -> tuple[Policy | None, str | None]:
 def _redaction(options: Options, cache: Cache) -> Any:
     if not options.redact:
         return None
-    from gatekeeper._replay.redaction import Redactor, redaction_spec
+    from gatekeeper._capture.redaction import Redactor, redaction_spec
 
     return cache.get("redaction", lambda read: redaction_spec(), Redactor)

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from gatekeeper._authoring.lint.findings import Finding, Places
+from gatekeeper._authoring.lint.hosts import PROFILES, impossible_actions
+from gatekeeper._authoring.lint.names import unmatched_names
+from gatekeeper._authoring.lint.reach import dead_gates
+from gatekeeper._authoring.lint.references import Reference, references
+from gatekeeper._authoring.lint.rewrites import rewrite_trouble
+from gatekeeper._authoring.lint.vocabulary import CapturedVocabulary, HostVocabulary
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.lint.findings import Finding, Places
-from gatekeeper._replay.lint.hosts import PROFILES, impossible_actions
-from gatekeeper._replay.lint.names import unmatched_names
-from gatekeeper._replay.lint.reach import dead_gates
-from gatekeeper._replay.lint.references import Reference, references
-from gatekeeper._replay.lint.rewrites import rewrite_trouble
-from gatekeeper._replay.lint.vocabulary import CapturedVocabulary, HostVocabulary
 from gatekeeper._replay.run import Reading
 
 

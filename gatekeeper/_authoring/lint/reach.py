@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from gatekeeper._authoring.lint.findings import Remark, built_in_type, observes, quoted, settings_without
+from gatekeeper._authoring.lint.globs import covers, may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.values import same_value
-from gatekeeper._replay.lint.findings import Remark, built_in_type, observes, quoted, settings_without
-from gatekeeper._replay.lint.globs import covers, may_overlap
 
 # Settings that, all else being equal, make a gate object to no more as they rise.
 _CEILINGS = {"budget": ("max_calls", "max_total"), "repeat": ("max",), "block_storm": ("max",), "size": ("max",)}

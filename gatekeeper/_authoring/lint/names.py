@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 
+from gatekeeper._authoring.lint.findings import Remark, quoted, settings_without
+from gatekeeper._authoring.lint.hosts import SAME_JOB
+from gatekeeper._authoring.lint.references import Reference
+from gatekeeper._authoring.lint.vocabulary import HostVocabulary, Vocabulary
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._replay.lint.findings import Remark, quoted, settings_without
-from gatekeeper._replay.lint.hosts import SAME_JOB
-from gatekeeper._replay.lint.references import Reference
-from gatekeeper._replay.lint.vocabulary import HostVocabulary, Vocabulary
 
 # Where other names of a setting match, only what looks like a slip of the fingers is worth a hint.
 _NEAR, _VERY_NEAR = 0.6, 0.85

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from gatekeeper._engine.compiled import CompiledPolicy, scope_of
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._replay.comparison import Group
-from gatekeeper._replay.review.edits import Edit, PolicyDiff
-from gatekeeper._replay.review.pairing import COSMETIC, has_default_id, may_overlap
+from gatekeeper._review.edits import Edit, PolicyDiff
+from gatekeeper._review.pairing import COSMETIC, has_default_id, may_overlap
 
 _MOST_NAMED = 5
 

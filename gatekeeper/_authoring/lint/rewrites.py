@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
+from gatekeeper._authoring.lint.findings import Remark, observes, quoted
+from gatekeeper._authoring.lint.globs import is_glob, may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy, scope_of
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.context import NO_HISTORY
@@ -12,8 +14,6 @@ from gatekeeper._engine.pipeline import MOST_REWRITES, decide
 from gatekeeper._engine.plan import Pipeline
 from gatekeeper._gate.paths import Step
 from gatekeeper._model.events import ToolCall
-from gatekeeper._replay.lint.findings import Remark, observes, quoted
-from gatekeeper._replay.lint.globs import is_glob, may_overlap
 
 
 def rewrite_trouble(policy: CompiledPolicy, dead: Collection[object]) -> Iterator[Remark]:

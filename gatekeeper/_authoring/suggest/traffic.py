@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gatekeeper._evidence.suggesting.fields import Field, FieldKey, values_in
-from gatekeeper._evidence.suggesting.words import is_lookup, is_parameter
+from gatekeeper._authoring.suggest.fields import Field, FieldKey, values_in
+from gatekeeper._authoring.suggest.words import is_lookup, is_parameter
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, SessionEnd, ToolCall, ToolResult, Unreadable, Unsupported
 from gatekeeper._model.values import parse_arguments

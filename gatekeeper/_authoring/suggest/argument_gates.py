@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from gatekeeper._evidence.suggesting import words
-from gatekeeper._evidence.suggesting.fields import ENOUGH_SESSIONS, Field, Members
-from gatekeeper._evidence.suggesting.gates import SuggestedGate, beyond_limit, example, limit_above, outside_set
-from gatekeeper._evidence.suggesting.tool_gates import pattern_of
-from gatekeeper._evidence.suggesting.traffic import Tool
+from gatekeeper._authoring.suggest import words
+from gatekeeper._authoring.suggest.fields import ENOUGH_SESSIONS, Field, Members
+from gatekeeper._authoring.suggest.gates import SuggestedGate, beyond_limit, example, limit_above, outside_set
+from gatekeeper._authoring.suggest.tool_gates import pattern_of
+from gatekeeper._authoring.suggest.traffic import Tool
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, parse_path
 from gatekeeper._model.events import ToolCall

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, Protocol
 
+from gatekeeper._authoring.lint.hosts import HostProfile
+from gatekeeper._authoring.lint.references import Reference
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, parse_path
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event, ToolCall
-from gatekeeper._replay.lint.hosts import HostProfile
-from gatekeeper._replay.lint.references import Reference
 from gatekeeper._replay.run import Run
 
 # Paths are kept only for hints, and a tool's keys may be data, with no end to them.

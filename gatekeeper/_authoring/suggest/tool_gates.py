@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from gatekeeper._evidence.suggesting.gates import SuggestedGate, example
-from gatekeeper._evidence.suggesting.traffic import Tool, Traffic
-from gatekeeper._evidence.suggesting.words import FAMILY_VERBS, Privacy, split_namespace
+from gatekeeper._authoring.suggest.gates import SuggestedGate, example
+from gatekeeper._authoring.suggest.traffic import Tool, Traffic
+from gatekeeper._authoring.suggest.words import FAMILY_VERBS, Privacy, split_namespace
 from gatekeeper._gate.patterns import ToolPatterns, refuse_joined_names
 from gatekeeper._model.settings import SettingError
 

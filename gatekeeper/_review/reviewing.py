@@ -11,15 +11,15 @@ from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._replay.comparison import Comparison, Divergence, Group
 from gatekeeper._replay.replaying import Replay
-from gatekeeper._replay.review import narrowing
-from gatekeeper._replay.review.causes import Cause, CauseFinder, Sighting
-from gatekeeper._replay.review.edits import Edit, PolicyDiff
-from gatekeeper._replay.review.places import Places
-from gatekeeper._replay.review.rules import RuleOutcome, apply_rules, kinds_of, parse_rules
 from gatekeeper._replay.run import AssumeAsk
+from gatekeeper._review import narrowing
+from gatekeeper._review.causes import Cause, CauseFinder, Sighting
+from gatekeeper._review.edits import Edit, PolicyDiff
+from gatekeeper._review.places import Places
+from gatekeeper._review.rules import RuleOutcome, apply_rules, kinds_of, parse_rules
 
 if TYPE_CHECKING:
-    from gatekeeper._replay.review.accepted import AcceptedFile
+    from gatekeeper._review.accepted import AcceptedFile
 
 
 @dataclass
@@ -114,7 +114,7 @@ class Reviewing(Replay):
         if self._question.baseline is not None:
             narrowing.refuse_unknown_gates(self._question.selection, self._gate_ids)
         if accept is not None:
-            from gatekeeper._replay.review import accepted
+            from gatekeeper._review import accepted
 
             self.accepted = accepted.AcceptedFile(fspath(accept))
 

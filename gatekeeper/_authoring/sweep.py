@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from gatekeeper._authoring.sweep_values import Number, distinct, find_setting, is_number, with_value
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.run import AssumeAsk, Reading, Run
-from gatekeeper._replay.sweep_values import Number, distinct, find_setting, is_number, with_value
 from gatekeeper._replay.unmatched import Unmatched
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from gatekeeper._authoring.lint.findings import built_in_type, settings_without
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._replay.lint.findings import built_in_type, settings_without
 
 # Settings of built-in gates that name tools, besides `tools`.
 _TOOL_SETTINGS = {"allowed_tools": ("allow",), "sequence": ("requires", "not_after")}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gatekeeper._evidence.suggesting.words import is_choice, is_known_field, is_parameter
+from gatekeeper._authoring.suggest.words import is_choice, is_known_field, is_parameter
 from gatekeeper._model.values import parse_container, to_number
 
 ENOUGH_SESSIONS = 3

@@ -4,8 +4,8 @@ import re
 from collections.abc import Set
 from functools import lru_cache
 
+from gatekeeper._capture.redaction import Redactor
 from gatekeeper._model.events import ToolCall
-from gatekeeper._replay.redaction import Redactor
 
 
 def _set(text: str) -> frozenset[str]:

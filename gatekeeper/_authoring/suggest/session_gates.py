@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import Any
 
-from gatekeeper._evidence.suggesting.gates import SuggestedGate, beyond_limit, example, limit_above, outside_set
-from gatekeeper._evidence.suggesting.tool_gates import pattern_of
-from gatekeeper._evidence.suggesting.traffic import Earlier, Tool, Traffic
-from gatekeeper._evidence.suggesting.words import Privacy
+from gatekeeper._authoring.suggest.gates import SuggestedGate, beyond_limit, example, limit_above, outside_set
+from gatekeeper._authoring.suggest.tool_gates import pattern_of
+from gatekeeper._authoring.suggest.traffic import Earlier, Tool, Traffic
+from gatekeeper._authoring.suggest.words import Privacy
 
 _SESSIONS_FOR_A_BUDGET = 5
 _SESSIONS_FOR_AN_ORDER = 10

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from gatekeeper._authoring.lint.findings import Remark, built_in_type, observes
+from gatekeeper._authoring.lint.globs import may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._replay.lint.findings import Remark, built_in_type, observes
-from gatekeeper._replay.lint.globs import may_overlap
 
 
 @dataclass(frozen=True)

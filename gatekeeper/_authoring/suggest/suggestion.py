@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from gatekeeper._evidence.suggesting.argument_gates import argument_gates
-from gatekeeper._evidence.suggesting.gates import SuggestedGate, example
-from gatekeeper._evidence.suggesting.session_gates import call_budgets, orderings
-from gatekeeper._evidence.suggesting.tool_gates import can_be_gated, can_be_listed, pattern_of, tool_gates
-from gatekeeper._evidence.suggesting.traffic import Tool, Traffic
-from gatekeeper._evidence.suggesting.words import Privacy
+from gatekeeper._authoring.suggest.argument_gates import argument_gates
+from gatekeeper._authoring.suggest.gates import SuggestedGate, example
+from gatekeeper._authoring.suggest.session_gates import call_budgets, orderings
+from gatekeeper._authoring.suggest.tool_gates import can_be_gated, can_be_listed, pattern_of, tool_gates
+from gatekeeper._authoring.suggest.traffic import Tool, Traffic
+from gatekeeper._authoring.suggest.words import Privacy
 from gatekeeper._gate.paths import ArgumentPaths
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Unreadable

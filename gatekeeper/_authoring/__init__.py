@@ -1,0 +1,1 @@
+"""Help with writing a policy: lint, suggestions, coverage, sweeps, examples and the schema."""
