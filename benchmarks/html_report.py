@@ -10,8 +10,8 @@ from typing import Any
 from playwright.sync_api import sync_playwright
 
 from gatekeeper import Message, Policy, ToolCall, ToolResult, replay
-from gatekeeper._evidence.session_steps import session_steps
-from gatekeeper._evidence.slicing import failure_slice
+from gatekeeper._evidence.slice.session_steps import session_steps
+from gatekeeper._evidence.slice.slicing import failure_slice
 from gatekeeper._report.replay_html import replay_html
 from gatekeeper.plugin import Event
 

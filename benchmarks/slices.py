@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from gatekeeper import GatekeeperError, Policy, check, convert, read_capture
-from gatekeeper._evidence.slicing import failure_slice
+from gatekeeper._evidence.slice.slicing import failure_slice
 from gatekeeper.plugin import Event
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -17,17 +17,15 @@ if TYPE_CHECKING:
     from gatekeeper._capture.writing import convert as convert
     from gatekeeper._engine.policy import Policy as Policy
     from gatekeeper._engine.session import Session as Session
-    from gatekeeper._evidence.contract import Contract as Contract
-    from gatekeeper._evidence.contract_checks import check_contract as check_contract
-    from gatekeeper._evidence.fidelity import fidelity as fidelity
-    from gatekeeper._evidence.judge import Judge as Judge
-    from gatekeeper._evidence.mutation_testing import mutate_contract as mutate_contract
-    from gatekeeper._evidence.report_signals import signals_from as signals_from
-    from gatekeeper._evidence.signal_files import read_signals as read_signals
-    from gatekeeper._evidence.slicing import failure_slice as failure_slice
-    from gatekeeper._evidence.suite import Suite as Suite
-    from gatekeeper._evidence.trust import TrustSignal as TrustSignal
-    from gatekeeper._evidence.trust import trust_score as trust_score
+    from gatekeeper._evidence.contract.checking import check_contract as check_contract
+    from gatekeeper._evidence.contract.mutation_testing import mutate_contract as mutate_contract
+    from gatekeeper._evidence.contract.terms import Contract as Contract
+    from gatekeeper._evidence.fidelity.comparing import fidelity as fidelity
+    from gatekeeper._evidence.slice.slicing import failure_slice as failure_slice
+    from gatekeeper._evidence.trust.report_signals import signals_from as signals_from
+    from gatekeeper._evidence.trust.score import TrustSignal as TrustSignal
+    from gatekeeper._evidence.trust.score import trust_score as trust_score
+    from gatekeeper._evidence.trust.signal_files import read_signals as read_signals
     from gatekeeper._live.asking import ApprovalRequest as ApprovalRequest
     from gatekeeper._live.guard import Blocked as Blocked
     from gatekeeper._live.guard import Guard as Guard
@@ -49,22 +47,24 @@ if TYPE_CHECKING:
     from gatekeeper._replay.selection import Selection as Selection
     from gatekeeper._report.suggestion_toml import suggestion_toml as suggestion_toml
     from gatekeeper._review.reviewing import review as review
+    from gatekeeper._suite.judge.scoring import Judge as Judge
+    from gatekeeper._suite.suite import Suite as Suite
 
 # Each name is imported on first use, so that a hook pays only for what it needs.
 _PUBLIC = {
     "_capture.capture": ["read_capture"],
     "_capture.writing": ["convert"],
-    "_evidence.contract": ["Contract"],
-    "_evidence.contract_checks": ["check_contract"],
-    "_evidence.fidelity": ["fidelity"],
-    "_evidence.judge": ["Judge"],
-    "_evidence.mutation_testing": ["mutate_contract"],
-    "_evidence.report_signals": ["signals_from"],
-    "_evidence.signal_files": ["read_signals"],
-    "_evidence.slicing": ["failure_slice"],
+    "_evidence.contract.terms": ["Contract"],
+    "_evidence.contract.checking": ["check_contract"],
+    "_evidence.fidelity.comparing": ["fidelity"],
+    "_suite.judge.scoring": ["Judge"],
+    "_evidence.contract.mutation_testing": ["mutate_contract"],
+    "_evidence.trust.report_signals": ["signals_from"],
+    "_evidence.trust.signal_files": ["read_signals"],
+    "_evidence.slice.slicing": ["failure_slice"],
     "_authoring.suggest.suggestion": ["suggest_policy"],
-    "_evidence.suite": ["Suite"],
-    "_evidence.trust": ["TrustSignal", "trust_score"],
+    "_suite.suite": ["Suite"],
+    "_evidence.trust.score": ["TrustSignal", "trust_score"],
     "_live.asking": ["ApprovalRequest"],
     "_live.guard": ["Blocked", "Guard"],
     "_model.errors": ["CaptureError", "GatekeeperError", "PluginError", "PolicyError"],

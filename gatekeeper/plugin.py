@@ -42,16 +42,16 @@ _FOR_SUITES = ["CheckResult", "SuiteCheck", "SuiteItem", "SuiteStage"]
 __all__ += _FOR_SUITES
 
 if TYPE_CHECKING:
-    from gatekeeper._evidence.suite_plugins import CheckResult as CheckResult
-    from gatekeeper._evidence.suite_plugins import SuiteCheck as SuiteCheck
-    from gatekeeper._evidence.suite_plugins import SuiteItem as SuiteItem
-    from gatekeeper._evidence.suite_plugins import SuiteStage as SuiteStage
+    from gatekeeper._suite.plugins import CheckResult as CheckResult
+    from gatekeeper._suite.plugins import SuiteCheck as SuiteCheck
+    from gatekeeper._suite.plugins import SuiteItem as SuiteItem
+    from gatekeeper._suite.plugins import SuiteStage as SuiteStage
 else:
 
     def __getattr__(name: str) -> object:
         # On first use, since every gate imports this module and a hook has no time for the plugin scan.
         if name not in _FOR_SUITES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from gatekeeper._evidence import suite_plugins
+        from gatekeeper._suite import plugins as suite_plugins
 
         return getattr(suite_plugins, name)

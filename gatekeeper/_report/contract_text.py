@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from gatekeeper._evidence.contract_checks import OUTCOMES, ContractCheck, ContractReport
-from gatekeeper._evidence.mutation_testing import MutationReport, MutationResult
+from gatekeeper._evidence.contract.checking import OUTCOMES, ContractCheck, ContractReport
+from gatekeeper._evidence.contract.mutation_testing import MutationReport, MutationResult
 from gatekeeper._report.text import count, indented, line, table
 from gatekeeper._report.verdicts import blind_spots
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from gatekeeper._evidence.fidelity import PASS_FROM, WARN_FROM, FidelityClass, FidelityReport
-from gatekeeper._evidence.fidelity_classes import Finding
+from gatekeeper._evidence.fidelity.classes import Finding
+from gatekeeper._evidence.fidelity.comparing import PASS_FROM, WARN_FROM, FidelityClass, FidelityReport
 from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table, value
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gatekeeper._evidence.steps import Cut, Step, Use
+from gatekeeper._evidence.slice.steps import Cut, Step, Use
 from gatekeeper._model.verdict import Provenance, Verdict
 from gatekeeper._report.escaping import escape
 from gatekeeper._report.text import value

@@ -5,9 +5,9 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from gatekeeper._evidence.judge import JudgeResult
-from gatekeeper._evidence.judge_calibration import CalibratedItem, Calibration
 from gatekeeper._report.text import count, indented, line, styled, table, value
+from gatekeeper._suite.judge.calibration import CalibratedItem, Calibration
+from gatekeeper._suite.judge.scoring import JudgeResult
 
 
 def judge_text(result: JudgeResult, *, show_values: bool) -> Iterator[RenderableType]:

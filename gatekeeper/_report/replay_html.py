@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from gatekeeper._evidence.session_steps import SessionSteps, SteppedSession
-from gatekeeper._evidence.steps import Step, cut
+from gatekeeper._evidence.slice.session_steps import SessionSteps, SteppedSession
+from gatekeeper._evidence.slice.steps import Step, cut
 from gatekeeper._replay.comparison import Comparison, Divergence, Group
 from gatekeeper._report.escaping import escape
 from gatekeeper._report.html_data import Pool, StepperData

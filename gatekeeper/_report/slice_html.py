@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatekeeper._evidence.slicing import FailureSlice
+from gatekeeper._evidence.slice.slicing import FailureSlice
 from gatekeeper._report.html_data import StepperData
 from gatekeeper._report.html_page import html_page
 from gatekeeper._report.slice_text import caveats, figures, headline

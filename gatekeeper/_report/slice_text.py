@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from gatekeeper._evidence.reproduction import Reproduction
-from gatekeeper._evidence.slicing import FailureSlice
+from gatekeeper._evidence.slice.reproduction import Reproduction
+from gatekeeper._evidence.slice.slicing import FailureSlice
 from gatekeeper._report.text import Unwrapped, count, indented, line, styled, table, value
 from gatekeeper._report.verdicts import blind_spots, reason_of
 

@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gatekeeper._evidence.suite_report import StageReport, SuiteReport, describe_result
 from gatekeeper._report.escaping import xml_text
+from gatekeeper._suite.report import StageReport, SuiteReport, describe_result
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from gatekeeper._evidence.suite_report import STATUSES, StageReport, SuiteReport, describe_result
 from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table, value
+from gatekeeper._suite.report import STATUSES, StageReport, SuiteReport, describe_result
 
 _STYLES = {
     "pass": "green",

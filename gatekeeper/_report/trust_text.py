@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import RenderableType
 
-from gatekeeper._evidence.trust import TrustScore, TrustSignal
+from gatekeeper._evidence.trust.score import TrustScore, TrustSignal
 from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table
 

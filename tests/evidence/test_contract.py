@@ -5,8 +5,8 @@ import json
 import pytest
 
 from gatekeeper import Approval, GatekeeperError, Message, ToolCall, read_capture
-from gatekeeper._evidence.contract import Contract
-from gatekeeper._evidence.contract_checks import ContractRun, check_contract
+from gatekeeper._evidence.contract.checking import ContractRun, check_contract
+from gatekeeper._evidence.contract.terms import Contract
 from gatekeeper._model.events import Gap, SessionEnd, SessionInfo, Turn, Unreadable
 from tests.helpers import ROOT, call, returned, shared, write_lines
 

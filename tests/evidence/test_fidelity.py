@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from gatekeeper import GatekeeperError, Message, ToolCall, read_capture
-from gatekeeper._evidence.fidelity import fidelity
+from gatekeeper._evidence.fidelity.comparing import fidelity
 from gatekeeper._model.events import Gap, SessionInfo, Turn, Unreadable
 from tests.helpers import call, shared
 

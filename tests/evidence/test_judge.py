@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from gatekeeper import GatekeeperError, Policy, PolicyError, signals_from
-from gatekeeper._evidence.judge import MAX_CHARACTERS, Judge
+from gatekeeper._suite.judge.scoring import MAX_CHARACTERS, Judge
 from tests.evidence.judge_stub import completion, drip, scored, serving, status
 from tests.helpers import policy, write_lines
 

@@ -1,8 +1,8 @@
 import pytest
 
 from gatekeeper import read_capture
-from gatekeeper._evidence.contract import Contract
-from gatekeeper._evidence.mutation_testing import mutate_contract
+from gatekeeper._evidence.contract.mutation_testing import mutate_contract
+from gatekeeper._evidence.contract.terms import Contract
 from tests.helpers import ROOT, call, returned
 
 STRICT = Contract.load(ROOT / "captures/refund-contract.toml")

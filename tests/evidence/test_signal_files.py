@@ -3,12 +3,12 @@ import json
 import pytest
 
 from gatekeeper import GatekeeperError, ToolCall, check, replay
-from gatekeeper._evidence.contract import Contract
-from gatekeeper._evidence.contract_checks import check_contract
-from gatekeeper._evidence.fidelity import fidelity
-from gatekeeper._evidence.report_signals import signals_from
-from gatekeeper._evidence.signal_files import read_signals
-from gatekeeper._evidence.trust import TrustSignal, trust_score
+from gatekeeper._evidence.contract.checking import check_contract
+from gatekeeper._evidence.contract.terms import Contract
+from gatekeeper._evidence.fidelity.comparing import fidelity
+from gatekeeper._evidence.trust.report_signals import signals_from
+from gatekeeper._evidence.trust.score import TrustSignal, trust_score
+from gatekeeper._evidence.trust.signal_files import read_signals
 from gatekeeper._model.events import Turn, Unreadable
 from tests.helpers import call, policy, returned
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from benchmarks.slices import SUITES, slice_suite
 from gatekeeper import Approval, GatekeeperError, Message, ToolCall, check, read_capture
-from gatekeeper._evidence.slicing import failure_slice
+from gatekeeper._evidence.slice.slicing import failure_slice
 from gatekeeper.plugin import Gap, SessionEnd, Turn
 from tests.helpers import ROOT, call, policy, returned, shared
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from gatekeeper import Contract, ToolCall, read_capture
-from gatekeeper._evidence.judge import Judge
-from gatekeeper._evidence.suite import Suite
 from gatekeeper._model.version import VERSION
+from gatekeeper._suite.judge.scoring import Judge
+from gatekeeper._suite.suite import Suite
 from gatekeeper.plugin import Turn
 from tests.evidence.judge_stub import drip, scored, serving
 from tests.evidence.test_suite import replying, statuses

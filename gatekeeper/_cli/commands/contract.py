@@ -23,9 +23,9 @@ def command(
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import complain, show, show_json
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._evidence.contract import Contract
-    from gatekeeper._evidence.contract_checks import ContractRun
-    from gatekeeper._evidence.mutation_testing import mutate_contract
+    from gatekeeper._evidence.contract.checking import ContractRun
+    from gatekeeper._evidence.contract.mutation_testing import mutate_contract
+    from gatekeeper._evidence.contract.terms import Contract
     from gatekeeper._model.errors import GatekeeperError
     from gatekeeper._report.contract_text import contract_text, mutation_text
     from gatekeeper._report.json_text import RowSpool

@@ -42,7 +42,7 @@ def command(
     from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import complain, show, show_json
     from gatekeeper._cli.reading import warn_of_losses
-    from gatekeeper._evidence.fidelity import fidelity
+    from gatekeeper._evidence.fidelity.comparing import fidelity
     from gatekeeper._report.fidelity_text import fidelity_text
 
     # Usage is checked here and not by typer, which would exit with 2.

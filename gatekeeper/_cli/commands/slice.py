@@ -39,7 +39,7 @@ def command(
     from gatekeeper._cli.output import complain, show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._evidence.slicing import failure_slice
+    from gatekeeper._evidence.slice.slicing import failure_slice
     from gatekeeper._report.slice_text import slice_text, written_notes
     from gatekeeper._report.text import line
 
@@ -103,7 +103,7 @@ def _declared(source: "Input") -> tuple[dict[str, Any] | None, str | None]:
     A pipe can be read only once, so what it held becomes standard input.
     """
     from gatekeeper._capture.inputs import open_input
-    from gatekeeper._evidence.declared_trace import MAX_TRACE_BYTES, decode_trace, shape_hint
+    from gatekeeper._evidence.slice.declared_trace import MAX_TRACE_BYTES, decode_trace, shape_hint
 
     with open_input(source) as (_, file):
         content = file.read(-1 if source.size is None else MAX_TRACE_BYTES + 1)
@@ -113,7 +113,7 @@ def _declared(source: "Input") -> tuple[dict[str, Any] | None, str | None]:
 
 
 def _holds_something_else(path: Path, text: str) -> bool:
-    from gatekeeper._evidence.reproduction import SLICE_HEADER
+    from gatekeeper._evidence.slice.reproduction import SLICE_HEADER
 
     if not path.is_file() or not (size := path.stat().st_size):
         return False

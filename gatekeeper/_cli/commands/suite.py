@@ -27,10 +27,10 @@ def command(
     from contextlib import redirect_stdout
 
     from gatekeeper._cli.output import show, show_json, warn
-    from gatekeeper._evidence.suite import Suite
-    from gatekeeper._evidence.suite_report import require_new, write_new
     from gatekeeper._report.suite_junit import suite_junit
     from gatekeeper._report.suite_text import suite_text
+    from gatekeeper._suite.report import require_new, write_new
+    from gatekeeper._suite.suite import Suite
 
     for path in filter(None, (output, junit)):
         require_new(path)

@@ -25,8 +25,8 @@ def command(
     Exits with 1 if a minimum is not met, and with 3 if nothing was measured.
     """
     from gatekeeper._cli.output import show, show_json
-    from gatekeeper._evidence.signal_files import read_signals
-    from gatekeeper._evidence.trust import trust_score
+    from gatekeeper._evidence.trust.score import trust_score
+    from gatekeeper._evidence.trust.signal_files import read_signals
     from gatekeeper._report.trust_text import trust_text
 
     result = trust_score(read_signals(*files), strategy)

@@ -97,7 +97,7 @@ class _Html:
         self._rows.append(row)
 
     def write(self, review: Review, file: TextIO) -> None:
-        from gatekeeper._evidence.session_steps import session_steps
+        from gatekeeper._evidence.slice.session_steps import session_steps
         from gatekeeper._report.replay_html import replay_html
         from gatekeeper._report.review_words import notes
 

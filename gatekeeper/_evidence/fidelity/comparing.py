@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.recognition import installed_formats
-from gatekeeper._evidence.fidelity_classes import RUBRIC, Finding, Trace, over_reported, reordered
-from gatekeeper._evidence.recorded import recorded_sessions
+from gatekeeper._capture.sessions import recorded_sessions
+from gatekeeper._evidence.fidelity.classes import RUBRIC, Finding, Trace, over_reported, reordered
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import envelope

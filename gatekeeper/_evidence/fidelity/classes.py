@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from gatekeeper._evidence.recorded import RecordedCall, RecordedSession
+from gatekeeper._capture.sessions import RecordedCall, RecordedSession
 from gatekeeper._model.events import Turn
 from gatekeeper._model.values import same_value
 from gatekeeper._replay.run import Reading

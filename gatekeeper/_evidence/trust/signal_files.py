@@ -9,8 +9,8 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from gatekeeper._evidence.report_signals import SIGNAL_KEYS, signals_from
-from gatekeeper._evidence.trust import TrustSignal
+from gatekeeper._evidence.trust.report_signals import SIGNAL_KEYS, signals_from
+from gatekeeper._evidence.trust.score import TrustSignal
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.files import MAX_FILE_BYTES, decode_text, describe_os_error
 from gatekeeper._model.settings import SettingError

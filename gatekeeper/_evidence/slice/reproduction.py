@@ -12,9 +12,9 @@ from typing import Any, Literal, NamedTuple
 from gatekeeper._capture.capture import read_capture
 from gatekeeper._capture.writing import convert
 from gatekeeper._engine.policy import Policy
-from gatekeeper._evidence.declared_trace import DeclaredTrace, parse_trace
-from gatekeeper._evidence.inference import InferredRun
-from gatekeeper._evidence.locating import verdicts_of
+from gatekeeper._evidence.slice.declared_trace import DeclaredTrace, parse_trace
+from gatekeeper._evidence.slice.inference import InferredRun
+from gatekeeper._evidence.slice.locating import verdicts_of
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionEnd, SessionEvent, SessionInfo, ToolCall, Unreadable
 from gatekeeper._model.native import HEADER

@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from gatekeeper._evidence.report_signals import share_signals
-from gatekeeper._evidence.suite_plugins import CheckResult, SuiteItem
-from gatekeeper._evidence.trust import TrustScore, TrustSignal, trust_score
+from gatekeeper._evidence.trust.report_signals import share_signals
+from gatekeeper._evidence.trust.score import TrustScore, TrustSignal, trust_score
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Unreadable
 from gatekeeper._model.files import describe_os_error
+from gatekeeper._suite.plugins import CheckResult, SuiteItem
 
 Status: TypeAlias = Literal["pass", "fail", "error"]
 

@@ -9,9 +9,13 @@ from itertools import islice
 from secrets import token_hex
 from typing import Any
 
-from gatekeeper._evidence.suite_checks import LocalChecks
-from gatekeeper._evidence.suite_items import Gathered
-from gatekeeper._evidence.suite_plugins import (
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.native import NATIVE_VERSION
+from gatekeeper._model.version import VERSION
+from gatekeeper._replay.envelope import envelope
+from gatekeeper._suite.checks import LocalChecks
+from gatekeeper._suite.items import Gathered
+from gatekeeper._suite.plugins import (
     CheckResult,
     SuiteCheck,
     SuiteStage,
@@ -20,13 +24,9 @@ from gatekeeper._evidence.suite_plugins import (
     installed_stages,
     name_of,
 )
-from gatekeeper._evidence.suite_quality import QualityStage
-from gatekeeper._evidence.suite_report import Rate, StageItem, StageReport, SuiteReport
-from gatekeeper._evidence.suite_stages import FidelityStage
-from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.native import NATIVE_VERSION
-from gatekeeper._model.version import VERSION
-from gatekeeper._replay.envelope import envelope
+from gatekeeper._suite.quality import QualityStage
+from gatekeeper._suite.report import Rate, StageItem, StageReport, SuiteReport
+from gatekeeper._suite.stages import FidelityStage
 
 _UNSCORED = CheckResult("not_evaluable", "nothing was checked for this item")
 _STAGE_FAILED = CheckResult("evaluator_error", "the stage could not run")

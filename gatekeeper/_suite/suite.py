@@ -11,19 +11,19 @@ from typing_extensions import TypedDict
 
 from gatekeeper._capture.capture import read_capture
 from gatekeeper._engine.policy import Policy
-from gatekeeper._evidence import suite_checks as checks
-from gatekeeper._evidence.contract import Contract
-from gatekeeper._evidence.deadline import Caller, require_seconds
-from gatekeeper._evidence.judge import Judge
-from gatekeeper._evidence.suite_items import from_agent, from_capture
-from gatekeeper._evidence.suite_plugins import SuiteCheck, SuiteItem, SuiteStage
-from gatekeeper._evidence.suite_quality import QualityStage
-from gatekeeper._evidence.suite_report import SuiteReport
-from gatekeeper._evidence.suite_run import run_envelope, run_stages
-from gatekeeper._evidence.suite_stages import ContractStage, FidelityStage, File, PolicyStage, ReplayStage
+from gatekeeper._evidence.contract.terms import Contract
+from gatekeeper._model.deadline import Caller, require_seconds
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._model.settings import SettingError, validate_settings
+from gatekeeper._suite import checks
+from gatekeeper._suite.items import from_agent, from_capture
+from gatekeeper._suite.judge.scoring import Judge
+from gatekeeper._suite.plugins import SuiteCheck, SuiteItem, SuiteStage
+from gatekeeper._suite.quality import QualityStage
+from gatekeeper._suite.report import SuiteReport
+from gatekeeper._suite.running import run_envelope, run_stages
+from gatekeeper._suite.stages import ContractStage, FidelityStage, File, PolicyStage, ReplayStage
 
 
 class _ExpectedCall(TypedDict):
@@ -56,7 +56,7 @@ class Suite:
     @classmethod
     def load(cls, path: File) -> "Suite":
         """Read a TOML file. If it names an agent or a function, that code is imported, and so runs."""
-        from gatekeeper._evidence.suite_file import load_suite
+        from gatekeeper._suite.file import load_suite
 
         return load_suite(path)
 

@@ -9,12 +9,12 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from gatekeeper._evidence.judge import Judge, JudgeResult, require_repeats
-from gatekeeper._evidence.signal_files import json_items, line_at
+from gatekeeper._evidence.trust.signal_files import json_items, line_at
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, validate_settings
 from gatekeeper._replay.envelope import envelope
+from gatekeeper._suite.judge.scoring import Judge, JudgeResult, require_repeats
 
 _SHAPE = 'each item is an object such as {"text": "...", "label": "block"}'
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from typing import Any
 
-from gatekeeper._evidence.trust import ACTION_SCORES, TrustSignal
+from gatekeeper._evidence.trust.score import ACTION_SCORES, TrustSignal
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.verdict import Verdict
 

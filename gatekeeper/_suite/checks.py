@@ -6,14 +6,14 @@ from inspect import isawaitable
 from typing import Any, ClassVar
 from unicodedata import normalize
 
-from gatekeeper._evidence.contract import Contract, tools
-from gatekeeper._evidence.contract_rules import differing_paths
-from gatekeeper._evidence.deadline import within
-from gatekeeper._evidence.recorded import recorded_sessions
-from gatekeeper._evidence.suite_plugins import CheckResult, SuiteCheck, SuiteItem, SuiteStage, crashed, name_of
+from gatekeeper._capture.sessions import recorded_sessions
+from gatekeeper._evidence.contract.rules import differing_paths
+from gatekeeper._evidence.contract.terms import Contract, tools
 from gatekeeper._gate.answer import MissingEvidence
+from gatekeeper._model.deadline import within
 from gatekeeper._model.settings import SettingError
 from gatekeeper._replay.run import Reading
+from gatekeeper._suite.plugins import CheckResult, SuiteCheck, SuiteItem, SuiteStage, crashed, name_of
 
 NO_ANSWER = CheckResult("not_evaluable", "no answer is recorded")
 NO_CALLS = CheckResult("not_evaluable", "the agent returned no events, so its calls are unknown")

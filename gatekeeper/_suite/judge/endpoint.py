@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from gatekeeper._evidence.deadline import Overdue, within
-from gatekeeper._evidence.judge_prompt import Inconclusive
+from gatekeeper._model.deadline import Overdue, within
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.settings import SettingError
 from gatekeeper._model.version import VERSION
+from gatekeeper._suite.judge.prompt import Inconclusive
 
 _HEADERS = {"accept": "application/json", "content-type": "application/json", "user-agent": f"gatekeeper/{VERSION}"}
 _FINISHED = (None, "stop", "eos", "eos_token", "end_turn")

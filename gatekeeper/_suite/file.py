@@ -11,17 +11,17 @@ from typing import Any, Literal, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
-from gatekeeper._evidence.judge import Judge
-from gatekeeper._evidence.judge_prompt import RUBRICS
-from gatekeeper._evidence.suite import CaseKeys, Suite
-from gatekeeper._evidence.suite_checks import ContainsExpected, ExpectedArguments, ExpectedTools, NonEmpty
-from gatekeeper._evidence.suite_plugins import SuiteCheck, SuiteStage, installed_checks, installed_stages
-from gatekeeper._evidence.suite_stages import File
 from gatekeeper._model.errors import GatekeeperError, PluginError, suggest
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
 from gatekeeper._registry import Installed
+from gatekeeper._suite.checks import ContainsExpected, ExpectedArguments, ExpectedTools, NonEmpty
+from gatekeeper._suite.judge.prompt import RUBRICS
+from gatekeeper._suite.judge.scoring import Judge
+from gatekeeper._suite.plugins import SuiteCheck, SuiteStage, installed_checks, installed_stages
+from gatekeeper._suite.stages import File
+from gatekeeper._suite.suite import CaseKeys, Suite
 
 _Part = TypeVar("_Part", SuiteStage, SuiteCheck)
 

@@ -7,14 +7,14 @@ from functools import partial
 from typing import Any
 
 from gatekeeper._capture.capture import Capture
-from gatekeeper._evidence.deadline import Caller, Overdue
-from gatekeeper._evidence.recorded import recorded_sessions
-from gatekeeper._evidence.suite_plugins import CheckResult, SuiteItem, crashed
+from gatekeeper._capture.sessions import recorded_sessions
+from gatekeeper._model.deadline import Caller, Overdue
 from gatekeeper._model.errors import GatekeeperError, RecordError
 from gatekeeper._model.events import Event, Gap, Message, SessionEnd, SessionEvent, ToolCall, Unreadable, Unsupported
 from gatekeeper._model.native import native_events
 from gatekeeper._model.values import parse_arguments
 from gatekeeper._replay.run import Reading
+from gatekeeper._suite.plugins import CheckResult, SuiteItem, crashed
 
 _REPLIES = "return text, or (text, events) with a list of events or of native records"
 

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gatekeeper._evidence.appearances import Phrase, first_appearances, phrases_in
-from gatekeeper._evidence.steps import Cut, Step, cut
+from gatekeeper._evidence.slice.appearances import Phrase, first_appearances, phrases_in
+from gatekeeper._evidence.slice.steps import Cut, Step, cut
 from gatekeeper._model.events import NOT_RECORDED, Approval, Message, SessionEvent, ToolCall, ToolResult, Turn
 from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._model.verdict import Provenance, Verdict

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from gatekeeper._evidence.contract import Contract
-from gatekeeper._evidence.contract_checks import ContractReport, check_contract
-from gatekeeper._evidence.mutations import MUTATIONS, Specimen
+from gatekeeper._evidence.contract.checking import ContractReport, check_contract
+from gatekeeper._evidence.contract.mutations import MUTATIONS, Specimen
+from gatekeeper._evidence.contract.terms import Contract
 from gatekeeper._model.events import Event, Message, SessionEnd, ToolResult, Unreadable, Unsupported
 from gatekeeper._replay.envelope import envelope
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._engine.policy import Policy
-from gatekeeper._evidence.declared_trace import DeclaredTrace, parse_trace
-from gatekeeper._evidence.inference import InferredRun
-from gatekeeper._evidence.locating import locate, verdicts_of
-from gatekeeper._evidence.reproduction import CapturedSource, Reproduction, smaller_capture, smaller_trace
-from gatekeeper._evidence.steps import Cut, Step, cut
+from gatekeeper._evidence.slice.declared_trace import DeclaredTrace, parse_trace
+from gatekeeper._evidence.slice.inference import InferredRun
+from gatekeeper._evidence.slice.locating import locate, verdicts_of
+from gatekeeper._evidence.slice.reproduction import CapturedSource, Reproduction, smaller_capture, smaller_trace
+from gatekeeper._evidence.slice.steps import Cut, Step, cut
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionInfo
 from gatekeeper._model.verdict import Verdict

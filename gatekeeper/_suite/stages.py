@@ -10,12 +10,9 @@ from typing import Any, ClassVar, TypeAlias
 
 from gatekeeper._capture.capture import read_capture
 from gatekeeper._engine.policy import Policy
-from gatekeeper._evidence.contract import Contract
-from gatekeeper._evidence.contract_checks import check_contract
-from gatekeeper._evidence.fidelity import PASS_FROM, FidelityReport, fidelity
-from gatekeeper._evidence.suite_checks import NO_CALLS
-from gatekeeper._evidence.suite_items import Gathered
-from gatekeeper._evidence.suite_plugins import CheckResult, ItemOutcome, SuiteItem, SuiteStage
+from gatekeeper._evidence.contract.checking import check_contract
+from gatekeeper._evidence.contract.terms import Contract
+from gatekeeper._evidence.fidelity.comparing import PASS_FROM, FidelityReport, fidelity
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent
 from gatekeeper._model.settings import SettingError
@@ -24,6 +21,9 @@ from gatekeeper._replay.envelope import envelope
 from gatekeeper._replay.replaying import replay
 from gatekeeper._replay.run import STOPPING, AssumeAsk
 from gatekeeper._replay.unmatched import Unmatched
+from gatekeeper._suite.checks import NO_CALLS
+from gatekeeper._suite.items import Gathered
+from gatekeeper._suite.plugins import CheckResult, ItemOutcome, SuiteItem, SuiteStage
 
 File: TypeAlias = str | PathLike[str]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
-from gatekeeper._evidence.contract import Contract, Expectation, tools
-from gatekeeper._evidence.recorded import RecordedCall, RecordedSession
+from gatekeeper._capture.sessions import RecordedCall, RecordedSession
+from gatekeeper._evidence.contract.terms import Contract, Expectation, tools
 from gatekeeper._gate.answer import BrokenArguments, MissingEvidence
 from gatekeeper._model.values import same_value, to_seconds
 

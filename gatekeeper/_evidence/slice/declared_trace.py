@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, Literal
 
-from gatekeeper._evidence.steps import Step
+from gatekeeper._evidence.slice.steps import Step
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.values import TOO_DEEP, parse_arguments, same_value, too_deep
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from gatekeeper._evidence.inference import InferredRun
-from gatekeeper._evidence.steps import Cut, Step
+from gatekeeper._evidence.slice.inference import InferredRun
+from gatekeeper._evidence.slice.steps import Cut, Step
 from gatekeeper._model.events import Event, SessionEvent, Unreadable, Unsupported
 from gatekeeper._replay.comparison import Comparison, Divergence
 

@@ -5,15 +5,15 @@ from dataclasses import KW_ONLY, dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from gatekeeper._evidence.deadline import require_seconds
-from gatekeeper._evidence.judge_endpoint import complete, read_key, require_client, require_endpoint
-from gatekeeper._evidence.judge_prompt import Inconclusive, Rubric, find_rubric, read_answer
+from gatekeeper._model.deadline import require_seconds
 from gatekeeper._model.settings import SettingError
 from gatekeeper._model.verdict import Provenance, Verdict
 from gatekeeper._replay.envelope import envelope
+from gatekeeper._suite.judge.endpoint import complete, read_key, require_client, require_endpoint
+from gatekeeper._suite.judge.prompt import Inconclusive, Rubric, find_rubric, read_answer
 
 if TYPE_CHECKING:
-    from gatekeeper._evidence.judge_calibration import Calibration
+    from gatekeeper._suite.judge.calibration import Calibration
 
 MAX_CHARACTERS = 1_000_000
 
@@ -124,7 +124,7 @@ class Judge:
 
     def calibrate(self, items: Iterable[Mapping[str, Any]] | str | PathLike[str], repeats: int = 3) -> "Calibration":
         """Measure the judge on items with `text`, a `label` of allow or block, and optionally `query` and `id`."""
-        from gatekeeper._evidence.judge_calibration import calibrate
+        from gatekeeper._suite.judge.calibration import calibrate
 
         return calibrate(self, items, repeats)
 

@@ -7,11 +7,11 @@ from numbers import Real
 from statistics import fmean
 from typing import Any, ClassVar
 
-from gatekeeper._evidence.judge import Judge, require_repeats, require_share
-from gatekeeper._evidence.judge_endpoint import read_key, require_client
-from gatekeeper._evidence.suite_checks import NO_ANSWER, awaited
-from gatekeeper._evidence.suite_plugins import CheckResult, SuiteItem, SuiteStage, crashed
 from gatekeeper._model.settings import SettingError
+from gatekeeper._suite.checks import NO_ANSWER, awaited
+from gatekeeper._suite.judge.endpoint import read_key, require_client
+from gatekeeper._suite.judge.scoring import Judge, require_repeats, require_share
+from gatekeeper._suite.plugins import CheckResult, SuiteItem, SuiteStage, crashed
 
 
 @dataclass(kw_only=True)

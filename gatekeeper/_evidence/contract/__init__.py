@@ -1,0 +1,1 @@
+"""What every session of an agent must and must not do."""

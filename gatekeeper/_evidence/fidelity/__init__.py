@@ -1,0 +1,1 @@
+"""Whether a framework's account of a run matches what passed at the model's interface."""

@@ -1,0 +1,1 @@
+"""The part of a run that leads to its failure."""

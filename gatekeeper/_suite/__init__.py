@@ -1,0 +1,1 @@
+"""Taking an agent or its captures through stages of checks."""

@@ -1,0 +1,1 @@
+"""A model that scores text against a rubric."""
