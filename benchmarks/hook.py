@@ -15,8 +15,8 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-from gatekeeper._live.hook.handling import handle
-from gatekeeper._live.hook.options import Options
+from gatekeeper._hosts.hook.handling import handle
+from gatekeeper._hosts.hook.options import Options
 
 MOST_TIMES_BARE_PYTHON = 8
 MOST_GROWTH = 1.15

@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from gatekeeper import Message, Policy, ToolCall, ToolResult, replay
 from gatekeeper._evidence.slice.session_steps import session_steps
 from gatekeeper._evidence.slice.slicing import failure_slice
-from gatekeeper._report.replay_html import replay_html
+from gatekeeper._report.review.replay_html import replay_html
 from gatekeeper.plugin import Event
 
 POLICIES = Path(__file__).resolve().parent.parent / "policies"

@@ -12,7 +12,7 @@ from gatekeeper import Policy, ToolCall, check, read_capture
 from gatekeeper._authoring.suggest.suggestion import suggest_policy
 from gatekeeper._engine.policy import policy_of
 from gatekeeper._policy.loading import load_policy
-from gatekeeper._report.suggestion_toml import suggestion_toml
+from gatekeeper._report.authoring.suggestion_toml import suggestion_toml
 from gatekeeper.plugin import Event, SessionInfo, to_number
 
 SHARED = Path(__file__).resolve().parent.parent.parent / "shared"

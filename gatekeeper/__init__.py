@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from gatekeeper._replay.explaining import explain as explain
     from gatekeeper._replay.replaying import replay as replay
     from gatekeeper._replay.selection import Selection as Selection
-    from gatekeeper._report.suggestion_toml import suggestion_toml as suggestion_toml
+    from gatekeeper._report.authoring.suggestion_toml import suggestion_toml as suggestion_toml
     from gatekeeper._review.reviewing import review as review
     from gatekeeper._suite.judge.scoring import Judge as Judge
     from gatekeeper._suite.suite import Suite as Suite
@@ -86,7 +86,7 @@ _PUBLIC = {
     "_replay.selection": ["Selection"],
     "_capture.stats": ["stats"],
     "_authoring.sweep": ["sweep"],
-    "_report.suggestion_toml": ["suggestion_toml"],
+    "_report.authoring.suggestion_toml": ["suggestion_toml"],
 }
 __all__ = sorted(name for names in _PUBLIC.values() for name in names)
 

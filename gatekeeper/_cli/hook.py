@@ -10,7 +10,7 @@ import sys
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
-    from gatekeeper._live.hook.options import Options
+    from gatekeeper._hosts.hook.options import Options
 
 _BLOCK = 2
 _MOST_INPUT_BYTES = 64 * 2**20
@@ -24,7 +24,7 @@ def main() -> NoReturn:
     """Judge the event on standard input, and exit."""
     options, sent = None, b""
     try:
-        from gatekeeper._live.hook.options import USAGE, Options
+        from gatekeeper._hosts.hook.options import USAGE, Options
 
         if sys.argv[1:] in (["--help"], ["-h"]):
             _write(1, USAGE)
@@ -97,7 +97,7 @@ def _answer(options: "Options", sent: bytes) -> str:
         signal.setitimer(signal.ITIMER_REAL, options.deadline + 1)
         # Anything that a plugin printed would make the answer invalid.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        from gatekeeper._live.hook.handling import handle
+        from gatekeeper._hosts.hook.handling import handle
 
         reply = handle(options, sent)
         if reply.failure is not None:
@@ -113,7 +113,7 @@ def _block(reason: str, options: "Options | None", sent: bytes) -> None:
     if options is not None and sent:
         import json
 
-        from gatekeeper._live.hook.hosts import output_on_failure
+        from gatekeeper._hosts.hook.hosts import output_on_failure
 
         if (output := output_on_failure(options.host, sent, reason)) is not None:
             _write(1, json.dumps(output) + "\n")

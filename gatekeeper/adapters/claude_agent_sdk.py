@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
+from gatekeeper._hosts.hook.hosts import ClaudeCode, Output
 from gatekeeper._live.asking import Reply
 from gatekeeper._live.conversation import Conversation, Passage
 from gatekeeper._live.decision import Decision, failure_verdict
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import MOST_ASKS, Guard
-from gatekeeper._live.hook.hosts import ClaudeCode, Output
 from gatekeeper._live.live_session import DENIED
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, ToolCall

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from gatekeeper import GatekeeperError, ToolCall, ToolResult, check, read_capture, run_examples
 from gatekeeper._authoring.lint.linting import lint
 from gatekeeper._authoring.suggest.suggestion import suggest_policy
-from gatekeeper._report.suggestion_toml import suggestion_toml
+from gatekeeper._report.authoring.suggestion_toml import suggestion_toml
 from gatekeeper.plugin import Approval, Gap, SessionEnd
 from tests.helpers import actions, call, load, returned, shared
 

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gatekeeper._live.hook.handling import handle
-from gatekeeper._live.hook.options import Options
+from gatekeeper._hosts.hook.handling import handle
+from gatekeeper._hosts.hook.options import Options
 from tests.helpers import policy_text
 
 PROGRAM = str(Path(sys.executable).with_name("gatekeeper-hook"))

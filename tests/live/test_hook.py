@@ -7,11 +7,11 @@ import sys
 import pytest
 
 from gatekeeper import GatekeeperError, Policy, check, read_capture
-from gatekeeper._live.hook import cache
-from gatekeeper._live.hook.folders import state_folder
-from gatekeeper._live.hook.handling import handle
-from gatekeeper._live.hook.hosts import HOSTS
-from gatekeeper._live.hook.options import Options
+from gatekeeper._hosts.hook import cache
+from gatekeeper._hosts.hook.folders import state_folder
+from gatekeeper._hosts.hook.handling import handle
+from gatekeeper._hosts.hook.hosts import HOSTS
+from gatekeeper._hosts.hook.options import Options
 from gatekeeper._policy import loading
 from tests.helpers import policy_text
 from tests.live.hooking import Hook, action_of

@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from gatekeeper import GatekeeperError, Policy, read_capture, replay
-from gatekeeper._live.hook import prompts
-from gatekeeper._live.hook.handling import handle
-from gatekeeper._live.hook.options import Options
+from gatekeeper._hosts.hook import prompts
+from gatekeeper._hosts.hook.handling import handle
+from gatekeeper._hosts.hook.options import Options
 from gatekeeper_formats import _gemini_parts, claude_code
 from tests.live.hooking import Hook, action_of
 from tests.live.test_hook import CAP, CLAMP, TOKEN, TOTAL, result_gate

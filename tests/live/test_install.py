@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from gatekeeper._live.install import settings
+from gatekeeper._hosts.install import settings
 from tests.helpers import ROOT, policy_text
 from tests.live.hooking import action_of
 

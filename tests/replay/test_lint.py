@@ -10,7 +10,7 @@ from gatekeeper._authoring.lint.globs import covers, may_overlap
 from gatekeeper._authoring.lint.hosts import PROFILES
 from gatekeeper._authoring.lint.linting import lint
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._live.hook.hosts import HOSTS
+from gatekeeper._hosts.hook.hosts import HOSTS
 from gatekeeper._model.events import Gap
 from tests.helpers import call, load, policy, policy_text, verdicts
 

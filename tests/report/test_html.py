@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.html_report import OFFLINE_FLAGS, refunds
 from gatekeeper import Message, Policy, ToolCall, ToolResult, read_capture, replay
 from gatekeeper._evidence.slice.session_steps import session_steps
-from gatekeeper._report.replay_html import replay_html
+from gatekeeper._report.review.replay_html import replay_html
 from gatekeeper.plugin import SessionInfo
 from tests.helpers import ROOT, call, policy, shared
 

@@ -24,8 +24,8 @@ def command(
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, explain_command, progress, warn_of_losses
     from gatekeeper._replay.checking import Check, CheckedCall
-    from gatekeeper._report.check_text import check_text, is_notable
     from gatekeeper._report.json_text import RowSpool
+    from gatekeeper._report.replay.check_text import check_text, is_notable
 
     loaded = load_named(policy)
     capture = read_capture(*captures, format=input_format)

@@ -27,7 +27,7 @@ def command(
     from gatekeeper._evidence.contract.mutation_testing import mutate_contract
     from gatekeeper._evidence.contract.terms import Contract
     from gatekeeper._model.errors import GatekeeperError
-    from gatekeeper._report.contract_text import contract_text, mutation_text
+    from gatekeeper._report.evidence.contract_text import contract_text, mutation_text
     from gatekeeper._report.json_text import RowSpool
 
     loaded = Contract.load(contract)

@@ -15,7 +15,7 @@ def command(
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._report.coverage_text import coverage_text
+    from gatekeeper._report.authoring.coverage_text import coverage_text
 
     loaded = load_named(policy)
     capture = read_capture(*captures, format=input_format)

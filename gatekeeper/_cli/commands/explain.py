@@ -22,7 +22,7 @@ def command(
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
     from gatekeeper._replay.explaining import explain
-    from gatekeeper._report.explain_text import explain_text
+    from gatekeeper._report.replay.explain_text import explain_text
 
     loaded = load_named(policy)
     capture = read_capture(*captures, format=input_format)

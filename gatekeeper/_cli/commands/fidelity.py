@@ -43,7 +43,7 @@ def command(
     from gatekeeper._cli.output import complain, show, show_json
     from gatekeeper._cli.reading import warn_of_losses
     from gatekeeper._evidence.fidelity.comparing import fidelity
-    from gatekeeper._report.fidelity_text import fidelity_text
+    from gatekeeper._report.evidence.fidelity_text import fidelity_text
 
     # Usage is checked here and not by typer, which would exit with 2.
     try:

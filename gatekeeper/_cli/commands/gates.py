@@ -13,7 +13,7 @@ def command(
     from gatekeeper._authoring.catalogue import common_settings, list_gates
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._model.errors import GatekeeperError, suggest
-    from gatekeeper._report.catalogue_text import gates_text
+    from gatekeeper._report.authoring.catalogue_text import gates_text
 
     installed = list_gates()
     gates = [gate for gate in installed if name in (None, gate["type"])]

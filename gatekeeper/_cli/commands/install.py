@@ -36,11 +36,11 @@ def command(
 
     from gatekeeper._cli.output import warn
     from gatekeeper._engine.policy import Policy
-    from gatekeeper._live.hook.folders import state_folder
-    from gatekeeper._live.install import settings as entries
-    from gatekeeper._live.install.exposure import tools_that_can_write
-    from gatekeeper._live.install.proof import prove
-    from gatekeeper._live.install.settings_file import read_settings, write_settings
+    from gatekeeper._hosts.hook.folders import state_folder
+    from gatekeeper._hosts.install import settings as entries
+    from gatekeeper._hosts.install.exposure import tools_that_can_write
+    from gatekeeper._hosts.install.proof import prove
+    from gatekeeper._hosts.install.settings_file import read_settings, write_settings
     from gatekeeper._model.errors import GatekeeperError
     from gatekeeper._report.escaping import escape
 

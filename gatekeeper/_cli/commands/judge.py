@@ -34,7 +34,7 @@ def command(
     Exits with 1 if the text is blocked or the judge is inconclusive.
     """
     from gatekeeper._cli.output import complain, show, show_json
-    from gatekeeper._report.judge_text import calibration_text, judge_text
+    from gatekeeper._report.suite.judge_text import calibration_text, judge_text
     from gatekeeper._suite.judge.scoring import Judge, require_share
 
     if (file is None) == (items is None):

@@ -33,7 +33,7 @@ def command(
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._report.lint_text import lint_text
+    from gatekeeper._report.authoring.lint_text import lint_text
 
     captures = [path for path in paths[1:] if not path.lower().endswith(".toml")]
     policies = [load_named(path) for path in (paths[0], *(path for path in paths[1:] if path not in captures))]

@@ -27,8 +27,8 @@ def command(
     import sys
     from contextlib import redirect_stdout, suppress
 
+    from gatekeeper._hosts.mcp.proxy import run_proxy
     from gatekeeper._live.enforcer import Enforcer
-    from gatekeeper._live.mcp.proxy import run_proxy
     from gatekeeper._model.errors import GatekeeperError
 
     def warn(text: str) -> None:

@@ -40,7 +40,7 @@ def command(
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
     from gatekeeper._evidence.slice.slicing import failure_slice
-    from gatekeeper._report.slice_text import slice_text, written_notes
+    from gatekeeper._report.evidence.slice_text import slice_text, written_notes
     from gatekeeper._report.text import line
 
     loaded = None if policy is None else load_named(policy)
@@ -87,7 +87,7 @@ def command(
     if output_format == "json":
         show_json(found.to_dict(show_values=show_values) | {"output": written})
     elif output_format == "html":
-        from gatekeeper._report.slice_html import slice_html
+        from gatekeeper._report.evidence.slice_html import slice_html
 
         sys.stdout.writelines(slice_html(found, show_values=show_values, notes=notes))
     else:

@@ -12,7 +12,7 @@ def command(
     from gatekeeper._capture.stats import stats
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._report.stats_text import stats_text
+    from gatekeeper._report.capture.stats_text import stats_text
 
     capture = read_capture(*captures, format=input_format)
     with progress(capture):

@@ -28,9 +28,9 @@ def command(
     from gatekeeper._cli.output import warn
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
     from gatekeeper._model.errors import GatekeeperError
+    from gatekeeper._report.authoring.suggestion_toml import left_out, suggestion_toml
     from gatekeeper._report.escaping import shell_words
     from gatekeeper._report.json_text import json_chunks
-    from gatekeeper._report.suggestion_toml import left_out, suggestion_toml
     from gatekeeper._report.text import count
 
     if output is not None and lexists(output):

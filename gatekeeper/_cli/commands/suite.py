@@ -27,8 +27,8 @@ def command(
     from contextlib import redirect_stdout
 
     from gatekeeper._cli.output import show, show_json, warn
-    from gatekeeper._report.suite_junit import suite_junit
-    from gatekeeper._report.suite_text import suite_text
+    from gatekeeper._report.suite.suite_junit import suite_junit
+    from gatekeeper._report.suite.suite_text import suite_text
     from gatekeeper._suite.report import require_new, write_new
     from gatekeeper._suite.suite import Suite
 

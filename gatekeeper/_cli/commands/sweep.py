@@ -31,7 +31,7 @@ def command(
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
-    from gatekeeper._report.sweep_text import sweep_text
+    from gatekeeper._report.authoring.sweep_text import sweep_text
 
     values = _values(start, stop, step, listed)
     loaded = load_named(policy)

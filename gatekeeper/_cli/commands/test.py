@@ -16,7 +16,7 @@ def command(
     from gatekeeper._authoring.example_runs import run_examples
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
-    from gatekeeper._report.examples_text import examples_text
+    from gatekeeper._report.authoring.examples_text import examples_text
 
     reports = [run_examples(load_named(path)) for path in policies]
     total, failed = sum(len(each.expectations) for each in reports), sum(len(each.failures) for each in reports)

@@ -27,7 +27,7 @@ def command(
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._evidence.trust.score import trust_score
     from gatekeeper._evidence.trust.signal_files import read_signals
-    from gatekeeper._report.trust_text import trust_text
+    from gatekeeper._report.evidence.trust_text import trust_text
 
     result = trust_score(read_signals(*files), strategy)
     minimums = {"min_score": min_score, "min_low": min_low, "min_coverage": min_coverage}

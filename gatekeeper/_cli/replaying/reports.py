@@ -11,7 +11,7 @@ from gatekeeper._capture.inputs import open_input
 from gatekeeper._cli.replaying.request import Request
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._report.json_text import RowSpool, json_chunks
-from gatekeeper._report.listing import Listing
+from gatekeeper._report.review.listing import Listing
 from gatekeeper._review.reviewing import Review
 
 _MOST_ROWS = 500
@@ -59,11 +59,11 @@ class _Listed:
         request, rows, observed, values = self._request, self._rows, self._observed, self._request.show_values
         rows.prefer_failing(review.rules)
         if request.format == "junit":
-            from gatekeeper._report.replay_junit import replay_junit
+            from gatekeeper._report.review.replay_junit import replay_junit
 
             file.writelines(replay_junit(review, rows, show_values=values))
         elif request.format == "markdown":
-            from gatekeeper._report.replay_markdown import replay_markdown
+            from gatekeeper._report.review.replay_markdown import replay_markdown
 
             file.writelines(replay_markdown(review, rows, observed, request.explain_command, show_values=values))
         elif review.empty and request.output is not None:
@@ -71,7 +71,7 @@ class _Listed:
         elif not review.empty:
             from rich.console import Console
 
-            from gatekeeper._report.replay_text import replay_text
+            from gatekeeper._report.review.replay_text import replay_text
 
             console = (
                 Console() if request.output is None else Console(file=file, width=_WIDTH_OF_FILES, color_system=None)
@@ -98,8 +98,8 @@ class _Html:
 
     def write(self, review: Review, file: TextIO) -> None:
         from gatekeeper._evidence.slice.session_steps import session_steps
-        from gatekeeper._report.replay_html import replay_html
-        from gatekeeper._report.review_words import notes
+        from gatekeeper._report.review.replay_html import replay_html
+        from gatekeeper._report.review.review_words import notes
 
         comparison = review.comparison
         for row in self._rows:

@@ -90,7 +90,7 @@ def _write(request: Request, report: Report, review: Review) -> None:
     if request.output is None:
         report.write(review, sys.stdout)
     else:
-        from gatekeeper._report.replay_text import brief
+        from gatekeeper._report.review.replay_text import brief
 
         with replacing(request.output) as file:
             report.write(review, file)

@@ -7,10 +7,10 @@ from pathlib import Path
 from threading import Timer
 
 from gatekeeper import Policy, read_capture, replay
+from gatekeeper._hosts.mcp.calls import Outlets
+from gatekeeper._hosts.mcp.relay import Relay
+from gatekeeper._hosts.mcp.wire import Line
 from gatekeeper._live.enforcer import Enforcer
-from gatekeeper._live.mcp.calls import Outlets
-from gatekeeper._live.mcp.relay import Relay
-from gatekeeper._live.mcp.wire import Line
 from tests.helpers import policy_text, toml
 
 HERE = Path(__file__).parent

@@ -6,8 +6,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from gatekeeper._replay.comparison import Comparison, Divergence, Group, ReplaySummary
-from gatekeeper._report import review_words as words
-from gatekeeper._report.listing import Listing
+from gatekeeper._report.review import review_words as words
+from gatekeeper._report.review.listing import Listing
 from gatekeeper._report.text import Unwrapped, count, indented, line, shortened, styled, table
 from gatekeeper._report.verdicts import (
     blind_spots,

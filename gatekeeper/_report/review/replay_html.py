@@ -10,7 +10,7 @@ from gatekeeper._replay.comparison import Comparison, Divergence, Group
 from gatekeeper._report.escaping import escape
 from gatekeeper._report.html_data import Pool, StepperData
 from gatekeeper._report.html_page import html_page
-from gatekeeper._report.replay_text import caveats, headline
+from gatekeeper._report.review.replay_text import caveats, headline
 
 _CHANGES = ("tightened", "loosened", "rewritten", "unknown")
 _ACTIONS = ("allow", "mutate", "ask", "block")

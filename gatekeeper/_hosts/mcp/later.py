@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper._engine.plan import Plans
+from gatekeeper._hosts.mcp.results import Answer
+from gatekeeper._hosts.mcp.tools import Tools
+from gatekeeper._hosts.mcp.wire import Json, digest, mapping
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.live_session import LiveSession
-from gatekeeper._live.mcp.results import Answer
-from gatekeeper._live.mcp.tools import Tools
-from gatekeeper._live.mcp.wire import Json, digest, mapping
 
 _MOST_PAUSED_CALLS = 1000
 _UNMATCHED = "Result withheld by Gatekeeper: it is not the result of a call that this session let through."

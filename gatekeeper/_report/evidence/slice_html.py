@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from gatekeeper._evidence.slice.slicing import FailureSlice
+from gatekeeper._report.evidence.slice_text import caveats, figures, headline
 from gatekeeper._report.html_data import StepperData
 from gatekeeper._report.html_page import html_page
-from gatekeeper._report.slice_text import caveats, figures, headline
 
 
 def slice_html(found: FailureSlice, *, show_values: bool, notes: Sequence[str] = ()) -> Iterator[str]:

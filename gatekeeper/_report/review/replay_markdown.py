@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 
 from gatekeeper._replay.comparison import Comparison, Divergence
-from gatekeeper._report import review_words as words
-from gatekeeper._report.listing import Listing
 from gatekeeper._report.markdown import bullets, code, table
-from gatekeeper._report.replay_text import asides, caveats, headline
+from gatekeeper._report.review import review_words as words
+from gatekeeper._report.review.listing import Listing
+from gatekeeper._report.review.replay_text import asides, caveats, headline
 from gatekeeper._report.verdicts import reason_of, values_of, why_title
 from gatekeeper._review.reviewing import Review
 

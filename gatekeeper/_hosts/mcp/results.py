@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from gatekeeper._hosts.mcp.tools import Tools
+from gatekeeper._hosts.mcp.wire import INTERNAL_ERROR, Json, Line, Refused, mapping, parse, refusal
 from gatekeeper._live.decision import Decision
-from gatekeeper._live.mcp.tools import Tools
-from gatekeeper._live.mcp.wire import INTERNAL_ERROR, Json, Line, Refused, mapping, parse, refusal
 from gatekeeper._model.values import same_value
 
 _STRUCTURED = "structuredContent"

@@ -6,8 +6,8 @@ from secrets import token_urlsafe
 from time import monotonic
 from typing import Any, NamedTuple
 
+from gatekeeper._hosts.mcp.wire import Id, Json, digest, mapping
 from gatekeeper._live.decision import Decision
-from gatekeeper._live.mcp.wire import Id, Json, digest, mapping
 
 _PREFIX = "gatekeeper-approval-"
 _INPUT = "gatekeeper-approval"

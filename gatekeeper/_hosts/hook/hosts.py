@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, ClassVar, TypeAlias
 
-from gatekeeper._live.hook import prompts
-from gatekeeper._live.hook.shapes import Objects, blanked, has_shape_of, reopened
+from gatekeeper._hosts.hook import prompts
+from gatekeeper._hosts.hook.shapes import Objects, blanked, has_shape_of, reopened
 
 Output: TypeAlias = dict[str, Any]
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gatekeeper._engine.policy import Policy, compiled_of
-from gatekeeper._live.hook.handling import PROBE, PROBE_REFUSAL
-from gatekeeper._live.hook.hosts import HOSTS
-from gatekeeper._live.hook.options import DEFAULT_DEADLINE
+from gatekeeper._hosts.hook.handling import PROBE, PROBE_REFUSAL
+from gatekeeper._hosts.hook.hosts import HOSTS
+from gatekeeper._hosts.hook.options import DEFAULT_DEADLINE
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import ToolCall

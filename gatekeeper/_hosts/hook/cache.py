@@ -12,8 +12,8 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from gatekeeper._engine.policy import Policy, policy_from_spec
-from gatekeeper._live.hook.folders import file_in, is_private, private_folder, remove_idle
-from gatekeeper._live.hook.hashing import short_hash
+from gatekeeper._hosts.hook.folders import file_in, is_private, private_folder, remove_idle
+from gatekeeper._hosts.hook.hashing import short_hash
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.version import VERSION

@@ -7,7 +7,7 @@ from contextlib import suppress
 from threading import Condition, Thread
 from typing import IO
 
-from gatekeeper._live.mcp.wire import EDGE_BYTES, MOST_LINE_BYTES, Line
+from gatekeeper._hosts.mcp.wire import EDGE_BYTES, MOST_LINE_BYTES, Line
 
 _STEP_BYTES = 2**16
 _MOST_WAITING_BYTES = 2 * MOST_LINE_BYTES

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from gatekeeper._gate.history import State
-from gatekeeper._live.hook.folders import file_in, private_folder, remove_idle
+from gatekeeper._hosts.hook.folders import file_in, private_folder, remove_idle
 from gatekeeper._model.errors import GatekeeperError
 
 FORMAT_VERSION = 1

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from gatekeeper._engine.policy import Policy
-from gatekeeper._live.hook.handling import PROBE
+from gatekeeper._hosts.hook.handling import PROBE
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.events import ToolCall
 

@@ -8,7 +8,7 @@ import stat
 from contextlib import suppress
 from time import time
 
-from gatekeeper._live.hook.hashing import short_hash
+from gatekeeper._hosts.hook.hashing import short_hash
 from gatekeeper._model.errors import GatekeeperError
 
 IDLE_DAYS = 30

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from gatekeeper._gate.history import State
+from gatekeeper._hosts.hook.hashing import short_hash
 from gatekeeper._live.decision import Decision
-from gatekeeper._live.hook.hashing import short_hash
 
 # A call that the user turns down gets no event, so without a limit the list for a tool would grow for ever.
 _MOST_WAITING = 256

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gatekeeper._report import review_words as words
 from gatekeeper._report.escaping import escape, xml_text
-from gatekeeper._report.listing import Listing
-from gatekeeper._report.replay_text import caveats, headline
+from gatekeeper._report.review import review_words as words
+from gatekeeper._report.review.listing import Listing
+from gatekeeper._report.review.replay_text import caveats, headline
 from gatekeeper._report.verdicts import reason_of, title_of, values_of
 from gatekeeper._review.reviewing import Review
 from gatekeeper._review.rules import RuleOutcome, kinds_of

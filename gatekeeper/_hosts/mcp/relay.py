@@ -6,13 +6,13 @@ from time import monotonic
 from typing import Any
 
 from gatekeeper._engine.policy import compiled_of
+from gatekeeper._hosts.mcp import wire
+from gatekeeper._hosts.mcp.approvals import Approvals
+from gatekeeper._hosts.mcp.calls import Calls, Outlets, Request
+from gatekeeper._hosts.mcp.later import Tasks
+from gatekeeper._hosts.mcp.tools import Tools
+from gatekeeper._hosts.mcp.wire import Id, Json, Line, Refused, encode, error_response, id_of, mapping
 from gatekeeper._live.enforcer import Enforcer
-from gatekeeper._live.mcp import wire
-from gatekeeper._live.mcp.approvals import Approvals
-from gatekeeper._live.mcp.calls import Calls, Outlets, Request
-from gatekeeper._live.mcp.later import Tasks
-from gatekeeper._live.mcp.tools import Tools
-from gatekeeper._live.mcp.wire import Id, Json, Line, Refused, encode, error_response, id_of, mapping
 
 _CALL = "tools/call"
 _CALL_KEYS = ("name", "arguments", "_meta", "task", "requestState", "inputResponses")

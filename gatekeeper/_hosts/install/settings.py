@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from gatekeeper._live.hook.hosts import HOSTS
-from gatekeeper._live.install.settings_file import read_settings
+from gatekeeper._hosts.hook.hosts import HOSTS
+from gatekeeper._hosts.install.settings_file import read_settings
 from gatekeeper._model.errors import GatekeeperError
 
 _PROGRAM = "gatekeeper-hook"

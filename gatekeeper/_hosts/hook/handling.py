@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from gatekeeper._engine.policy import Policy
 from gatekeeper._engine.store import ScratchStore, Store
+from gatekeeper._hosts.hook.cache import Cache
+from gatekeeper._hosts.hook.folders import state_folder
+from gatekeeper._hosts.hook.hosts import HOSTS, Host, Output
+from gatekeeper._hosts.hook.options import Options
+from gatekeeper._hosts.hook.pairing import Pairing
+from gatekeeper._hosts.hook.sqlite_store import SqliteStore, session_file
 from gatekeeper._live.decision import Decision
-from gatekeeper._live.hook.cache import Cache
-from gatekeeper._live.hook.folders import state_folder
-from gatekeeper._live.hook.hosts import HOSTS, Host, Output
-from gatekeeper._live.hook.options import Options
-from gatekeeper._live.hook.pairing import Pairing
-from gatekeeper._live.hook.sqlite_store import SqliteStore, session_file
 from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.recorder import Recorder

@@ -12,11 +12,11 @@ from threading import Semaphore
 from time import monotonic
 from typing import IO
 
+from gatekeeper._hosts.mcp.calls import Outlets
+from gatekeeper._hosts.mcp.pipes import Writer, in_background, lines_of
+from gatekeeper._hosts.mcp.relay import Relay
+from gatekeeper._hosts.mcp.wire import Line
 from gatekeeper._live.enforcer import Enforcer
-from gatekeeper._live.mcp.calls import Outlets
-from gatekeeper._live.mcp.pipes import Writer, in_background, lines_of
-from gatekeeper._live.mcp.relay import Relay
-from gatekeeper._live.mcp.wire import Line
 from gatekeeper._model.errors import GatekeeperError
 
 _SECONDS_TO_EXIT = 2

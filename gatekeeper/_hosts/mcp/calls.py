@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gatekeeper._hosts.mcp.approvals import Approvals, Question, answer_in, is_yes
+from gatekeeper._hosts.mcp.later import PausedCalls, Tasks
+from gatekeeper._hosts.mcp.results import Answer
+from gatekeeper._hosts.mcp.tools import Tools
+from gatekeeper._hosts.mcp.wire import Id, Json, encode, mapping, refusal, response
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.live_session import DENIED, LiveSession
-from gatekeeper._live.mcp.approvals import Approvals, Question, answer_in, is_yes
-from gatekeeper._live.mcp.later import PausedCalls, Tasks
-from gatekeeper._live.mcp.results import Answer
-from gatekeeper._live.mcp.tools import Tools
-from gatekeeper._live.mcp.wire import Id, Json, encode, mapping, refusal, response
 from gatekeeper._model.events import ToolCall
 
 _NOBODY = "it needs approval, and this client cannot be asked"

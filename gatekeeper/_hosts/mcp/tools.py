@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from gatekeeper._engine.context import NO_HISTORY
 from gatekeeper._engine.pipeline import decide
 from gatekeeper._engine.plan import Pipeline, Plans
-from gatekeeper._live.mcp.wire import Json, folded, mapping, misspelt
+from gatekeeper._hosts.mcp.wire import Json, folded, mapping, misspelt
 from gatekeeper._model.events import ToolCall
 
 

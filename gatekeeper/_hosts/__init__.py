@@ -1,0 +1,1 @@
+"""Enforcing a policy inside other programs: coding agents and MCP clients."""

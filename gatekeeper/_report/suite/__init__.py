@@ -1,0 +1,1 @@
+"""Rendering what `_suite` finds."""
