@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from tests.evidence.judge_stub import completion, scored, serving
 from tests.helpers import ROOT, write_lines
+from tests.suite.judge_stub import completion, scored, serving
 
 pytest.importorskip("openai")
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from gatekeeper import Blocked, GatekeeperError, Guard
 from tests.helpers import load, policy, policy_text
-from tests.live.test_hook import TOKEN
+from tests.hosts.test_hook import TOKEN
 
 CAP = {"type": "argument_limit", "arg": "amount", "max": 10}
 WORD = {"type": "pattern", "pattern": "classifie[d]"}

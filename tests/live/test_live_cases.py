@@ -6,7 +6,7 @@ import pytest
 
 from gatekeeper._live.guard import Blocked, Guard
 from tests.helpers import policy, shared
-from tests.live.hooking import Hook, action_of
+from tests.hosts.hooking import Hook, action_of
 
 CASES = tomllib.loads(shared("cases/verdicts.toml").read_text())["case"]
 

@@ -11,8 +11,8 @@ from gatekeeper._hosts.hook import prompts
 from gatekeeper._hosts.hook.handling import handle
 from gatekeeper._hosts.hook.options import Options
 from gatekeeper_formats import _gemini_parts, claude_code
-from tests.live.hooking import Hook, action_of
-from tests.live.test_hook import CAP, CLAMP, TOKEN, TOTAL, result_gate
+from tests.hosts.hooking import Hook, action_of
+from tests.hosts.test_hook import CAP, CLAMP, TOKEN, TOTAL, result_gate
 
 ASK = CAP | {"id": "ask", "action": "ask", "tools": "pay"}
 

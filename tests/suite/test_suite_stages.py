@@ -9,9 +9,9 @@ from gatekeeper._model.version import VERSION
 from gatekeeper._suite.judge.scoring import Judge
 from gatekeeper._suite.suite import Suite
 from gatekeeper.plugin import Turn
-from tests.evidence.judge_stub import drip, scored, serving
-from tests.evidence.test_suite import replying, statuses
 from tests.helpers import ROOT, call, policy, returned, write_lines
+from tests.suite.judge_stub import drip, scored, serving
+from tests.suite.test_suite import replying, statuses
 
 RUN, CHAT = ROOT / "captures/refund-run.jsonl", ROOT / "captures/refund-chat.jsonl"
 CAP = policy({"type": "argument_limit", "tools": ["pay"], "arg": "amount", "max": 5})

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from gatekeeper._hosts.mcp.wire import MOST_LINE_BYTES
-from tests.live.mcp_proxy.proxying import YES, Piped, as_line, request, tool_call
+from tests.hosts.mcp_proxy.proxying import YES, Piped, as_line, request, tool_call
 
 LIMIT = {"type": "argument_limit", "arg": "amount", "max": 100}
 SILENT = {"write": ""}

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from tests.helpers import shared
-from tests.live.mcp_proxy.proxying import STATELESS, YES, Wired, text, tool_call
+from tests.hosts.mcp_proxy.proxying import STATELESS, YES, Wired, text, tool_call
 
 CASES = tomllib.loads(shared("cases/verdicts.toml").read_text())["case"]
 

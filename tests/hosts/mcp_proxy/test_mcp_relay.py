@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.live.mcp_proxy.proxying import STATELESS, YES, Wired, as_line, request, text, tool_call
+from tests.hosts.mcp_proxy.proxying import STATELESS, YES, Wired, as_line, request, text, tool_call
 
 MASK = "████████"
 REDACT = {"type": "pattern", "pattern": "pin-[0-9]+|4242", "action": "redact"}

@@ -13,8 +13,8 @@ from contextlib import closing, suppress
 import pytest
 
 from gatekeeper import Policy, check, read_capture
+from tests.hosts.hooking import PROGRAM, Hook, action_of
 from tests.live import plugin_gates
-from tests.live.hooking import PROGRAM, Hook, action_of
 
 BUDGET = {"id": "ten", "type": "budget", "max_calls": 10}
 

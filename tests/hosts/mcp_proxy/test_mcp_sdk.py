@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult
 
-from tests.live.mcp_proxy.proxying import YES, Setup
+from tests.hosts.mcp_proxy.proxying import YES, Setup
 
 GATES = [
     {"type": "forbidden_tool", "tools": ["wipe"], "id": "no-wipe"},

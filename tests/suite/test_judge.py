@@ -6,8 +6,8 @@ import pytest
 
 from gatekeeper import GatekeeperError, Policy, PolicyError, signals_from
 from gatekeeper._suite.judge.scoring import MAX_CHARACTERS, Judge
-from tests.evidence.judge_stub import completion, drip, scored, serving, status
 from tests.helpers import policy, write_lines
+from tests.suite.judge_stub import completion, drip, scored, serving, status
 
 pytest.importorskip("openai")
 

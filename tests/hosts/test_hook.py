@@ -14,7 +14,7 @@ from gatekeeper._hosts.hook.hosts import HOSTS
 from gatekeeper._hosts.hook.options import Options
 from gatekeeper._policy import loading
 from tests.helpers import policy_text
-from tests.live.hooking import Hook, action_of
+from tests.hosts.hooking import Hook, action_of
 
 CAP = {"id": "cap", "type": "argument_limit", "arg": "amount", "max": 10}
 CLAMP = {"type": "clamp", "arg": "amount", "max": 10}

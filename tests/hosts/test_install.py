@@ -5,7 +5,7 @@ import pytest
 
 from gatekeeper._hosts.install import settings
 from tests.helpers import ROOT, policy_text
-from tests.live.hooking import action_of
+from tests.hosts.hooking import action_of
 
 FILES = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json", "gemini": ".gemini/settings.json"}
 THEIRS = {"type": "command", "command": "lint 'it"}
