@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from gatekeeper import Policy, ToolCall, check, read_capture
 from gatekeeper._authoring.suggest.suggestion import suggest_policy
-from gatekeeper._engine.policy import policy_of
-from gatekeeper._policy.loading import load_policy
+from gatekeeper._engine.policy import load_policy
 from gatekeeper._report.authoring.suggestion_toml import suggestion_toml
 from gatekeeper.plugin import Event, SessionInfo, to_number
 
@@ -89,7 +88,7 @@ def stops(policy: Policy, probe: ToolCall) -> bool:
 def trial(learnt: list[Session], held_out: list[Session]) -> Trial:
     own, other = ([event for session in half for event in session] for half in (learnt, held_out))
     suggestion = suggest_policy(own)
-    policy = policy_of(load_policy("suggested.toml", lambda _: suggestion_toml(suggestion)))
+    policy = load_policy("suggested.toml", lambda _: suggestion_toml(suggestion))
     mine, theirs = check(own, policy).summary, check(other, policy)
     stopped = [row.verdict.gate for row in theirs.verdicts if row.verdict.action != "allow"]
     outcomes = [stops(policy, probe) for probe in probes([each for each in own if isinstance(each, ToolCall)])]

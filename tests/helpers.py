@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from gatekeeper import ToolCall, ToolResult, check
-from gatekeeper._engine.policy import policy_of
-from gatekeeper._policy.loading import load_policy
+from gatekeeper._engine.policy import load_policy
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -41,7 +40,7 @@ def policy_text(*gates, **top):
 def load(text, **other_files):
     """A policy from the text of `policy.toml`. Other files are named without `.toml`."""
     files = {"policy.toml": text} | {f"{name}.toml": content for name, content in other_files.items()}
-    return policy_of(load_policy("policy.toml", files.__getitem__))
+    return load_policy("policy.toml", files.__getitem__)
 
 
 def policy(*gates, **top):

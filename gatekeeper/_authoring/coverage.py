@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
+from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import SKIPPED, CompiledGate
 from gatekeeper._engine.judgement import Judgement
@@ -12,9 +13,9 @@ from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event
-from gatekeeper._replay.envelope import envelope
+from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.opinions import opinions_of, polling
-from gatekeeper._replay.run import AssumeAsk, Reading, Run
+from gatekeeper._replay.run import AssumeAsk, Run
 
 Cover: TypeAlias = Literal["named", "catch_all", "observed", "results", "none"]
 
@@ -104,7 +105,7 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
             if verdict.with_observers is not None:
                 _count(verdict.with_observers, observing)
     tools = [_tool(compiled, tool, count) for tool, count in calls.most_common()]
-    return CoverageReport(rows, tools, run.reading, envelope(events, policy=policy) | {"assume_ask": assume_ask})
+    return CoverageReport(rows, tools, run.reading, policy_envelope(events, policy=policy) | {"assume_ask": assume_ask})
 
 
 def _count(verdict: Judgement, rows: dict[CompiledGate, GateCoverage]) -> None:

@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gatekeeper._authoring.sweep_values import Number, distinct, find_setting, is_number, with_value
+from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.events import Event
-from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.run import AssumeAsk, Reading, Run
+from gatekeeper._replay.envelope import policy_envelope
+from gatekeeper._replay.run import AssumeAsk, Run
 from gatekeeper._replay.unmatched import Unmatched
 
 
@@ -93,7 +94,7 @@ def sweep(
         point.sessions_stopped = sum(bits >> side & 1 for bits in stopped)
         point.sessions_unknown = sum(bits >> side & 1 for bits in interrupted) - point.sessions_stopped
     unmatched = [each for each in run.finder.unmatched(["policy"] * len(points), tracks) if each.gate == gate][:1]
-    made_from = envelope(events, policy=policy) | {"assume_ask": assume_ask}
+    made_from = policy_envelope(events, policy=policy) | {"assume_ask": assume_ask}
     observes = swept not in compiled.enforced.gates
     return SweepReport(gate, setting, current, swept.gate.stage, observes, points, unmatched, reading, made_from)
 

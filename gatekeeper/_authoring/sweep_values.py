@@ -8,12 +8,13 @@ from itertools import count, islice
 from math import isfinite
 from typing import Any, TypeAlias, get_args
 
-from gatekeeper._engine.assembly import WrittenGate, assemble
+from gatekeeper._engine.assembly import assemble
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.policy import Policy, policy_of
 from gatekeeper._model.errors import GatekeeperError, PolicyError, suggest
 from gatekeeper._model.settings import SettingError, settings_of
+from gatekeeper._policy.loading import WrittenGate
 
 Number: TypeAlias = int | float
 

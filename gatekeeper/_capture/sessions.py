@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.inputs import STDIN
-from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._capture.reading import Reading
 from gatekeeper._model.events import (
     Approval,
     Event,
@@ -19,11 +19,8 @@ from gatekeeper._model.events import (
     ToolCall,
     ToolResult,
     Turn,
-    Unreadable,
-    Unsupported,
 )
 from gatekeeper._model.values import parse_arguments
-from gatekeeper._replay.run import Reading
 
 
 @dataclass(slots=True)
@@ -163,12 +160,7 @@ def recorded_sessions(
     """Each session as soon as it is over. Only the calls of tools that `needs_arguments` keep theirs."""
     running: dict[str, RecordedSession] = {}
     calls_when_ended: dict[str, int] = {}
-    for event in events:
-        if isinstance(event, (Unreadable, Unsupported)):
-            reading.note(event)
-            continue
-        if not hasattr(event, "session"):
-            raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
+    for event in reading.session_events(events):
         session = running.get(event.session)
         if session is None:
             ended = event.session in calls_when_ended

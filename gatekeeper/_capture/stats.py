@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gatekeeper._capture.capture import Capture
-from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._capture.reading import Reading, envelope
 from gatekeeper._model.events import (
     NOT_RECORDED,
     Approval,
@@ -14,16 +14,14 @@ from gatekeeper._model.events import (
     Gap,
     Message,
     SessionEnd,
+    SessionEvent,
     SessionInfo,
     ToolCall,
     ToolResult,
     Turn,
     Unreadable,
-    Unsupported,
 )
 from gatekeeper._model.values import parse_arguments, to_seconds
-from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.run import MOST_UNREADABLE_LISTED
 
 
 @dataclass
@@ -118,7 +116,8 @@ def stats(events: Iterable[Event]) -> Stats:
 
 class _Tally:
     def __init__(self) -> None:
-        self._stats = Stats()
+        self._reading = Reading()
+        self._stats = Stats(unreadable=self._reading.first_unreadable)
         self._sessions: set[str] = set()
         self._with_gaps: set[str] = set()
         self._truncated: set[str] = set()
@@ -127,18 +126,16 @@ class _Tally:
         self._kinds: Counter[str] = Counter()
 
     def add(self, event: Event) -> None:
+        if isinstance(event, SessionEvent):
+            self._sessions.add(event.session)
+            self._add_to_session(event)
+            return
+        self._reading.note(event)
         if isinstance(event, Unreadable):
             # Without the place, so that like faults are counted together.
             self._causes[event.cause.partition(" at column ")[0]] += 1
-            if len(self._stats.unreadable) < MOST_UNREADABLE_LISTED:
-                self._stats.unreadable.append(event)
-        elif isinstance(event, Unsupported):
-            self._kinds[event.kind] += 1
-        elif hasattr(event, "session"):
-            self._sessions.add(event.session)
-            self._add_to_session(event)
         else:
-            raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
+            self._kinds[event.kind] += 1
 
     def report(self) -> Stats:
         report, summary = self._stats, self._stats.summary

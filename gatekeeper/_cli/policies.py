@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from gatekeeper._engine.policy import Policy, policy_of
+from gatekeeper._engine.policy import Policy, load_policy
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
-from gatekeeper._policy.loading import load_policy
 
 
 class NamedPolicy(NamedTuple):
@@ -64,4 +63,4 @@ def _load(path: str, read: Callable[[str], str]) -> NamedPolicy:
         texts[file] = read(file)
         return texts[file]
 
-    return NamedPolicy(policy_of(load_policy(path, remember)), texts)
+    return NamedPolicy(load_policy(path, remember), texts)

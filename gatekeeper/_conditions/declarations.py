@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from gatekeeper._conditions.scope import Scope
-from gatekeeper._engine.compiled_gate import refuse_unusable_tools
+from gatekeeper._gate.patterns import refuse_unusable_tools
 from gatekeeper._model.settings import SettingError, validate_settings
 
 _CEL_WORDS = (

@@ -1,33 +1,21 @@
 """From gates as their author wrote them, in a file or in code, to a compiled policy."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from gatekeeper._engine.compiled import CompiledPolicy, scope_of
+from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
-from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._policy.examples import parse_examples
-from gatekeeper._policy.spec import GateSpec, PolicySpec
-
-
-@dataclass(frozen=True)
-class WrittenGate:
-    """A gate with only the settings that were given. `blame` turns a `SettingError` into one that says where."""
-
-    spec: GateSpec
-    blame: Callable[[SettingError], GatekeeperError]
-
-    def blamed(self) -> AbstractContextManager[None]:
-        return _blaming(self.blame)
+from gatekeeper._policy.loading import WrittenGate
+from gatekeeper._policy.spec import PolicySpec
 
 
 def assemble(spec: PolicySpec, written: Sequence[WrittenGate]) -> CompiledPolicy:
     """Validate the gates, give them their ids, and compile them."""
-    scope = scope_of(spec)
+    scope = spec.scope()
     counts: Counter[str] = Counter()
     gates: dict[str, CompiledGate] = {}
     for each in sorted(written, key=lambda each: each.spec.kind.stage):
@@ -51,15 +39,3 @@ def _complete(kind: type, given: dict[str, Any], default_id: str) -> dict[str, A
     for name in ("tools", "when"):
         settings[name] = [settings[name]] if isinstance(settings[name], str) else settings[name]
     return settings | {"id": settings["id"] or default_id, "when": settings["when"] or None}
-
-
-@contextmanager
-def _blaming(blame: Callable[[SettingError], GatekeeperError]) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as failure:
-        raise blame(failure) from None
-    except GatekeeperError:
-        raise
-    except Exception as failure:
-        raise blame(SettingError((), f"the gate could not be set up: {type(failure).__name__}: {failure}")) from failure

@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from gatekeeper._conditions.scope import Scope
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.plan import Plans
-from gatekeeper._model.values import to_seconds
 from gatekeeper._policy.spec import PolicySpec
-
-
-def scope_of(spec: PolicySpec) -> Scope:
-    return Scope(to_seconds(spec.now), spec.facts, spec.definitions)
 
 
 class CompiledPolicy:
@@ -20,7 +14,7 @@ class CompiledPolicy:
     def __init__(self, spec: PolicySpec, gates: Sequence[CompiledGate] | None = None) -> None:
         self.spec = spec
         if gates is None:
-            scope = scope_of(spec)
+            scope = spec.scope()
             gates = [CompiledGate(gate, scope) for gate in spec.gates]
         self.gates = gates
         enforced = [gate for gate in gates if "observe" not in (spec.mode, gate.gate.mode)]

@@ -1,6 +1,6 @@
 """A gate made ready to run: one plain callable with its `when`, its state and its safeguards around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +13,7 @@ from gatekeeper._gate.answer import Answer, answer_for, gate_error, is_well_form
 from gatekeeper._gate.base import ArgumentGate, Gate, Screen, Truth
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of
-from gatekeeper._gate.patterns import ToolPatterns, refuse_joined_names
+from gatekeeper._gate.patterns import ToolPatterns, refuse_unusable_tools
 from gatekeeper._model.errors import suggest
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.settings import SettingError
@@ -212,11 +212,3 @@ def _with_required(check: Check, paths: ArgumentPaths) -> Check:
         return Answer("object", "required", f"{absent} is required", (absent,))
 
     return check_required
-
-
-def refuse_unusable_tools(patterns: Sequence[str], hint_if_empty: str) -> None:
-    """Raises `SettingError` for a `tools` setting that no call could match."""
-    if not patterns:
-        raise SettingError("tools", "'tools' names no tool", hint_if_empty)
-    for position, pattern in enumerate(patterns):
-        refuse_joined_names(pattern, ("tools", position))

@@ -1,13 +1,13 @@
 """The public face of a policy."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import cached_property, partial
 from os import PathLike, fspath
 from pathlib import PurePath
 from typing import Any, Literal
 
-from gatekeeper._engine.compiled import CompiledPolicy, scope_of
+from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.ledger import Conduct
 from gatekeeper._engine.session import Session
 from gatekeeper._gate.base import Gate
@@ -36,8 +36,8 @@ class Policy:
         define: Mapping[str, str] | None = None,
     ) -> None:
         from gatekeeper._conditions.declarations import validate_definition, validated_facts
-        from gatekeeper._engine.assembly import WrittenGate, assemble
-        from gatekeeper._policy.loading import validate_top_level
+        from gatekeeper._engine.assembly import assemble
+        from gatekeeper._policy.loading import WrittenGate, validate_top_level
 
         settings: dict[str, Any] = {"name": name, "after_mutate": after_mutate, "mode": mode, "now": now}
         tables, definitions = _lists(list(facts)), dict(define or {})
@@ -45,7 +45,7 @@ class Policy:
             validate_top_level(settings | {"fact": tables, "define": definitions})
             spec = PolicySpec(**settings, facts=validated_facts(tables), definitions=definitions)
             for defined in definitions:
-                validate_definition(defined, scope_of(spec))
+                validate_definition(defined, spec.scope())
         except SettingError as failure:
             raise PolicyError(failure.problem, hint=failure.hint) from None
         written = [WrittenGate(_spec_of(gate), partial(_blame, number)) for number, gate in enumerate(gates, 1)]
@@ -54,9 +54,7 @@ class Policy:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Policy":
         """Read a policy file. Raises `PolicyError` with the file, the line and a hint."""
-        from gatekeeper._policy.loading import load_policy
-
-        return policy_of(load_policy(fspath(path)))
+        return load_policy(fspath(path))
 
     @property
     def name(self) -> str:
@@ -77,6 +75,14 @@ class Policy:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return policy_from_spec, (self._compiled.spec,)
+
+
+def load_policy(path: str, read: Callable[[str], str] | None = None) -> Policy:
+    """`Policy.load`, where `read` gives the text of each file."""
+    from gatekeeper._engine.assembly import assemble
+    from gatekeeper._policy.loading import read_policy
+
+    return policy_of(assemble(*read_policy(path, read)))
 
 
 def compiled_of(policy: Policy) -> CompiledPolicy:

@@ -25,6 +25,14 @@ class ToolPatterns:
         return name in self._names or (self._globs is not None and self._globs.match(name) is not None)
 
 
+def refuse_unusable_tools(patterns: Sequence[str], hint_if_empty: str) -> None:
+    """Raises `SettingError` for a `tools` setting that no call could match."""
+    if not patterns:
+        raise SettingError("tools", "'tools' names no tool", hint_if_empty)
+    for position, pattern in enumerate(patterns):
+        refuse_joined_names(pattern, ("tools", position))
+
+
 def refuse_joined_names(pattern: str, setting: KeyPath) -> None:
     """Raises `SettingError` for what is meant as several names, or as a regular expression, and would match no tool."""
     if pattern != pattern.strip() or not pattern or any(mark in pattern for mark in ",|") or pattern[:2] == ".*":

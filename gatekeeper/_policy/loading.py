@@ -1,7 +1,8 @@
 """Reading a policy file and the files that it extends."""
 
 import os.path
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -9,9 +10,7 @@ from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from gatekeeper._conditions.declarations import validate_definition, validate_definition_names, validated_facts
-from gatekeeper._engine.assembly import WrittenGate, assemble
-from gatekeeper._engine.compiled import CompiledPolicy, scope_of
-from gatekeeper._model.errors import PolicyError
+from gatekeeper._model.errors import GatekeeperError, PolicyError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
@@ -38,7 +37,27 @@ class PolicyFile:
     result_gate: Annotated[list[dict[str, Any]], "gates on results, in order"] = field(default_factory=list)
 
 
-def load_policy(path: str, read: Callable[[str], str] | None = None) -> CompiledPolicy:
+@dataclass(frozen=True)
+class WrittenGate:
+    """A gate with only the settings that were given. `blame` turns a `SettingError` into one that says where."""
+
+    spec: GateSpec
+    blame: Callable[[SettingError], GatekeeperError]
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except SettingError as failure:
+            raise self.blame(failure) from None
+        except GatekeeperError:
+            raise
+        except Exception as failure:
+            problem = f"the gate could not be set up: {type(failure).__name__}: {failure}"
+            raise self.blame(SettingError((), problem)) from failure
+
+
+def read_policy(path: str, read: Callable[[str], str] | None = None) -> tuple[PolicySpec, list[WrittenGate]]:
     """Raises `PolicyError`. `read` gives the text of a file, by default from the disk."""
     loader = _Loader(read or partial(read_text, error=PolicyError))
     top = loader.include(path, loader.read(path), ())
@@ -46,10 +65,10 @@ def load_policy(path: str, read: Callable[[str], str] | None = None) -> Compiled
     spec = PolicySpec(**settings, file=path, files=loader.files, facts=loader.facts, definitions=loader.definitions)
     for name, document in loader.defined_in.items():
         try:
-            validate_definition(name, scope_of(spec))
+            validate_definition(name, spec.scope())
         except SettingError as failure:
             raise _blame(document, (), failure) from None
-    return assemble(spec, loader.gates)
+    return spec, loader.gates
 
 
 def validate_top_level(table: dict[str, Any]) -> None:

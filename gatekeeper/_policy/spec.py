@@ -5,7 +5,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from importlib import import_module
 from typing import Any
 
+from gatekeeper._conditions.scope import Scope
 from gatekeeper._gate.base import Gate
+from gatekeeper._model.values import to_seconds
 from gatekeeper._model.version import VERSION
 
 COMMON_SETTINGS = tuple(common.name for common in fields(Gate))
@@ -46,6 +48,9 @@ class PolicySpec:
     facts: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The settings of each fact, defaults included, by its name."""
     definitions: dict[str, str] = field(default_factory=dict)
+
+    def scope(self) -> Scope:
+        return Scope(to_seconds(self.now), self.facts, self.definitions)
 
     def fingerprint(self) -> str:
         settings = vars(replace(self, gates=[], file=None, files=[]))

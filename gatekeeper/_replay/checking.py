@@ -7,7 +7,7 @@ from typing import Any
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.events import Event, Unreadable
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._replay.envelope import envelope
+from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.rows import Row, place_of
 from gatekeeper._replay.run import UNJUDGED, AssumeAsk, Run
 from gatekeeper._replay.unmatched import Unmatched
@@ -116,4 +116,4 @@ class Check:
             setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)
         report.unreadable, report.unmatched = reading.first_unreadable, run.finder.unmatched(["policy"], tracks)
-        report.envelope = envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}
+        report.envelope = policy_envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}

@@ -11,7 +11,7 @@ from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Unsupported
 from gatekeeper._model.verdict import Provenance
 from gatekeeper._replay.checking import CheckedCall
-from gatekeeper._replay.envelope import envelope
+from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.rows import Row, parse_ref, place_of
 from gatekeeper._replay.run import AssumeAsk, Decision, Run
 
@@ -78,7 +78,7 @@ def explain(
             Row(row.session, at, calls[at], "call", False) for at in sorted(relied_on & {*calls})
         ]
     explanation.calls_read, explanation.unreadable = search.calls_read, run.reading.first_unreadable
-    explanation.envelope = envelope(events, policy=policy)
+    explanation.envelope = policy_envelope(events, policy=policy)
     return explanation
 
 

@@ -9,7 +9,7 @@ from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._replay.comparison import Comparison, Divergence, Group, LabelGroup
 from gatekeeper._replay.diverging import LEFT_OUT, Question, divergences
-from gatekeeper._replay.envelope import envelope
+from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._replay.row_files import fetch, park
 from gatekeeper._replay.run import UNJUDGED, AssumeAsk
@@ -115,7 +115,7 @@ class Replay:
         comparison.labels = sorted(self._labels.values(), key=lambda group: (group.value is None, group.value))
         comparison.unreadable = reading.first_unreadable
         comparison.unmatched = run.finder.unmatched(("baseline", "candidate"), run.tracks.values())
-        comparison.envelope = envelope(self._events, baseline=question.baseline, candidate=question.candidate)
+        comparison.envelope = policy_envelope(self._events, baseline=question.baseline, candidate=question.candidate)
         comparison.envelope |= {"assume_ask": question.assume_ask, "selection": question.selection.to_dict()}
 
     def _count_session(self, track: Track) -> None:

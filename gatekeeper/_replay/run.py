@@ -1,9 +1,10 @@
 """Walking a capture under several policies at once, each with its own state for each session."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.context import NO_HISTORY
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.ledger import Conduct
@@ -21,8 +22,6 @@ from gatekeeper._model.events import (
     SessionInfo,
     ToolCall,
     ToolResult,
-    Unreadable,
-    Unsupported,
 )
 from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
@@ -32,7 +31,6 @@ from gatekeeper._replay.unmatched import MatchFinder
 
 AssumeAsk: TypeAlias = Literal["approved", "denied"]
 
-MOST_UNREADABLE_LISTED = 1000
 STOPPING = ("ask", "block", "unknown")
 UNJUDGED = ("stray_results", "unjudged_edits", "out_of_order")
 """The counts in a track that every summary reports under the same names."""
@@ -51,31 +49,6 @@ class Decision(NamedTuple):
     call: ToolCall
     verdicts: Sequence[Judgement | None]
     kind: Literal["call", "edit", "result"] = "call"
-
-
-@dataclass
-class Reading:
-    """How much of a capture there was, and how much could not be read."""
-
-    sessions: int = 0
-    calls: int = 0
-    unreadable: int = 0
-    unsupported: int = 0
-    first_unreadable: list[Unreadable] = field(default_factory=list)
-
-    def note(self, event: Unreadable | Unsupported) -> None:
-        if isinstance(event, Unsupported):
-            self.unsupported += 1
-            return
-        self.unreadable += 1
-        if self.unreadable <= MOST_UNREADABLE_LISTED:
-            self.first_unreadable.append(event)
-
-    def extend(self, later: "Reading") -> None:
-        """Add the losses of the next part of the capture."""
-        self.unreadable += later.unreadable
-        self.unsupported += later.unsupported
-        self.first_unreadable += later.first_unreadable[: MOST_UNREADABLE_LISTED - len(self.first_unreadable)]
 
 
 class Run:
@@ -191,11 +164,9 @@ class Run:
         return decision
 
     def _other(self, event: Any) -> Decision | None:
-        if isinstance(event, (Unreadable, Unsupported)):
+        if not hasattr(event, "session"):
             self.losses.note(event)
             return None
-        if not hasattr(event, "session"):
-            raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
         track = self._track(event.session)
         track.seen |= not isinstance(event, Gap)
         if isinstance(event, SessionInfo):

@@ -9,7 +9,7 @@ its edits are named as well.
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from gatekeeper._engine.compiled import CompiledPolicy, scope_of
+from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._replay.comparison import Group
 from gatekeeper._review.edits import Edit, PolicyDiff
@@ -222,7 +222,7 @@ def _used_by(gate: CompiledGate, policy: CompiledPolicy) -> set[tuple[str, str |
     for expression in (*(gate.gate.when or ()), *gate.gate.expressions.values()):
         from gatekeeper._conditions.condition import Condition
 
-        now, facts, definitions = Condition(expression, (), scope_of(policy.spec), gate.gate.stage).depends_on
+        now, facts, definitions = Condition(expression, (), policy.spec.scope(), gate.gate.stage).depends_on
         used |= {("fact", fact["name"]) for fact in facts.values()} | {("definition", name) for name in definitions}
         used |= set() if now is None else {("policy", "now")}
     return used

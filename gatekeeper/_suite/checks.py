@@ -6,13 +6,13 @@ from inspect import isawaitable
 from typing import Any, ClassVar
 from unicodedata import normalize
 
+from gatekeeper._capture.reading import Reading
 from gatekeeper._capture.sessions import recorded_sessions
 from gatekeeper._evidence.contract.rules import differing_paths
 from gatekeeper._evidence.contract.terms import Contract, tools
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._model.deadline import within
 from gatekeeper._model.settings import SettingError
-from gatekeeper._replay.run import Reading
 from gatekeeper._suite.plugins import CheckResult, SuiteCheck, SuiteItem, SuiteStage, crashed, name_of
 
 NO_ANSWER = CheckResult("not_evaluable", "no answer is recorded")

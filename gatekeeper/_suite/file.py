@@ -16,13 +16,14 @@ from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
 from gatekeeper._registry import Installed
+from gatekeeper._suite.builder import CaseKeys, SuiteBuilder
 from gatekeeper._suite.checks import ContainsExpected, ExpectedArguments, ExpectedTools, NonEmpty
 from gatekeeper._suite.judge.prompt import RUBRICS
 from gatekeeper._suite.judge.scoring import Judge
 from gatekeeper._suite.plugins import SuiteCheck, SuiteStage, installed_checks, installed_stages
 from gatekeeper._suite.stages import File
-from gatekeeper._suite.suite import CaseKeys, Suite
 
+_Built = TypeVar("_Built", bound=SuiteBuilder)
 _Part = TypeVar("_Part", SuiteStage, SuiteCheck)
 
 
@@ -95,14 +96,14 @@ _PATH_KEYS = ("file", "candidate", "baseline", "chat_trace")
 _JUDGE_KEYS = ("endpoint", "model", "key_env", "timeout", "parameters")
 
 
-def load_suite(path: File) -> Suite:
+def load_suite(path: File, kind: type[_Built]) -> _Built:
     """Raises `GatekeeperError` with file, line and hint."""
     document = TomlDocument.parse(fspath(path), read_text(fspath(path)))
     keys, folder = document.data, Path(path).parent
     with _at(document):
         _require_shape(keys)
     version = keys.get("agent_version")
-    suite = Suite(keys.get("name", Path(path).stem), agent_version=None if version is None else str(version))
+    suite = kind(keys.get("name", Path(path).stem), agent_version=None if version is None else str(version))
     with _at(document, "tolerance"):
         suite.tolerate(**keys.get("tolerance", {}))
     for position, case in enumerate(keys.get("case", ())):
@@ -159,7 +160,7 @@ def _require_shape(keys: Mapping[str, Any]) -> None:
         raise SettingError((), "the suite has nothing to run", hint)
 
 
-def _add_stage(suite: Suite, settings: dict[str, Any], folder: Path) -> None:
+def _add_stage(suite: SuiteBuilder, settings: dict[str, Any], folder: Path) -> None:
     kind = _kind(settings, "stage", _STAGES, installed_stages())
     if kind not in _STAGES:
         suite.stage(_built(installed_stages()[kind].provides, settings, folder))
@@ -175,7 +176,7 @@ def _add_stage(suite: Suite, settings: dict[str, Any], folder: Path) -> None:
     getattr(suite, kind)(**settings)
 
 
-def _add_check(suite: Suite, settings: dict[str, Any], folder: Path) -> None:
+def _add_check(suite: SuiteBuilder, settings: dict[str, Any], folder: Path) -> None:
     kind = _kind(settings, "check", _CHECKS | {"python": _Function}, installed_checks())
     if kind == "python":
         validate_settings(_Function, settings)

@@ -7,13 +7,13 @@ from functools import partial
 from typing import Any
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.reading import Reading
 from gatekeeper._capture.sessions import recorded_sessions
 from gatekeeper._model.deadline import Caller, Overdue
 from gatekeeper._model.errors import GatekeeperError, RecordError
-from gatekeeper._model.events import Event, Gap, Message, SessionEnd, SessionEvent, ToolCall, Unreadable, Unsupported
+from gatekeeper._model.events import Event, Gap, Message, SessionEnd, SessionEvent, ToolCall
 from gatekeeper._model.native import native_events
 from gatekeeper._model.values import parse_arguments
-from gatekeeper._replay.run import Reading
 from gatekeeper._suite.plugins import CheckResult, SuiteItem, crashed
 
 _REPLIES = "return text, or (text, events) with a list of events or of native records"
@@ -34,16 +34,13 @@ class Gathered:
     def sessions(self, events: Iterable[Event]) -> dict[str, list[SessionEvent]]:
         """The events by session. What could not be read is counted."""
         found: dict[str, list[SessionEvent]] = {}
-        for event in events:
-            if not isinstance(event, Event):
-                raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
+        lost = self.reading.unreadable + self.reading.unsupported
+        for event in self.reading.session_events(events):
             self.records += not isinstance(event, Gap)
-            if isinstance(event, (Unreadable, Unsupported)):
-                self.reading.note(event)
-                continue
             if isinstance(event, ToolCall):
                 event = replace(event, arguments=parse_arguments(event.arguments))
             found.setdefault(event.session, []).append(event)
+        self.records += self.reading.unreadable + self.reading.unsupported - lost
         return found
 
     def add(self, item: SuiteItem) -> None:

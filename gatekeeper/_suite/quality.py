@@ -9,8 +9,9 @@ from typing import Any, ClassVar
 
 from gatekeeper._model.settings import SettingError
 from gatekeeper._suite.checks import NO_ANSWER, awaited
+from gatekeeper._suite.judge.calibration import require_repeats
 from gatekeeper._suite.judge.endpoint import read_key, require_client
-from gatekeeper._suite.judge.scoring import Judge, require_repeats, require_share
+from gatekeeper._suite.judge.scoring import Judge, require_share
 from gatekeeper._suite.plugins import CheckResult, SuiteItem, SuiteStage, crashed
 
 

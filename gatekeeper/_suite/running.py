@@ -9,10 +9,10 @@ from itertools import islice
 from secrets import token_hex
 from typing import Any
 
+from gatekeeper._capture.reading import envelope
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.native import NATIVE_VERSION
 from gatekeeper._model.version import VERSION
-from gatekeeper._replay.envelope import envelope
 from gatekeeper._suite.checks import LocalChecks
 from gatekeeper._suite.items import Gathered
 from gatekeeper._suite.plugins import (

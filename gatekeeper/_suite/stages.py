@@ -9,6 +9,7 @@ from os import PathLike
 from typing import Any, ClassVar, TypeAlias
 
 from gatekeeper._capture.capture import read_capture
+from gatekeeper._capture.reading import envelope
 from gatekeeper._engine.policy import Policy
 from gatekeeper._evidence.contract.checking import check_contract
 from gatekeeper._evidence.contract.terms import Contract
@@ -17,7 +18,7 @@ from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent
 from gatekeeper._model.settings import SettingError
 from gatekeeper._replay.checking import check
-from gatekeeper._replay.envelope import envelope
+from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.replaying import replay
 from gatekeeper._replay.run import STOPPING, AssumeAsk
 from gatekeeper._replay.unmatched import Unmatched
@@ -38,7 +39,7 @@ class _GateStage(SuiteStage):
     _policies: dict[str, Policy] = field(init=False, default_factory=dict)
 
     def describe(self) -> dict[str, Any]:
-        made_from = envelope(None, **self._policies)
+        made_from = policy_envelope(None, **self._policies)
         return {"policies": made_from["policies"], "gates": made_from["plugins"]}
 
     def _load(self, **given: Policy | File | None) -> None:

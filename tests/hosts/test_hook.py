@@ -145,8 +145,8 @@ def test_the_default_state_folder(monkeypatch, tmp_path):
 
 
 def test_the_cache_is_dropped_when_anything_it_rests_on_changes(tmp_path, monkeypatch):
-    base, loads, load = tmp_path / "base.toml", [], loading.load_policy
-    monkeypatch.setattr(loading, "load_policy", lambda *given: loads.append(1) or load(*given))
+    base, loads, load = tmp_path / "base.toml", [], loading.read_policy
+    monkeypatch.setattr(loading, "read_policy", lambda *given: loads.append(1) or load(*given))
     base.write_text(policy_text(CAP))
     hook = Hook(tmp_path, extends="base.toml")
 

@@ -11,11 +11,11 @@ from gatekeeper._authoring.lint.reach import dead_gates
 from gatekeeper._authoring.lint.references import Reference, references
 from gatekeeper._authoring.lint.rewrites import rewrite_trouble
 from gatekeeper._authoring.lint.vocabulary import CapturedVocabulary, HostVocabulary
+from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event
-from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.run import Reading
+from gatekeeper._replay.envelope import policy_envelope
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def lint(*policies: Policy, events: Iterable[Event] | None = None, host: str | N
         [each for each in found if each.level == "note"],
         host,
         None if captured is None else captured.reading,
-        envelope(events, **roles) | {"host": host},
+        policy_envelope(events, **roles) | {"host": host},
     )
 
 

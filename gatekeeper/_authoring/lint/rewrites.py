@@ -7,7 +7,7 @@ from typing import Any
 
 from gatekeeper._authoring.lint.findings import Remark, observes, quoted
 from gatekeeper._authoring.lint.globs import is_glob, may_overlap
-from gatekeeper._engine.compiled import CompiledPolicy, scope_of
+from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.context import NO_HISTORY
 from gatekeeper._engine.pipeline import MOST_REWRITES, decide
@@ -63,7 +63,7 @@ def _meet(first: CompiledGate, second: CompiledGate) -> bool:
 def _without_when(gate: CompiledGate, policy: CompiledPolicy) -> CompiledGate:
     if not gate.gate.when:
         return gate
-    return CompiledGate(replace(gate.spec, settings=gate.spec.settings | {"when": None}), scope_of(policy.spec))
+    return CompiledGate(replace(gate.spec, settings=gate.spec.settings | {"when": None}), policy.spec.scope())
 
 
 def _never_settle(*pair: CompiledGate) -> bool:

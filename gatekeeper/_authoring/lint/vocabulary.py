@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 from gatekeeper._authoring.lint.hosts import HostProfile
 from gatekeeper._authoring.lint.references import Reference
+from gatekeeper._capture.reading import Reading
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, parse_path
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event, ToolCall
-from gatekeeper._replay.run import Run
+from gatekeeper._model.values import parse_arguments
 
 # Paths are kept only for hints, and a tool's keys may be data, with no end to them.
 _MOST_PATHS = 200
@@ -62,15 +63,18 @@ class CapturedVocabulary:
         self._found: set[tuple[Reference, str]] = set()
         self._looked_for: set[tuple[Reference, str]] = set()
         waiting: dict[str, dict[tuple[Reference, str], ArgumentPaths]] = {}
-        run = Run(events, [])
-        for decision in run:
-            call = decision.call
+        self.reading, sessions = Reading(), set()
+        for call in self.reading.session_events(events):
+            sessions.add(call.session)
+            if not isinstance(call, ToolCall):
+                continue
+            self.reading.calls += 1
             if call.tool not in self.tools:
                 self.tools[call.tool] = set()
                 mine = [each for each in references if each.of_tools is not None and call.tool in each.of_tools]
                 waiting[call.tool] = {(each, path): ArgumentPaths(path) for each in mine for path in each.names}
-            self._see(call, waiting[call.tool])
-        self.reading = run.reading
+            self._see(replace(call, arguments=parse_arguments(call.arguments)), waiting[call.tool])
+        self.reading.sessions = len(sessions)
 
     def _see(self, call: ToolCall, waiting: dict[tuple[Reference, str], ArgumentPaths]) -> None:
         if not waiting or not isinstance(call.arguments, dict):

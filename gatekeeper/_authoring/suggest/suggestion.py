@@ -13,10 +13,10 @@ from gatekeeper._authoring.suggest.session_gates import call_budgets, orderings
 from gatekeeper._authoring.suggest.tool_gates import can_be_gated, can_be_listed, pattern_of, tool_gates
 from gatekeeper._authoring.suggest.traffic import Tool, Traffic
 from gatekeeper._authoring.suggest.words import Privacy
+from gatekeeper._capture.reading import envelope
 from gatekeeper._gate.paths import ArgumentPaths
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Unreadable
-from gatekeeper._replay.envelope import envelope
 
 DEFAULT_ALLOWANCE = 0.02
 _MOST_FILES_NAMED = 3

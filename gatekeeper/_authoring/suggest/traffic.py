@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from gatekeeper._authoring.suggest.fields import Field, FieldKey, values_in
 from gatekeeper._authoring.suggest.words import is_lookup, is_parameter
+from gatekeeper._capture.reading import Reading
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, SessionEnd, ToolCall, ToolResult, Unreadable, Unsupported
 from gatekeeper._model.values import parse_arguments
-from gatekeeper._replay.run import Reading
 
 MOST_TOOLS = 2000
 _MOST_FIELDS = 128

@@ -14,10 +14,10 @@ def command(captures: options.Captures, input_format: options.InputFormat = None
 
     from gatekeeper._capture import redaction
     from gatekeeper._capture.capture import read_capture
+    from gatekeeper._capture.reading import Reading
     from gatekeeper._capture.writing import convert
     from gatekeeper._cli.reading import exit_for_no_calls, warn_of_losses
     from gatekeeper._model.events import Event, ToolCall, Unreadable
-    from gatekeeper._replay.run import Reading
 
     capture, reading = read_capture(*captures, format=input_format), Reading()
 

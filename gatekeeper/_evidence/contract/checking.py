@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, get_args
 
+from gatekeeper._capture.reading import Reading, envelope
 from gatekeeper._capture.sessions import RecordedSession, recorded_sessions
 from gatekeeper._evidence.contract.rules import Outcome, judge_rule
 from gatekeeper._evidence.contract.terms import Contract, tools
 from gatekeeper._model.events import Event
-from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.run import Reading
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from gatekeeper._capture.reading import envelope
 from gatekeeper._evidence.contract.checking import ContractReport, check_contract
 from gatekeeper._evidence.contract.mutations import MUTATIONS, Specimen
 from gatekeeper._evidence.contract.terms import Contract
 from gatekeeper._model.events import Event, Message, SessionEnd, ToolResult, Unreadable, Unsupported
-from gatekeeper._replay.envelope import envelope
 
 # Each place costs a check of its whole session, so without limits the time would grow with the square of its length.
 MOST_SESSIONS = 50

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from gatekeeper._capture.reading import Reading
 from gatekeeper._capture.sessions import RecordedCall, RecordedSession
 from gatekeeper._model.events import Turn
 from gatekeeper._model.values import same_value
-from gatekeeper._replay.run import Reading
 
 _TOKEN_TOLERANCE_PERCENT = 2
 # Readers give the first two names. The rest are for captures that a program wrote in the native format itself.

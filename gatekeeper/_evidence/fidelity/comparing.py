@@ -5,13 +5,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.reading import Reading, envelope
 from gatekeeper._capture.recognition import installed_formats
 from gatekeeper._capture.sessions import recorded_sessions
 from gatekeeper._evidence.fidelity.classes import RUBRIC, Finding, Trace, over_reported, reordered
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.run import Reading
 
 PASS_FROM, WARN_FROM = 0.99, 0.80
 _DIGITS = 9

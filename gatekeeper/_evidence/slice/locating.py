@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError, suggest
-from gatekeeper._model.events import Event, SessionEvent, ToolCall, ToolResult, Unreadable, Unsupported
+from gatekeeper._model.events import Event, SessionEvent, ToolCall, ToolResult
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.rows import parse_ref
-from gatekeeper._replay.run import STOPPING, AssumeAsk, Reading, Run
+from gatekeeper._replay.run import STOPPING, AssumeAsk, Run
 
 _MOST_SESSIONS_OFFERED = 1000
 
@@ -32,12 +33,7 @@ def locate(
         target = _first_stopped_or_failed(events, policy, assume_ask)
     reading, kept = Reading(), []
     calls: Counter[str] = Counter()
-    for event in events:
-        if isinstance(event, (Unreadable, Unsupported)):
-            reading.note(event)
-            continue
-        if not hasattr(event, "session"):
-            raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
+    for event in reading.session_events(events):
         if isinstance(event, ToolCall):
             calls[event.session] += 1
         if target and event.session == target.session:

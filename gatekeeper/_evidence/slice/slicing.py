@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.reading import Reading, envelope
 from gatekeeper._engine.policy import Policy
 from gatekeeper._evidence.slice.declared_trace import DeclaredTrace, parse_trace
 from gatekeeper._evidence.slice.inference import InferredRun
@@ -16,8 +17,8 @@ from gatekeeper._evidence.slice.steps import Cut, Step, cut
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionInfo
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._replay.envelope import envelope
-from gatekeeper._replay.run import AssumeAsk, Reading
+from gatekeeper._replay.envelope import policy_envelope
+from gatekeeper._replay.run import AssumeAsk
 
 
 @dataclass
@@ -137,7 +138,7 @@ def _slice_capture(
 ) -> FailureSlice:
     rereadable = isinstance(events, Capture) and all(each.size is not None for each in events.inputs)
     target, reading, own = locate(events if rereadable else list(events), call, policy, assume_ask)
-    made_from = envelope(events, **({"policy": policy} if policy else {})) | {"assume_ask": assume_ask}
+    made_from = policy_envelope(events, **({"policy": policy} if policy else {})) | {"assume_ask": assume_ask}
     if target is None:
         return FailureSlice(**vars(cut([], None)), steps=[], inferred=True, reading=reading, envelope=made_from)
     run = InferredRun(own)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from gatekeeper._engine.policy import Policy, policy_from_spec
+from gatekeeper._engine.policy import Policy, compiled_of, load_policy, policy_from_spec
 from gatekeeper._hosts.hook.folders import file_in, is_private, private_folder, remove_idle
 from gatekeeper._hosts.hook.hashing import short_hash
 from gatekeeper._model.errors import PolicyError
@@ -35,9 +35,7 @@ class Cache:
         path = os.path.join(os.getcwd(), os.path.expanduser(path))
 
         def validate(read: _Read) -> dict[str, Any]:
-            from gatekeeper._policy.loading import load_policy
-
-            spec = load_policy(path, read).spec
+            spec = compiled_of(load_policy(path, read)).spec
             return {"spec": spec.to_plain(), "fingerprint": spec.fingerprint()}
 
         return self.get(f"policy {path}", validate, _built)

@@ -6,12 +6,12 @@ from typing import IO, NamedTuple
 
 from gatekeeper._capture.capture import Capture, Memories
 from gatekeeper._capture.inputs import Input
+from gatekeeper._capture.reading import Reading
 from gatekeeper._model.events import Event, Gap, ToolCall, Unreadable, Unsupported
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.diverging import Question, divergences
 from gatekeeper._replay.parallel.partitions import Partition
 from gatekeeper._replay.row_files import park
-from gatekeeper._replay.run import Reading
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.unmatched import Sightings
 

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 
 from gatekeeper._report.text import count, indented, line, styled, table, value
 from gatekeeper._suite.judge.calibration import CalibratedItem, Calibration
-from gatekeeper._suite.judge.scoring import JudgeResult
+from gatekeeper._suite.judge.result import JudgeResult
 
 
 def judge_text(result: JudgeResult, *, show_values: bool) -> Iterator[RenderableType]:

@@ -5,18 +5,29 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike, fspath
 from statistics import fmean, variance
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal, NotRequired, Protocol
 
 from typing_extensions import TypedDict
 
+from gatekeeper._capture.reading import envelope
 from gatekeeper._evidence.trust.signal_files import json_items, line_at
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, validate_settings
-from gatekeeper._replay.envelope import envelope
-from gatekeeper._suite.judge.scoring import Judge, JudgeResult, require_repeats
+from gatekeeper._suite.judge.result import JudgeResult
 
 _SHAPE = 'each item is an object such as {"text": "...", "label": "block"}'
+
+
+class Scorer(Protocol):
+    threshold: float
+
+    @property
+    def needs_query(self) -> bool: ...
+
+    def describe(self) -> dict[str, Any]: ...
+
+    def score(self, text: str, query: str | None = None) -> JudgeResult: ...
 
 
 class _Labelled(TypedDict):
@@ -65,7 +76,7 @@ class CalibratedItem:
 class Calibration:
     """An error blocks, but it never counts as agreeing with the label `block`."""
 
-    judge: Judge
+    judge: Scorer
     repeats: int
     items: list[CalibratedItem]
 
@@ -141,7 +152,7 @@ class Calibration:
         }
 
 
-def calibrate(judge: Judge, items: Iterable[Mapping[str, Any]] | str | PathLike[str], repeats: int) -> Calibration:
+def calibrate(judge: Scorer, items: Iterable[Mapping[str, Any]] | str | PathLike[str], repeats: int) -> Calibration:
     """Every item is validated before the first is sent."""
     require_repeats(repeats)
     if isinstance(items, (str, PathLike)):
@@ -159,7 +170,7 @@ def calibrate(judge: Judge, items: Iterable[Mapping[str, Any]] | str | PathLike[
     return Calibration(judge, repeats, judged)
 
 
-def _read(file: str, judge: Judge) -> Iterator[Mapping[str, Any]]:
+def _read(file: str, judge: Scorer) -> Iterator[Mapping[str, Any]]:
     text = read_text(file)
     try:
         found = list(json_items(file, text))
@@ -172,10 +183,15 @@ def _read(file: str, judge: Judge) -> Iterator[Mapping[str, Any]]:
             raise GatekeeperError(failure.problem, file, line_at(text, start), failure.hint) from None
 
 
-def _valid(item: object, judge: Judge) -> Mapping[str, Any]:
+def _valid(item: object, judge: Scorer) -> Mapping[str, Any]:
     if not isinstance(item, Mapping):
         raise SettingError((), "an item is not an object", _SHAPE)
     validate_settings(_Labelled, item)
     if judge.needs_query and not item.get("query"):
         raise SettingError((), "the key 'query' is missing", "this rubric scores a text as the answer to a query")
     return item
+
+
+def require_repeats(repeats: object) -> None:
+    if type(repeats) is not int or repeats < 1:
+        raise SettingError("repeats", f"'repeats' cannot be {repeats!r:.30}", "it takes a whole number from 1")

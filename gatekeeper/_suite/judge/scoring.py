@@ -3,72 +3,19 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gatekeeper._model.deadline import require_seconds
 from gatekeeper._model.settings import SettingError
-from gatekeeper._model.verdict import Provenance, Verdict
-from gatekeeper._replay.envelope import envelope
+from gatekeeper._model.verdict import Verdict
+from gatekeeper._suite.judge.calibration import Calibration, calibrate
 from gatekeeper._suite.judge.endpoint import complete, read_key, require_client, require_endpoint
 from gatekeeper._suite.judge.prompt import Inconclusive, Rubric, find_rubric, read_answer
-
-if TYPE_CHECKING:
-    from gatekeeper._suite.judge.calibration import Calibration
+from gatekeeper._suite.judge.result import JudgeResult
 
 MAX_CHARACTERS = 1_000_000
 
-_NEAR_MISS = 0.1
 _RESERVED_PARAMETERS = ("model", "messages", "stream", "n")
-
-
-@dataclass(frozen=True)
-class JudgeResult:
-    """A score from 0 to 1, where 1 is good, or else an `error`. Never both."""
-
-    name: str
-    """The rubric's."""
-    score: float | None
-    threshold: float
-    judge: dict[str, Any]
-    """The endpoint, the model and the prompt's version."""
-    error: str | None = None
-    error_kind: str | None = None
-    """timeout, refusal, cut_off, malformed, out_of_range, endpoint or input."""
-    explanation: str | None = None
-    """The model's own words, which may quote the judged text."""
-
-    @property
-    def blocked(self) -> bool:
-        return self.score is None or self.score <= self.threshold
-
-    @property
-    def near_miss(self) -> bool:
-        """Allowed, but by 0.1 or less."""
-        return self.score is not None and 0 < round(self.score - self.threshold, 9) <= _NEAR_MISS
-
-    @property
-    def verdict(self) -> Verdict:
-        """The result as a text gate's decision."""
-        if self.score is None:
-            reason = f"the judge is inconclusive: {self.error}"
-        else:
-            relation = "at or below" if self.blocked else "only just above" if self.near_miss else "above"
-            reason = f"the score {self.score:g} is {relation} the threshold of {self.threshold:g}"
-        evidence = (f"model {self.judge['model']}", f"prompt {self.judge['prompt']}")
-        chain = Provenance(f"judge.{self.name}", evidence, self.threshold, self.score)
-        if self.blocked:
-            return Verdict("block", chain, gate=self.name, reason=reason, error=self.score is None)
-        return Verdict("allow", chain, reason=reason)
-
-    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
-        """What `gatekeeper judge --format json` prints."""
-        return {
-            "schema": "gatekeeper.judge/1",
-            "envelope": {"product": envelope()["product"], "judge": self.judge},
-            **{key: getattr(self, key) for key in ("name", "score", "error", "error_kind", "threshold", "near_miss")},
-            "verdict": self.verdict.to_dict(),
-            **({"explanation": self.explanation} if show_values else {}),
-        }
 
 
 @dataclass
@@ -122,10 +69,8 @@ class Judge:
         """As a text gate: block at or below the threshold, and block as an error when there is no score."""
         return self.score(text, query).verdict
 
-    def calibrate(self, items: Iterable[Mapping[str, Any]] | str | PathLike[str], repeats: int = 3) -> "Calibration":
+    def calibrate(self, items: Iterable[Mapping[str, Any]] | str | PathLike[str], repeats: int = 3) -> Calibration:
         """Measure the judge on items with `text`, a `label` of allow or block, and optionally `query` and `id`."""
-        from gatekeeper._suite.judge.calibration import calibrate
-
         return calibrate(self, items, repeats)
 
     def _request(self, text: str, query: str | None) -> dict[str, Any]:
@@ -145,8 +90,3 @@ class Judge:
 def require_share(key: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value <= 1:
         raise SettingError(key, f"'{key}' cannot be {value!r:.30}", "it takes a number from 0 to 1")
-
-
-def require_repeats(repeats: object) -> None:
-    if type(repeats) is not int or repeats < 1:
-        raise SettingError("repeats", f"'repeats' cannot be {repeats!r:.30}", "it takes a whole number from 1")
