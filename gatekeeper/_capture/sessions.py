@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.inputs import STDIN
+from gatekeeper._capture.pairing import CallPairer, Fate
 from gatekeeper._capture.reading import Reading
 from gatekeeper._model.events import (
     Approval,
@@ -15,7 +16,6 @@ from gatekeeper._model.events import (
     SessionEnd,
     SessionEvent,
     SessionInfo,
-    Status,
     ToolCall,
     ToolResult,
     Turn,
@@ -30,7 +30,7 @@ class RecordedCall:
     call: ToolCall
     index: int
     file: str | None
-    status: Status | Literal["proposed"] = "proposed"
+    status: Fate = "proposed"
     approval: Approval | None = None
 
     @property
@@ -47,6 +47,11 @@ class RecordedCall:
         if self.approval is None or self.approval.arguments is None:
             return self.call
         return replace(self.call, arguments=parse_arguments(self.approval.arguments), masked=self.approval.masked)
+
+    def take(self, approval: Approval) -> None:
+        """An edit that was asked about again stands, unless the answer to that is another edit."""
+        edit = self.approval if approval.arguments is None and self.approval else approval
+        self.approval = replace(approval, arguments=edit.arguments, masked=edit.masked)
 
     def to_dict(self) -> dict[str, Any]:
         place = {"ref": self.ref, "session": self.call.session, "index": self.index, "file": self.file}
@@ -75,7 +80,7 @@ class RecordedSession:
     _inner_calls: set[str] = field(default_factory=set)
     _call_ids: set[str | None] = field(default_factory=set)
     _prompted: bool = False
-    _unanswered: dict[str | None, list[RecordedCall]] = field(default_factory=dict)
+    _pairer: CallPairer[RecordedCall] = field(default_factory=CallPairer)
 
     @property
     def empty(self) -> bool:
@@ -106,15 +111,16 @@ class RecordedSession:
         recorded = RecordedCall(call, self.earlier_calls + len(self.calls) + 1, file)
         self.calls.append(recorded)
         self._call_ids.add(call.id)
-        self._unanswered.setdefault(call.id, []).append(recorded)
+        recorded.status = self._pairer.add(call, recorded).fate
 
     def follow(self, event: SessionEvent) -> None:
-        if isinstance(event, ToolResult):
-            self._answer(event)
-        elif isinstance(event, Approval):
-            waiting = reversed(self._unanswered.get(event.id, ()))
-            if asked := next((each for each in waiting if each.approval is None), None):
-                asked.approval, asked.status = event, "proposed" if event.approved else "denied"
+        self.has_results |= isinstance(event, ToolResult)
+        if paired := self._pairer.follow(event):
+            paired.note.status = paired.fate
+            if isinstance(event, Approval):
+                paired.note.take(event)
+        elif isinstance(event, ToolResult) and (event.id is None or event.id not in self._call_ids):
+            self.loss = self.loss or "a result answers no recorded call"
         elif isinstance(event, Turn):
             self.turns.append(event)
         elif isinstance(event, Message):
@@ -133,18 +139,6 @@ class RecordedSession:
             self._inner_calls.add(call_id)
         if labels.get("account") in ("agent", "chat"):
             self.account = labels["account"]
-
-    def _answer(self, result: ToolResult) -> None:
-        self.has_results = True
-        if waiting := self._unanswered.get(result.id):
-            answered = waiting.pop()
-            # A host tells the model of a denial in an ordinary result.
-            if answered.status != "denied":
-                answered.status = result.status or "executed"
-            if not waiting:
-                del self._unanswered[result.id]
-        elif result.id is None or result.id not in self._call_ids:
-            self.loss = self.loss or "a result answers no recorded call"
 
     def _hear(self, message: Message) -> None:
         if message.role == "assistant" and not (self._prompted or self.has_reply or self.calls) and self.turns:

@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.pairing import CallPairer, PairedCall
 from gatekeeper._capture.reading import Reading, envelope
 from gatekeeper._model.events import (
     NOT_RECORDED,
-    Approval,
     Event,
     Gap,
     Message,
-    SessionEnd,
     SessionEvent,
     SessionInfo,
     ToolCall,
@@ -121,7 +120,7 @@ class _Tally:
         self._sessions: set[str] = set()
         self._with_gaps: set[str] = set()
         self._truncated: set[str] = set()
-        self._unanswered: dict[str, dict[str | None, list[ToolStats]]] = {}
+        self._pairer = CallPairer[ToolStats]()
         self._causes: Counter[str] = Counter()
         self._kinds: Counter[str] = Counter()
 
@@ -151,14 +150,16 @@ class _Tally:
         summary.unreadable, summary.unsupported = self._causes.total(), self._kinds.total()
         return report
 
-    def _add_to_session(self, event: Event) -> None:
+    def _add_to_session(self, event: SessionEvent) -> None:
         summary, other = self._stats.summary, self._stats.other
         if isinstance(event, ToolCall):
             self._call(event)
+        elif paired := self._pairer.follow(event):
+            if paired.settled_by is event:
+                _count_fate(paired)
         elif isinstance(event, ToolResult):
-            self._result(event)
-        elif isinstance(event, Approval) and not event.approved:
-            self._refusal(event)
+            # A refusal may be logged both as an approval and as a result.
+            other.results_without_call += event.status != "denied"
         elif isinstance(event, Message):
             summary.messages += 1
             other.messages_without_text += event.text is None
@@ -169,8 +170,6 @@ class _Tally:
             self._with_gaps.add(event.session)
         elif isinstance(event, SessionInfo) and event.truncated:
             self._truncated.add(event.session)
-        elif isinstance(event, SessionEnd):
-            self._unanswered.pop(event.session, None)
 
     def _call(self, call: ToolCall) -> None:
         tool = self._stats.tools.get(call.tool) or self._stats.tools.setdefault(call.tool, ToolStats())
@@ -181,35 +180,16 @@ class _Tally:
         missing.arguments_masked += bool(call.masked)
         missing.times += to_seconds(call.timestamp) is None
         missing.cwd += not call.cwd
-        if (call.verdict or {}).get("action") == "block":
-            # A live policy stopped it, so there was no result to record.
-            tool.denied += 1
-        else:
-            missing.results_absent += 1
-            self._unanswered.setdefault(call.session, {}).setdefault(call.id, []).append(tool)
+        missing.results_absent += 1
+        if (paired := self._pairer.add(call, tool)).fate == "denied":
+            _count_fate(paired)
 
-    def _result(self, result: ToolResult) -> None:
-        tool = self._answer(result.session, result.id)
-        if tool is None:
-            # A refusal may be logged both as an approval and as a result.
-            self._stats.other.results_without_call += result.status != "denied"
-            return
-        tool.failed += result.status == "failed"
-        tool.denied += result.status == "denied"
-        tool.missing.results_unrecorded += result.result is NOT_RECORDED and result.status != "denied"
+
+def _count_fate(paired: PairedCall[ToolStats]) -> None:
+    tool, result = paired.note, paired.settled_by
+    tool.missing.results_absent -= 1
+    tool.failed += paired.fate == "failed"
+    tool.denied += paired.fate == "denied"
+    if isinstance(result, ToolResult):
+        tool.missing.results_unrecorded += result.result is NOT_RECORDED and paired.fate != "denied"
         tool.missing.results_masked += result.masked
-
-    def _refusal(self, approval: Approval) -> None:
-        if tool := self._answer(approval.session, approval.id):
-            tool.denied += 1
-
-    def _answer(self, session: str, call_id: str | None) -> ToolStats | None:
-        """The tool of the nearest unanswered call with this id."""
-        waiting = self._unanswered.get(session, {})
-        if call_id not in waiting:
-            return None
-        tool = waiting[call_id].pop()
-        if not waiting[call_id]:
-            del waiting[call_id]
-        tool.missing.results_absent -= 1
-        return tool

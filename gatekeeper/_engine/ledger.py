@@ -14,7 +14,16 @@ from gatekeeper._engine.turns import UNKNOWN_OUTCOME, Turns
 from gatekeeper._gate.answer import answer_for
 from gatekeeper._gate.history import Outcome
 from gatekeeper._gate.paths import ResultAsCall
-from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
+from gatekeeper._model.events import (
+    NOT_RECORDED,
+    Approval,
+    Gap,
+    Message,
+    ToolCall,
+    ToolResult,
+    enforced_action,
+    stops_its_call,
+)
 from gatekeeper._model.values import copy_containers, parse_arguments, same_value
 
 # A lost record can only have been the denial of an ask that was still open, and few ever are at once.
@@ -69,7 +78,7 @@ class Ledger:
         index = self._own["calls"] = self._own.get("calls", 0) + 1
         self._turns.arrive(call)
         verdict, entry = self._judge(index, call)
-        entry["recorded"] = recorded = None if call.verdict is None else str(call.verdict.get("action"))
+        entry["recorded"] = recorded = enforced_action(call)
         if recorded == "block" or (verdict.action == "block" and self._enforces_live):
             # It never ran, so no result will come.
             self._turns.reveal(entry, UNKNOWN_OUTCOME)
@@ -114,7 +123,7 @@ class Ledger:
             }
             judged = Judged(entry["index"], call, verdict)
         self._open.update(entry)
-        if entry["action"] == "block" and (self._enforces_live or (entry["recorded"] and _stops(approval))):
+        if entry["action"] == "block" and (self._enforces_live or (entry["recorded"] and stops_its_call(approval))):
             self._open.remove(approval.id, entry)
         return judged
 
@@ -206,11 +215,6 @@ class Ledger:
     def _approval_of_other_policy(self, approval: Approval) -> None:
         """The capture's own policy asked, and this one did not. If the answer was no, the call never ran."""
         entry = self._open.nearest(approval.id)
-        if entry is not None and entry["recorded"] == "ask" and _stops(approval):
+        if entry is not None and entry["recorded"] == "ask" and stops_its_call(approval):
             self._open.remove(approval.id, entry)
             self._turns.reveal(entry, UNKNOWN_OUTCOME)
-
-
-def _stops(approval: Approval) -> bool:
-    """Whether the recorded call went no further."""
-    return not approval.approved or (approval.verdict or {}).get("action") == "block"

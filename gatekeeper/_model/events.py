@@ -160,3 +160,12 @@ class Unsupported:
 
 SessionEvent: TypeAlias = ToolCall | ToolResult | Approval | Message | Turn | SessionInfo | SessionEnd | Gap
 Event: TypeAlias = SessionEvent | Unreadable | Unsupported
+
+
+def enforced_action(event: ToolCall | Approval) -> str | None:
+    """What a live recording says was done about a call or an edit. None in any other capture."""
+    return None if event.verdict is None else str(event.verdict.get("action"))
+
+
+def stops_its_call(approval: Approval) -> bool:
+    return not approval.approved or enforced_action(approval) == "block"

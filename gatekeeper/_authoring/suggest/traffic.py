@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from gatekeeper._authoring.suggest.fields import Field, FieldKey, values_in
 from gatekeeper._authoring.suggest.words import is_lookup, is_parameter
+from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._capture.reading import Reading
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import Approval, Event, Gap, SessionEnd, ToolCall, ToolResult, Unreadable, Unsupported
+from gatekeeper._model.events import Approval, Event, Gap, SessionEnd, SessionEvent, ToolCall, ToolResult
 from gatekeeper._model.values import parse_arguments
 
 MOST_TOOLS = 2000
@@ -43,7 +44,6 @@ class Tool:
 class _Open(NamedTuple):
     tool: Tool
     turn: int | str | None
-    asked: bool
     values: list[tuple[str, bytes]]
 
 
@@ -55,8 +55,7 @@ class _Session:
     turn: int | str | None = None
     tools: set[Tool] = field(default_factory=set)
     totals: dict[Field, float] = field(default_factory=dict)
-    unanswered: dict[str | None, list[_Open]] = field(default_factory=dict)
-    waiting: int = 0
+    pairer: CallPairer[_Open] = field(default_factory=CallPairer)
     this_turn: list[_Open] = field(default_factory=list)
     """Successes that the model has not seen yet."""
     succeeded: set[str] = field(default_factory=set)
@@ -81,17 +80,13 @@ class Traffic:
         """Calls in one session of tools that are not lookups."""
         self.sessions_with_changes = 0
         self._sessions: dict[str, _Session] = {}
-        for event in events:
+        for event in self.reading.session_events(events):
             self._add(event)
         self._sessions.clear()
 
-    def _add(self, event: Event) -> None:
+    def _add(self, event: SessionEvent) -> None:
         if isinstance(event, ToolCall):
             self._call(event)
-        elif isinstance(event, (Unreadable, Unsupported)):
-            self.reading.note(event)
-        elif not hasattr(event, "session"):
-            raise GatekeeperError(f"expected events, not {type(event).__name__}", hint="pass read_capture(path)")
         elif isinstance(event, Gap):
             self.has_gaps = True
         elif isinstance(event, SessionEnd):
@@ -167,13 +162,9 @@ def _note_order(tool: Tool, session: _Session, call: ToolCall, arguments: dict[s
             if (name, key, digest) in session.looked_up
         }
         tool.always_after = held if tool.calls == 1 else tool.always_after & held
-    recorded = (call.verdict or {}).get("action")
-    if recorded != "block":
-        if session.waiting == _MOST_REMEMBERED:
-            session.unanswered, session.waiting = {}, 0
-        session.waiting += 1
-        entry = _Open(tool, call.turn, recorded == "ask", values if tool.lookup else [])
-        session.unanswered.setdefault(call.id, []).append(entry)
+    if session.pairer.waiting == _MOST_REMEMBERED:
+        session.pairer = CallPairer()
+    session.pairer.add(call, _Open(tool, call.turn, values if tool.lookup else []))
 
 
 def _digests(arguments: dict[str, Any]) -> list[tuple[str, bytes]]:
@@ -187,18 +178,8 @@ def _digests(arguments: dict[str, Any]) -> list[tuple[str, bytes]]:
 
 
 def _answer(session: _Session, event: ToolResult | Approval) -> None:
-    calls = session.unanswered.get(event.id)
-    if not calls:
-        return
-    if isinstance(event, Approval):
-        stopped = not event.approved or (event.verdict or {}).get("action") == "block"
-        if not (stopped and calls[-1].asked):
-            return
-    call = calls.pop()
-    session.waiting -= 1
-    if not calls:
-        del session.unanswered[event.id]
-    if isinstance(event, ToolResult) and event.status == "executed" and call.tool.lookup:
+    paired = session.pairer.follow(event)
+    if paired and paired.fate == "executed" and (call := paired.note).tool.lookup:
         if call.turn is None or call.turn != session.turn:
             session.reveal(call)
         elif len(session.this_turn) < _MOST_REMEMBERED:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from gatekeeper._capture.capture import read_capture
+from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._capture.writing import convert
 from gatekeeper._model.events import Approval, Event, ToolCall, ToolResult
 from gatekeeper._model.values import parse_arguments
@@ -43,18 +44,15 @@ class Specimen:
         self.session = session
         self.steps: list[Step] = []
         self._before: list[Event] = []
-        unanswered: dict[str | None, list[Step]] = {}
+        pairer = CallPairer[Step]()
         for event in events:
             if isinstance(event, ToolCall):
                 call = replace(event, arguments=parse_arguments(event.arguments))
                 self.steps.append(Step(call, f"{session}#{len(self.steps) + 1}"))
-                unanswered.setdefault(event.id, []).append(self.steps[-1])
-            elif isinstance(event, ToolResult) and unanswered.get(event.id):
-                unanswered[event.id].pop().answers.append(event)
-            elif isinstance(event, Approval):
-                if asked := [step for step in unanswered.get(event.id, ()) if not step.answers]:
-                    asked[-1].answers.append(event)
-            else:
+                pairer.add(event, self.steps[-1])
+            elif isinstance(event, (ToolResult, Approval)) and (paired := pairer.follow(event)):
+                paired.note.answers.append(event)
+            elif not isinstance(event, Approval):
                 self._before.append(event)
 
     def events(self, start: int = 0, end: int = 0, *put: Step) -> list[Event]:

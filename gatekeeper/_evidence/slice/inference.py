@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._evidence.slice.appearances import Phrase, first_appearances, phrases_in
 from gatekeeper._evidence.slice.steps import Cut, Step, cut
-from gatekeeper._model.events import NOT_RECORDED, Approval, Message, SessionEvent, ToolCall, ToolResult, Turn
+from gatekeeper._model.events import NOT_RECORDED, Message, SessionEvent, ToolCall, ToolResult, Turn
 from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._model.verdict import Provenance, Verdict
 
@@ -24,7 +25,7 @@ class InferredRun:
         self.values: dict[str, Any] = {}
         """Each fact's value."""
         self._parameters: dict[tuple[int, str], list[str]] = {}
-        self._open: dict[str | None, list[tuple[int, ToolCall]]] = {}
+        self._pairer = CallPairer[tuple[int, ToolCall]]()
         # What the model has seen, in order, and how much of that each call's step came after.
         self._seen: list[int] = []
         self._seen_before: dict[int, int] = {}
@@ -52,8 +53,9 @@ class InferredRun:
             step = Step(f"{event.role} message", "message", observed=event.text)
             self._seen.append(self._append(step, by_model=event.role == "assistant"))
             return len(self.steps)
-        if isinstance(event, (ToolResult, Approval)) and (waiting := self._open.get(event.id)):
-            return self._answer(*waiting.pop(), event) if isinstance(event, ToolResult) else waiting[-1][0]
+        if paired := self._pairer.follow(event):
+            self.steps[paired.note[0] - 1].failed = paired.fate == "failed"
+            return self._answer(*paired.note, event) if isinstance(event, ToolResult) else paired.note[0]
         if isinstance(event, Turn):
             self._add_usage(event)
         return None
@@ -65,12 +67,11 @@ class InferredRun:
         step = Step(call.tool, "call", tool=call.tool, arguments=parse_arguments(call.arguments), call=index)
         number = self.step_of_call[index] = self._append(step, by_model=True)
         self._seen_before[number] = len(self._seen)
-        self._open.setdefault(call.id, []).append((number, call))
+        self._pairer.add(call, (number, call))
         return number
 
     def _answer(self, number: int, call: ToolCall, result: ToolResult) -> int:
         step, self._reply = self.steps[number - 1], None
-        step.failed = result.status == "failed"
         step.observed = None if result.result is NOT_RECORDED else result.result
         start, end = to_seconds(call.timestamp), to_seconds(result.timestamp)
         if start is not None and end is not None and end > start:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError, suggest
-from gatekeeper._model.events import Event, SessionEvent, ToolCall, ToolResult
+from gatekeeper._model.events import Event, SessionEvent, ToolCall
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.rows import parse_ref
 from gatekeeper._replay.run import STOPPING, AssumeAsk, Run
@@ -70,17 +71,13 @@ class _Failures:
 
     def watch(self, events: Iterable[Event]) -> Iterator[Event]:
         calls: Counter[str] = Counter()
-        unanswered: dict[tuple[str, str | None], list[tuple[int, int]]] = {}
+        pairer = CallPairer[tuple[int, Target]]()
         for position, event in enumerate(events):
             if isinstance(event, ToolCall):
                 calls[event.session] += 1
-                unanswered.setdefault((event.session, event.id), []).append((position, calls[event.session]))
-            elif isinstance(event, ToolResult) and (waiting := unanswered.get((event.session, event.id))):
-                made, number = waiting.pop()
-                if not waiting:
-                    del unanswered[event.session, event.id]
-                if event.status == "failed" and (self.first is None or made < self.first[0]):
-                    self.first = made, Target(event.session, number, "failed")
+                pairer.add(event, (position, Target(event.session, calls[event.session], "failed")))
+            elif isinstance(event, SessionEvent) and (paired := pairer.follow(event)) and paired.fate == "failed":
+                self.first = min(self.first or paired.note, paired.note)
             yield event
 
 
