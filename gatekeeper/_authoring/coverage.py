@@ -9,12 +9,11 @@ from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import SKIPPED, CompiledGate
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._engine.policy import Policy, compiled_of, policy_of
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import policy_envelope
-from gatekeeper._replay.opinions import opinions_of, polling
 from gatekeeper._replay.run import AssumeAsk, Run
 
 Cover: TypeAlias = Literal["named", "catch_all", "observed", "results", "none"]
@@ -97,7 +96,7 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
         rows.append(GateCoverage(gate.id, gate.gate.type, gate.gate.stage, observes, gate.spec.source))
         (observing if observes else enforced)[gate] = rows[-1]
     calls: Counter[str] = Counter()
-    run = Run(events, [polling(policy)], assume_ask)
+    run = Run(events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask)
     for decision in run:
         calls[decision.call.tool] += decision.kind == "call"
         if (verdict := decision.verdicts[0]) is not None:
@@ -109,8 +108,7 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
 
 
 def _count(verdict: Judgement, rows: dict[CompiledGate, GateCoverage]) -> None:
-    opinions = opinions_of(verdict)
-    outcomes = {gate: {_outcome(answer)} for gate, answer in opinions}
+    outcomes = {gate: {_outcome(answer)} for gate, answer in verdict.opinions}
     speaking = [gate for gate, said in outcomes.items() if said.isdisjoint(("skipped", "passed"))]
     alone = speaking[0] if len(speaking) == 1 and "objected" in outcomes[speaking[0]] else None
     # A gate may say something else of a rewritten call, or crash only when it is charged.

@@ -6,7 +6,7 @@ from typing import Any
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.events import Approval, Gap, Message, ToolCall, ToolResult

@@ -11,7 +11,7 @@ from gatekeeper._policy.spec import PolicySpec
 class CompiledPolicy:
     """`enforced` has the gates that count. If any only observe, `observed` has them all, as though enforced."""
 
-    def __init__(self, spec: PolicySpec, gates: Sequence[CompiledGate] | None = None) -> None:
+    def __init__(self, spec: PolicySpec, gates: Sequence[CompiledGate] | None = None, *, polls: bool = False) -> None:
         self.spec = spec
         if gates is None:
             scope = spec.scope()
@@ -19,8 +19,10 @@ class CompiledPolicy:
         self.gates = gates
         enforced = [gate for gate in gates if "observe" not in (spec.mode, gate.gate.mode)]
         recheck, source = spec.after_mutate == "recheck", spec.file and PurePath(spec.file).name
-        self.enforced = Plans(enforced, recheck=recheck, source=source)
-        self.observed = Plans(gates, recheck=recheck, source=source) if len(enforced) < len(gates) else None
+        self.enforced = Plans(enforced, recheck=recheck, source=source, polls=polls)
+        self.observed = (
+            Plans(gates, recheck=recheck, source=source, polls=polls) if len(enforced) < len(gates) else None
+        )
         self.keeps_history = bool(
             self.observed is not None or self.enforced.listeners or self.enforced.has_result_gates
         )

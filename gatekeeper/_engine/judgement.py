@@ -24,6 +24,8 @@ class Judgement(Verdict):
     overruled: Objection | None = None
     with_observers: "Judgement | None" = None
     """The same call judged with the observing gates enforced."""
+    opinions: Sequence[Consulted] = ()
+    """Under a policy that polls: the answer of each gate for the tool, to the call as it was sent."""
 
     def __init__(self, pipeline: Pipeline, arguments: Any, trail: Sequence[Consulted]) -> None:
         self.pipeline = pipeline

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gatekeeper._engine.context import SessionView
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.listening import Audience, Charged
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.open_calls import OpenCall, OpenCalls, pack, unpack
 from gatekeeper._engine.pipeline import decide
 from gatekeeper._engine.plan import Plans
@@ -28,19 +29,6 @@ from gatekeeper._model.values import copy_containers, parse_arguments, same_valu
 
 # A lost record can only have been the denial of an ask that was still open, and few ever are at once.
 _MOST_RECENT_ASKS = 32
-
-
-class Conduct(NamedTuple):
-    """How a session is run."""
-
-    live: bool = True
-    """Live, `unknown` is a block, and a result that has not come is still on its way."""
-    asks_approved: bool = True
-    """Whether an ask is charged before any approval comes."""
-    follow_results: bool = False
-    """Whether to pair every result with its call, even where no gate needs that."""
-    shadow: bool = False
-    """Its verdicts are not enforced, so a call that it blocks still gets a result."""
 
 
 class Judged(NamedTuple):
@@ -142,7 +130,7 @@ class Ledger:
                 self._turns.reveal(entry, UNKNOWN_OUTCOME)
             return None
         call = unpack(entry)
-        verdict = self._judge_result(call, result)
+        verdict = self.judge_result(call, result)
         status = result.status or "executed"
         if verdict.action == "block":
             self._turns.reveal(entry, Outcome(status, None, withheld=True))
@@ -151,7 +139,8 @@ class Ledger:
             self._turns.reveal(entry, Outcome(status, seen, result.masked))
         return Judged(entry["index"], call, verdict)
 
-    def _judge_result(self, call: ToolCall, result: ToolResult) -> Judgement:
+    def judge_result(self, call: ToolCall, result: ToolResult) -> Judgement:
+        """This changes no state."""
         arguments = None if result.result is NOT_RECORDED else {"result": result.result}
         wrapped = ResultAsCall(**pack(call, arguments))
         wrapped.masked = ("result",) if result.masked else ()
@@ -160,6 +149,20 @@ class Ledger:
         )
         verdict.stage = "result"
         return verdict
+
+    def number_of(self, call_id: str | None) -> int | None:
+        """The place in the session of an open call."""
+        entry = self._open.nearest(call_id)
+        return None if entry is None else entry["index"]
+
+    def charge_as_run(self, call: ToolCall, number: int | None) -> None:
+        """Charge a call that has run, in place of what its verdict left. Without a `number`, it is the latest."""
+        if (entry := self._open.pop(call.id)) is not None:
+            self._release(entry)
+        index, packed = number or self._own["calls"], pack(call, call.arguments)
+        charged, _ = self._audience.charge(index, call)
+        entry = OpenCall(index=index, call=packed, action="allow", recorded=None, charged=charged, below=None)
+        self._open.push(call.id, entry)
 
     def message(self, message: Message) -> None:
         self._audience.tell_message(message)

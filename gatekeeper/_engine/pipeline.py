@@ -7,12 +7,10 @@ from typing import Any
 
 from gatekeeper._engine.context import NO_HISTORY, SessionView
 from gatekeeper._engine.judgement import Consulted, Judgement, Objection
-from gatekeeper._engine.plan import Pipeline
+from gatekeeper._engine.plan import MOST_REWRITES, Pipeline
 from gatekeeper._gate.answer import Answer, answer_for
 from gatekeeper._gate.base import Screen
 from gatekeeper._model.events import ToolCall
-
-MOST_REWRITES = 8
 
 _RANK = {"allow": 0, "mutate": 1, "ask": 2, "unknown": 3}
 _TOO_MANY_REWRITES = Answer(
@@ -61,6 +59,8 @@ def consult(pipeline: Pipeline, call: ToolCall, view: SessionView, live: bool) -
     """`decide` without its short cut."""
     trail: list[Consulted] = []
     verdict = Judgement(pipeline, call.arguments, trail)
+    if pipeline.each_alone:
+        verdict.opinions = [consult(alone, call, view, False).trail[0] for alone in pipeline.each_alone]
     held: Objection | None = None
     rewrites = 0
     while True:

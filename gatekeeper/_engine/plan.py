@@ -10,16 +10,27 @@ from gatekeeper._gate.patterns import ToolPatterns
 
 # Tool names come from the model, so there may be no end to them.
 MOST_CACHED_TOOLS = 10_000
+MOST_REWRITES = 8
 
 
 class Pipeline:
     """The gates that apply to one tool at one stage, in order."""
 
-    __slots__ = ("gates", "recheck", "screens", "source")
+    __slots__ = ("each_alone", "gates", "recheck", "screens", "source")
 
-    def __init__(self, tool: str, gates: Sequence[CompiledGate], stage: str, recheck: bool, source: str | None) -> None:
+    def __init__(
+        self,
+        tool: str,
+        gates: Sequence[CompiledGate],
+        stage: str,
+        recheck: bool = False,
+        source: str | None = None,
+        polls: bool = False,
+    ) -> None:
         self.gates = tuple(gate for gate in gates if gate.gate.stage == stage)
-        screens = [screen for gate in self.gates if (screen := gate.screen(tool))]
+        self.each_alone: Sequence[Pipeline] = [Pipeline(tool, [gate], stage) for gate in self.gates if polls]
+        """With `polls`, every gate is asked for its opinion, including those that the pipeline never gets to."""
+        screens = [screen for gate in self.gates if not polls and (screen := gate.screen(tool))]
         self.screens: Sequence[Screen] | None = screens if len(screens) == len(self.gates) else None
         """Each gate's short cut, if they all have one."""
         self.recheck = recheck
@@ -47,22 +58,21 @@ class Plan(NamedTuple):
 class Plans(dict[str, Plan]):
     """Each tool's plan, worked out when the tool is first seen."""
 
-    def __init__(self, gates: Sequence[CompiledGate], *, recheck: bool, source: str | None) -> None:
+    def __init__(self, gates: Sequence[CompiledGate], *, recheck: bool, source: str | None, polls: bool) -> None:
         self.gates = gates
         self.listeners = {
             owner: _listener(owner, reader, gate) for gate in gates for owner, reader in gate.readers.items()
         }
         self.has_result_gates = any(gate.gate.stage == "result" for gate in gates)
-        self._recheck = recheck
-        self._source = source
+        self._settings = recheck, source, polls
 
     def __missing__(self, tool: str) -> Plan:
         if len(self) >= MOST_CACHED_TOOLS:
             self.clear()
         gates = [gate for gate in self.gates if tool in gate.tools]
         plan = self[tool] = Plan(
-            Pipeline(tool, gates, "call", self._recheck, self._source),
-            Pipeline(tool, gates, "result", self._recheck, self._source),
+            Pipeline(tool, gates, "call", *self._settings),
+            Pipeline(tool, gates, "result", *self._settings),
             tuple(listener for listener in self.listeners.values() if tool in listener.tools),
         )
         return plan

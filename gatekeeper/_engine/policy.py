@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 from gatekeeper._engine.compiled import CompiledPolicy
-from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.session import Session
 from gatekeeper._gate.base import Gate
 from gatekeeper._model.errors import PolicyError

@@ -10,7 +10,8 @@ from typing import Any, TypeVar, cast
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.context import NO_HISTORY
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.ledger import Conduct, Judged, Ledger
+from gatekeeper._engine.ledger import Judged, Ledger
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.pipeline import decide
 from gatekeeper._engine.store import MemoryStore, ScratchStore, Store
 from gatekeeper._gate.answer import MissingEvidence
@@ -115,7 +116,7 @@ class CapturedSession(Session):
 
     def awaits(self, call_id: str | None) -> bool:
         """Whether a result with this id would answer a call. Exact only with `follow_results`."""
-        return self._books is not None and self._books.awaits(call_id)
+        return self._books is not None and self._books.enforced.awaits(call_id)
 
     def resume(self, calls: int) -> None:
         """Go on counting after `calls` calls whose state has been freed."""
@@ -126,6 +127,21 @@ class CapturedSession(Session):
     def follow(self, event: ToolResult | Approval | Message | Gap) -> Judged | None:
         """Take in an event other than a call. A result or an edit gets a verdict."""
         return self._later(_STEPS[type(event)], event)
+
+
+class EnforcedSession(Session):
+    """A live session, in a host that may run something else than was decided. Use it inside its store's `atomic`."""
+
+    __slots__ = ()
+
+    def number_of(self, call_id: str | None) -> int | None:
+        return self._open_books().enforced.number_of(call_id)
+
+    def charge_as_run(self, call: ToolCall, number: int | None) -> None:
+        self._open_books().enforced.charge_as_run(call, number)
+
+    def preview_result(self, call: ToolCall, result: Any) -> Verdict:
+        return self._open_books().enforced.judge_result(call, ToolResult(result))
 
 
 _STEPS: dict[type, Callable[[Ledger, Any], Judged | None]] = {
@@ -151,11 +167,11 @@ def with_live_detail(policy: CompiledPolicy, call: ToolCall) -> ToolCall:
 class _Books:
     """The ledger of what is enforced and, if some gates only observe, one of what would have happened."""
 
-    __slots__ = ("_enforced", "_observed", "store")
+    __slots__ = ("_observed", "enforced", "store")
 
     def __init__(self, policy: CompiledPolicy, store: Store, conduct: Conduct) -> None:
         self.store = store
-        self._enforced = Ledger(policy.enforced, store, conduct)
+        self.enforced = Ledger(policy.enforced, store, conduct)
         self._observed = None
         if policy.observed is not None:
             observers = {gate.owner for gate in policy.gates} - {gate.owner for gate in policy.enforced.gates}
@@ -163,14 +179,11 @@ class _Books:
 
     def is_asking(self, call_id: str | None) -> bool:
         with self.store.atomic():
-            return self._enforced.is_asking(call_id)
-
-    def awaits(self, call_id: str | None) -> bool:
-        return self._enforced.awaits(call_id)
+            return self.enforced.is_asking(call_id)
 
     def each(self, step: Callable[[Ledger, Any], _T], event: object) -> tuple[_T, _T | None]:
         with self.store.atomic():
-            return step(self._enforced, event), None if self._observed is None else step(self._observed, event)
+            return step(self.enforced, event), None if self._observed is None else step(self._observed, event)
 
 
 class _ObservedStore:

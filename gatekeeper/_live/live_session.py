@@ -7,13 +7,10 @@ from dataclasses import replace
 from time import time
 from typing import Any, NamedTuple
 
-from gatekeeper._engine.context import SessionView
-from gatekeeper._engine.ledger import Conduct
-from gatekeeper._engine.pipeline import decide
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.policy import Policy, compiled_of
-from gatekeeper._engine.session import Session, with_live_detail
+from gatekeeper._engine.session import EnforcedSession, with_live_detail
 from gatekeeper._engine.store import MemoryStore, Store
-from gatekeeper._gate.paths import ResultAsCall
 from gatekeeper._live.decision import Decision, failure_verdict, stopped
 from gatekeeper._live.journal import Journal
 from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plain_result, why_unreadable
@@ -52,7 +49,7 @@ class LiveSession:
         """What a live path keeps in memory for as long as the session lasts."""
         self._policy = compiled_of(policy)
         self.store = store = store or MemoryStore()
-        self._session = Session(self._policy, id, Conduct(), store)
+        self._session = EnforcedSession(self._policy, id, Conduct(), store)
         self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder, restarted)
         self._uses = store.state("live/ids")
         self._asks: dict[str | None, _Ask] = {}
@@ -135,7 +132,8 @@ class LiveSession:
             self._record(event, verdict)
             if verdict.action == "mutate":
                 return Decision(call, verdict, result=carried_back(result, event.result, verdict.result))
-            if event.result is NOT_RECORDED and "not recorded" in verdict.reason and (why := why_unreadable(result)):
+            lacks_result = event.result is NOT_RECORDED and verdict.provenance.outcome == "unknown"
+            if lacks_result and (why := why_unreadable(result)):
                 verdict = Verdict("block", verdict.provenance, gate=verdict.gate, reason=why, stage="result")
             return Decision(call, verdict, result=result if verdict.action == "allow" else None)
 
@@ -146,13 +144,11 @@ class LiveSession:
 
         `finish` the decision's call, unless it `failed`. The text tells the user if the policy would have objected.
         """
-        from gatekeeper._live.overrun import charge_as_run, number_of
-
         warning = None
 
         def step() -> Decision:
             nonlocal warning
-            number = number_of(self.store, ran.id)
+            number = self._session.number_of(ran.id)
             if asked:
                 self._asks.pop(ran.id, None)
                 decision = self._edit(ran.id, with_live_detail(self._policy, ran), ran.tool, ran.arguments)
@@ -166,7 +162,7 @@ class LiveSession:
             if verdict.action == "ask":
                 self.answer(decision, True)
             if verdict.action == "block" or verdict.changed:
-                charge_as_run(self._policy, self.store, call, number if call.id == ran.id else None)
+                self._session.charge_as_run(call, number if call.id == ran.id else None)
                 # A replay charges what the verdict allows, so it cannot know the state from here on.
                 self._record(Gap(calls=1))
             return decision
@@ -175,13 +171,9 @@ class LiveSession:
 
     def objects_to(self, call: ToolCall, word: str) -> bool:
         """Whether the result gates stop this word of a result for what it says. Nothing is charged or recorded."""
-
-        def passes(text: str) -> bool:
-            result, view = ResultAsCall(call.tool, {"result": text}), SessionView(self.store, call)
-            return decide(self._policy.enforced[call.tool].results, result, view, True).action == "allow"
-
         with self.store.atomic():
-            return not passes(word) and passes("-" * len(word))
+            said, blank = (self._session.preview_result(call, text).action for text in (word, "-" * len(word)))
+        return said != "allow" and blank == "allow"
 
     def message(self, message: Message) -> None:
         """Tell the gates what the user, the system or the assistant said. Raises `RecordingError`."""

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession, with_live_detail
 from gatekeeper._engine.store import Store

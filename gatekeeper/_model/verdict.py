@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 Action: TypeAlias = Literal["allow", "mutate", "ask", "block", "unknown"]
 
 STRICTNESS = {"allow": 0, "mutate": 1, "ask": 2, "block": 3}
+STOPPING = ("ask", "block", "unknown")
 
 _FIELDS = ("gate", "reason", "error", "arguments", "changed", "observed", "stage")
 

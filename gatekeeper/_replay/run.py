@@ -5,11 +5,8 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._capture.reading import Reading
-from gatekeeper._engine.context import NO_HISTORY
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.ledger import Conduct
-from gatekeeper._engine.pipeline import consult, is_cleared
-from gatekeeper._engine.plan import Pipeline
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.errors import GatekeeperError
@@ -31,7 +28,6 @@ from gatekeeper._replay.unmatched import MatchFinder
 
 AssumeAsk: TypeAlias = Literal["approved", "denied"]
 
-STOPPING = ("ask", "block", "unknown")
 UNJUDGED = ("stray_results", "unjudged_edits", "out_of_order")
 """The counts in a track that every summary reports under the same names."""
 APPROVALS = "approvals"
@@ -73,7 +69,6 @@ class Run:
         self.finder = MatchFinder(policies)
         self.losses = Reading()
         self._events = events
-        self._skip_allowed = skip_allowed or skip_agreed
         self._skip_agreed = skip_agreed
         self._policies = [compiled_of(policy) if policy else None for policy in policies]
         self._has_result_gates = any(gate.gate.stage == "result" for _, gate in self.finder.gates)
@@ -84,7 +79,9 @@ class Run:
         readers = [reader for _, gate in self.finder.gates for reader in gate.readers.values()]
         self._order_matters = bool(readers)
         self._hears_messages = any("messages" in reader.history for reader in readers)
-        self._routes = Routes(None if self.keeps_history else stateless, self.finder)
+        self._routes = Routes(
+            () if self.keeps_history else stateless, self.finder, outcomes_only=skip_allowed or skip_agreed
+        )
 
     @property
     def reading(self) -> Reading:
@@ -98,11 +95,12 @@ class Run:
 
     def read(self, events: Iterable[Event]) -> Iterator[Decision]:
         """Go on with more events."""
-        routes, skip_allowed, track = self._routes, self._skip_allowed, None
+        routes, track = self._routes, None
         for event in events:
             if not isinstance(event, ToolCall):
                 if decision := self._other(event):
-                    yield self._noted(decision)
+                    decision.track.note_stops(decision.verdicts)
+                    yield decision
                 continue
             if track is None or event.session != track.id:
                 track = self._track(event.session)
@@ -113,32 +111,16 @@ class Run:
             route = routes[event.tool]
             if route.lookout.waiting:
                 route.lookout.see(event)
-            verdicts = None
             # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
-            if route.pipelines is not None and track.sides is None:
-                screens = route.screens
-                if skip_allowed and screens is not None and (not screens or is_cleared(screens, event)):
-                    continue
-                verdicts = self._judge_alone(track, route.pipelines, event, skip_allowed and route.shared)
+            verdicts = route.sessionless.judge(event) if route.sessionless and track.sides is None else None
             if verdicts is None:
-                yield self._noted(Decision(track, track.calls, event, self._judge_in_session(track, event)))
-            elif verdicts or not self._skip_agreed:
-                yield Decision(track, track.calls, event, verdicts)
-
-    def _judge_alone(
-        self, track: Track, pipelines: list[Pipeline], call: ToolCall, once: bool
-    ) -> list[Judgement] | None:
-        """None if a policy asks, and no verdicts if all policies plainly agree and such calls are skipped."""
-        verdicts: list[Judgement] = []
-        stopped = 0
-        for side, pipeline in enumerate(pipelines):
-            verdict = verdicts[0] if once and side else consult(pipeline, call, NO_HISTORY, False)
-            if verdict.action == "ask":
-                return None
-            stopped |= (verdict.action in STOPPING) << side
-            verdicts.append(verdict)
-        track.stopped |= stopped
-        return [] if self._skip_agreed and _plainly_agree(verdicts) else verdicts
+                judged = self._judge_in_session(track, event)
+                track.note_stops(judged)
+                yield Decision(track, track.calls, event, judged)
+            elif verdicts:
+                track.note_stops(verdicts)
+                if not (self._skip_agreed and _plainly_agree(verdicts)):
+                    yield Decision(track, track.calls, event, verdicts)
 
     def _judge_in_session(self, track: Track, call: ToolCall) -> list[Judgement | None]:
         if self._order_matters and (time := to_seconds(call.timestamp)) is not None:
@@ -156,12 +138,6 @@ class Run:
             for side in filter(None, track.sides) if calls_before else ():
                 side.resume(calls_before)
         return track.sides
-
-    def _noted(self, decision: Decision) -> Decision:
-        for side, verdict in enumerate(decision.verdicts):
-            if verdict is not None and verdict.action in STOPPING:
-                decision.track.stopped |= 1 << side
-        return decision
 
     def _other(self, event: Any) -> Decision | None:
         if not hasattr(event, "session"):
@@ -209,7 +185,7 @@ class Run:
         )
 
 
-def _plainly_agree(verdicts: list[Judgement]) -> bool:
+def _plainly_agree(verdicts: Sequence[Judgement]) -> bool:
     first = verdicts[0]
     for verdict in verdicts:
         if verdict.action != first.action or verdict.gate != first.gate or verdict.error:

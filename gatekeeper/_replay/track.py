@@ -1,9 +1,11 @@
 """What a run keeps for each session."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from gatekeeper._engine.session import CapturedSession
+from gatekeeper._model.verdict import STOPPING, Verdict
 
 
 class Track:
@@ -33,6 +35,11 @@ class Track:
         if self.counts is None:
             self.counts = Counter()
         self.counts[name] += 1
+
+    def note_stops(self, verdicts: Sequence[Verdict | None]) -> None:
+        for side, verdict in enumerate(verdicts):
+            if verdict is not None and verdict.action in STOPPING:
+                self.stopped |= 1 << side
 
     def extend(self, later: "Track") -> None:
         """Add what another run saw of the same session."""

@@ -17,10 +17,11 @@ from gatekeeper._evidence.fidelity.comparing import PASS_FROM, FidelityReport, f
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent
 from gatekeeper._model.settings import SettingError
+from gatekeeper._model.verdict import STOPPING
 from gatekeeper._replay.checking import check
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.replaying import replay
-from gatekeeper._replay.run import STOPPING, AssumeAsk
+from gatekeeper._replay.run import AssumeAsk
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._suite.checks import NO_CALLS
 from gatekeeper._suite.items import Gathered

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from gatekeeper import Policy, PolicyError, ToolCall, ToolResult
-from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.policy import compiled_of, policy_from_spec
 from gatekeeper._engine.session import Session
 from gatekeeper._engine.store import MemoryStore

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gatekeeper import PolicyError, Session, ToolCall
-from gatekeeper._engine.ledger import Conduct
+from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.policy import compiled_of
 from gatekeeper._engine.store import MemoryStore
 from gatekeeper.plugin import Gap

@@ -9,9 +9,8 @@ from gatekeeper._authoring.lint.findings import Remark, observes, quoted
 from gatekeeper._authoring.lint.globs import is_glob, may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
-from gatekeeper._engine.context import NO_HISTORY
-from gatekeeper._engine.pipeline import MOST_REWRITES, decide
-from gatekeeper._engine.plan import Pipeline
+from gatekeeper._engine.plan import MOST_REWRITES
+from gatekeeper._engine.sessionless import judge_with_rechecks
 from gatekeeper._gate.paths import Step
 from gatekeeper._model.events import ToolCall
 
@@ -70,10 +69,9 @@ def _never_settle(*pair: CompiledGate) -> bool:
     """Puts calls that have the gates' arguments through the pipeline, to see if one runs out of rewrites."""
     names = [name for gate in pair for name in gate.tools.written if not is_glob(name)]
     tool = next((name for name in names if all(name in gate.tools for gate in pair)), "")
-    pipeline = Pipeline(tool, pair, pair[0].gate.stage, True, None)
     paths = [steps for gate in pair if gate.paths is not None for steps in gate.paths.steps if steps]
     for arguments in ({}, *map(_holding_a_number, paths)):
-        deciding = decide(pipeline, ToolCall(tool, arguments), NO_HISTORY, False).deciding
+        deciding = judge_with_rechecks(pair, ToolCall(tool, arguments)).deciding
         if deciding is not None and deciding[1].rule == "rewrite_limit":
             return True
     return False

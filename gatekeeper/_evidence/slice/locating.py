@@ -9,9 +9,9 @@ from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent, ToolCall
-from gatekeeper._model.verdict import Verdict
+from gatekeeper._model.verdict import STOPPING, Verdict
 from gatekeeper._replay.rows import parse_ref
-from gatekeeper._replay.run import STOPPING, AssumeAsk, Run
+from gatekeeper._replay.run import AssumeAsk, Run
 
 _MOST_SESSIONS_OFFERED = 1000
 
