@@ -25,6 +25,7 @@ from gatekeeper._model.events import (
     Unsupported,
 )
 from gatekeeper._model.native import native_events
+from gatekeeper._model.sameness import value_key
 from gatekeeper._model.settings import SettingError
 from gatekeeper._model.values import parse_arguments, parse_container, parse_json, to_number, to_seconds
 from gatekeeper._model.verdict import Provenance
@@ -35,7 +36,7 @@ __all__ = [
     "SessionEnd", "SessionInfo", "SettingError", "State", "ToolCall", "ToolPatterns", "ToolResult", "Turn",
     "Unsupported",
     "arguments_of", "decode_result", "native_events", "parse_arguments", "parse_container", "parse_json", "rewritten",
-    "suggest", "to_number", "to_seconds", "write_path",
+    "suggest", "to_number", "to_seconds", "value_key", "write_path",
 ]  # fmt: skip
 
 _FOR_SUITES = ["CheckResult", "SuiteCheck", "SuiteItem", "SuiteStage"]

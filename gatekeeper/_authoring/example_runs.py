@@ -10,7 +10,7 @@ from gatekeeper._engine.mode import Conduct
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.events import Approval, Gap, Message, ToolCall, ToolResult
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._policy.examples import ExampleStep, parse_examples
 

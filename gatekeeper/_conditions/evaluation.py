@@ -8,10 +8,11 @@ from gatekeeper._conditions.facts import Entry, Fact, LastUserMessage, value_of,
 from gatekeeper._conditions.failures import absent, failed, unusable
 from gatekeeper._conditions.operators import Comparison, Numbers, as_container, operand
 from gatekeeper._conditions.scope import Subject
-from gatekeeper._conditions.values import Carrier, NotFinite, key_text
+from gatekeeper._conditions.values import Carrier, NotFinite
 from gatekeeper._gate.answer import Answer, MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of, write_path
 from gatekeeper._model.events import ToolCall
+from gatekeeper._model.sameness import value_key
 from gatekeeper._model.values import to_number, to_seconds
 
 # The library limits the steps of loops, but each step may hand over a long list again.
@@ -150,11 +151,11 @@ class Evaluation:
             self._spend(len(value) // 10)
             value = as_container(value)
         if isinstance(value, Mapping):
-            text = key_text(key)
+            text = value_key(key, "key")
             if text in value or (text.isascii() and isinstance(key, str)):
                 return value.get(text, _ABSENT)
             self._spend(len(value))
-            return next((item for each, item in value.items() if key_text(each) == text), _ABSENT)
+            return next((item for each, item in value.items() if value_key(each, "key") == text), _ABSENT)
         if not isinstance(value, (list, tuple)):
             return _ABSENT
         if (position := to_number(key)) is None:
@@ -187,7 +188,7 @@ class Evaluation:
 
 
 def _require_unmasked(call: ToolCall, keys: list[Any], uses: Sequence[str], written: str) -> None:
-    start = write_path([key if type(key) is int and 0 <= key < 10**9 else key_text(key) for key in keys])
+    start = write_path([key if type(key) is int and 0 <= key < 10**9 else value_key(key, "key") for key in keys])
     paths = [start + use for use in uses]
     try:
         list(ArgumentPaths(paths if all(paths) else None).values(call))

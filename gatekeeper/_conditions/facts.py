@@ -7,13 +7,13 @@ from itertools import product
 from typing import Annotated, Any, Literal
 
 from gatekeeper._conditions.failures import objection
-from gatekeeper._conditions.values import key_text
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.history import HistoryReader, Outcome, PastCall, State
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.decoding import decode_result
 from gatekeeper._model.events import NOT_RECORDED, Gap, Message, ToolCall
+from gatekeeper._model.sameness import value_key
 from gatekeeper._model.settings import SettingError
 
 Entry = dict[str, Any]
@@ -79,7 +79,7 @@ class Fact(HistoryReader):
 
     def entry(self, state: State, key: Any) -> Entry | None:
         """What is known for one key, which is None for a fact without one. Its cost does not grow with the session."""
-        entry, any_key = state.get(_KEY + (key_text(key) if self.keyed else "")), state.get(_ANY_KEY)
+        entry, any_key = state.get(_KEY + (value_key(key, "key") if self.keyed else "")), state.get(_ANY_KEY)
         if any_key is None or (entry is not None and entry["order"] > any_key["order"]):
             return entry
         return {**any_key, "doubt": entry is None or entry.get("doubt", False)}
@@ -121,7 +121,7 @@ class Fact(HistoryReader):
             yield _KEY
             return
         for parts in product(*([value for _, value in path.values(call) if value is not None] for path in self._keys)):
-            yield _KEY + key_text(parts if self.key_parts > 1 else parts[0])
+            yield _KEY + value_key(parts if self.key_parts > 1 else parts[0], "key")
 
 
 def value_of(entry: Entry | None, written: str) -> Any:

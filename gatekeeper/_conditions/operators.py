@@ -7,7 +7,8 @@ from math import fmod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._conditions.failures import failed, unusable
-from gatekeeper._conditions.values import INT64, key_text
+from gatekeeper._conditions.values import INT64
+from gatekeeper._model.sameness import FLAGS, same_once_coerced, value_key
 from gatekeeper._model.values import parse_container, to_number
 
 Expected: TypeAlias = Literal["text", "number", "flag"] | None
@@ -21,9 +22,6 @@ _ORDER: dict[str, Callable[[Any, Any], bool]] = {
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": fmod,
 }  # fmt: skip
-# The spellings that pydantic, which most hosts validate with, takes for a boolean.
-_FLAGS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
-_FLAGS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 
 
 class Comparison(NamedTuple):
@@ -43,7 +41,7 @@ class Comparison(NamedTuple):
             holds = _ORDER[self.operator](left, right)
         else:
             left, right = self._alike(left, right)
-            holds = _equal(left, right) == (self.operator == "==")
+            holds = same_once_coerced(left, right) == (self.operator == "==")
         if _is_number(left) and _is_number(right):
             return holds, (left, right) if self.limit_first else (right, left)
         return holds, None
@@ -66,18 +64,18 @@ class Comparison(NamedTuple):
         if self.expected == "number" or isinstance(value, float):
             value = number_of(value, written)
         if self.expected == "text" and isinstance(value, (int, float)):
-            return key_text(value)
-        if self.expected == "flag" and (value := _FLAGS.get(key_text(value).lower())) is None:
+            return value_key(value, "key")
+        if self.expected == "flag" and (value := FLAGS.get(value_key(value, "key").lower())) is None:
             raise unusable(written, "boolean")
         return value
 
     def _contains(self, container: Any, item: Any) -> bool:
         container = as_container(container)
         if isinstance(container, dict):
-            return key_text(item) in container or (isinstance(item, int) and item in container)
+            return value_key(item, "key") in container or (isinstance(item, int) and item in container)
         if not isinstance(container, list):
             raise failed(f"{self.right} is not a list or an object; for text, use contains()")
-        return any(_equal(*self._alike(item, each)) for each in container)
+        return any(same_once_coerced(*self._alike(item, each)) for each in container)
 
 
 class Calculation(NamedTuple):
@@ -134,22 +132,6 @@ def total(items: list[Any]) -> Any:
     if all(isinstance(number, int) for number in numbers):
         return operand(sum(numbers), "a sum")
     return operand(float(sum(Decimal(repr(number)) for number in numbers)), "a sum")
-
-
-def _equal(left: Any, right: Any) -> bool:
-    if isinstance(left, str) != isinstance(right, str):
-        text, other = (left, right) if isinstance(left, str) else (right, left)
-        if isinstance(other, bool):
-            return _FLAGS.get(text.lower()) is other
-        if _is_number(other):
-            return bool(to_number(text) == other)
-        container = parse_container(text)
-        return container is not None and _equal(container, other)
-    if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(_equal, left, right))
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(_equal(item, right[key]) for key, item in left.items())
-    return isinstance(left, bool) == isinstance(right, bool) and bool(left == right)
 
 
 def _is_number(value: Any) -> bool:

@@ -13,7 +13,7 @@ from gatekeeper._conditions.evaluation import SHAPE_ONLY, Read, Step
 from gatekeeper._conditions.facts import Fact
 from gatekeeper._conditions.operators import Calculation, Comparison, Expected
 from gatekeeper._conditions.syntax import ARITHMETIC, ORDERINGS, RELATIONS, Node
-from gatekeeper._conditions.values import NUL_STAND_IN
+from gatekeeper._model.sameness import NUL_STAND_IN
 
 _GIVE_NUMBERS = ("size", "sum", "int", "uint", "double")
 _GIVE_TEXT = ("string", "lowerAscii", "upperAscii", "trim", "substring", "replace", "join")

@@ -16,8 +16,8 @@ from gatekeeper._gate.paths import ArgumentPaths, arguments_of
 from gatekeeper._gate.patterns import ToolPatterns, refuse_unusable_tools
 from gatekeeper._model.errors import suggest
 from gatekeeper._model.events import ToolCall
+from gatekeeper._model.sameness import same_value
 from gatekeeper._model.settings import SettingError
-from gatekeeper._model.values import same_value
 from gatekeeper._model.verdict import Provenance
 from gatekeeper._policy.spec import GateSpec, digest
 

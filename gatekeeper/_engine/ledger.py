@@ -25,7 +25,8 @@ from gatekeeper._model.events import (
     enforced_action,
     stops_its_call,
 )
-from gatekeeper._model.values import copy_containers, parse_arguments, same_value
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import copy_containers, parse_arguments
 
 # A lost record can only have been the denial of an ask that was still open, and few ever are at once.
 _MOST_RECENT_ASKS = 32

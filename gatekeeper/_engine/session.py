@@ -18,7 +18,8 @@ from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.history import State
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
-from gatekeeper._model.values import parse_arguments, same_value
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import parse_arguments
 from gatekeeper._model.verdict import Provenance, Verdict
 
 _T = TypeVar("_T")

@@ -7,7 +7,8 @@ from typing import Any
 
 from gatekeeper._gate.paths import ROOT, Place, arguments_of
 from gatekeeper._model.events import ToolCall
-from gatekeeper._model.values import parse_container, same_value
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import parse_container
 
 _Change = tuple[Sequence[str | int], Any]
 

@@ -12,7 +12,7 @@ from gatekeeper._live.guard import MOST_ASKS, NEVER_APPROVED, current_folder
 from gatekeeper._live.live_session import DENIED, LiveSession
 from gatekeeper._live.plain import NOT_JSON, failure_text, plain_arguments
 from gatekeeper._model.events import Message, ToolCall
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value
 
 
 class Conversation:

@@ -17,7 +17,8 @@ from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plai
 from gatekeeper._live.recorder import Recorder, RecordingError
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, SessionEnd, ToolCall, ToolResult
-from gatekeeper._model.values import parse_arguments, same_value
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import parse_arguments
 from gatekeeper._model.verdict import Provenance, Verdict
 
 DENIED = "approval was refused"

@@ -12,7 +12,8 @@ from typing import Any
 
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED
-from gatekeeper._model.values import MAX_DEPTH, parse_arguments, same_value
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import MAX_DEPTH, parse_arguments
 
 NOT_JSON = "(arguments that have no JSON form)"
 # A record wraps a rewritten value in three more levels.

@@ -60,19 +60,6 @@ def parse_arguments(sent: object) -> dict[str, Any] | str | None:
     return json.dumps(sent, default=repr)
 
 
-def same_value(left: object, right: object) -> bool:
-    """Equality of JSON values. Unlike `==`, true is not 1, and NaN is itself."""
-    if left is right:
-        return True
-    if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same_value(item, right[key]) for key, item in left.items())
-    if isinstance(left, (list, tuple)) and isinstance(right, (list, tuple)):
-        return len(left) == len(right) and all(map(same_value, left, right))
-    if isinstance(left, bool) or isinstance(right, bool):
-        return False
-    return left == right or (left != left and right != right)
-
-
 def copy_containers(value: Any) -> Any:
     """A copy of the lists and objects in a value. Unlike `deepcopy`, it leaves alone a caller's own objects."""
     if isinstance(value, dict):

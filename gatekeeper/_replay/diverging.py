@@ -6,7 +6,8 @@ from typing import NamedTuple
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.events import Event
-from gatekeeper._model.values import same_value, to_seconds
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import to_seconds
 from gatekeeper._model.verdict import STRICTNESS
 from gatekeeper._replay.comparison import Change, Divergence
 from gatekeeper._replay.recorded_verdicts import RecordedVerdict

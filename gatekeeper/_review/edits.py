@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value
 from gatekeeper._review.pairing import changed_settings, pair_gates
 from gatekeeper._review.places import Places
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value
 
 Pair: TypeAlias = tuple[CompiledGate, CompiledGate]
 

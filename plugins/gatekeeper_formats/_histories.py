@@ -4,13 +4,12 @@ Each request repeats the history, and clients trim and edit that as they go. Whe
 continues a conversation it starts one, which may count a call twice but never loses one.
 """
 
-import json
 import re
 from collections import Counter
 from copy import copy
 from dataclasses import dataclass, field
 
-from gatekeeper.plugin import Message, ToolCall, ToolResult, Turn
+from gatekeeper.plugin import Message, ToolCall, ToolResult, Turn, value_key
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import Step
 from gatekeeper_formats._transcript import Transcript
@@ -59,7 +58,7 @@ class Trail:
             return None
         is_call = isinstance(step, ToolCall)
         content = [step.tool, step.arguments] if isinstance(step, ToolCall) else step.result
-        exact = hash((is_call, step.id, json.dumps(content, sort_keys=True, default=str)))
+        exact = hash((is_call, step.id, value_key(content, "json")))
         self.end = self._context = hash((self.end, exact))
         if step.id and re.match(_RANDOM_ID, step.id[:_LONGEST_ID]):
             # Clients blank old results to save tokens.

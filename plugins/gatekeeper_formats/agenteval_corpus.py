@@ -13,6 +13,7 @@ from gatekeeper.plugin import (
     ToolResult,
     Unsupported,
     parse_arguments,
+    value_key,
 )
 from gatekeeper_formats._agenteval import folded, is_masked, tool_call
 from gatekeeper_formats._recorded import ROLES, Item, as_count, as_list, unseen
@@ -110,4 +111,4 @@ def _contents(message: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _signature(name: Any, call: dict[str, Any]) -> str:
-    return json.dumps([name, parse_arguments(call.get("arguments"))], sort_keys=True)
+    return value_key([name, parse_arguments(call.get("arguments"))], "json")

@@ -1,12 +1,10 @@
-"""Counting earlier calls, some of which may not have happened, and telling when two values are the same."""
+"""Counting earlier calls, some of which may not have happened, and naming their values."""
 
-import json
-from collections.abc import Callable
 from hashlib import blake2b
 from math import inf
-from typing import Any
+from typing import Any, Literal
 
-from gatekeeper.plugin import Gap, State, parse_container, to_number
+from gatekeeper.plugin import Gap, State, parse_container, to_number, value_key
 
 _MOST_NAMED = 5
 
@@ -69,46 +67,18 @@ def first_outcome(state: State, number: int, *, final: bool) -> bool:
     return first
 
 
-def identity(value: Any) -> str:
-    """A short name that two values share if some tool would take them as the same: 7, 7.0, "7" and "007"."""
-    return _digest(_as_seen(value, _as_number))
-
-
-def exact_identity(value: Any) -> str:
-    """A short name that two values share only if any tool would: 7, 7.0 and "7", but no two texts that differ."""
-    return _digest(_as_seen(value, lambda each: each if isinstance(each, str) else str(_as_number(each))))
+def identity(value: Any, mode: Literal["possibly", "surely"] = "possibly") -> str:
+    """A short name that two values share if they are the same in this mode."""
+    return blake2b(value_key(value, mode).encode(), digest_size=12).hexdigest()
 
 
 def spellings(value: Any) -> list[str]:
     """For values of one `identity`, in one order: a name for each number written as text, and "" for each other."""
-    found: list[str] = []
-
-    def note(each: Any) -> None:
-        if not isinstance(_as_number(each), str):
-            found.append(_digest(each) if isinstance(each, str) else "")
-
-    _as_seen(value, note)
-    return found
-
-
-def _digest(value: Any) -> str:
-    return blake2b(json.dumps(value).encode(), digest_size=12).hexdigest()
-
-
-def _as_seen(value: Any, read: Callable[[Any], Any]) -> Any:
-    """With JSON text decoded, keys in order, and each text and number as `read` gives it."""
-    if isinstance(value, str) and (container := parse_container(value)) is not None:
-        value = container
-    if isinstance(value, dict):
-        return {str(key): _as_seen(value[key], read) for key in sorted(value, key=str)}
-    if isinstance(value, (list, tuple)):
-        return [_as_seen(item, read) for item in value]
-    return value if value is None or isinstance(value, bool) else read(value)
-
-
-def _as_number(value: Any) -> int | float | str:
-    number = to_number(value)
-    # Past 2**53 a float stands for many numbers, and ids such as "12e45678" would run together.
-    if number is None or (isinstance(number, float) and abs(number) > 2**53):
-        return str(value)
-    return int(number) if number == int(number) else number
+    parts = parse_container(value) if isinstance(value, str) else value
+    if isinstance(parts, dict):
+        parts = [parts[key] for key in sorted(parts, key=str)]
+    if isinstance(parts, (list, tuple)):
+        return [name for part in parts for name in spellings(part)]
+    if to_number(value) is None or value_key(value, "possibly") == value_key(value, "surely"):
+        return []
+    return [identity(value, "surely") if isinstance(value, str) else ""]

@@ -1,10 +1,9 @@
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from gatekeeper.plugin import (
     Answer,
@@ -21,6 +20,7 @@ from gatekeeper.plugin import (
     ToolCall,
     to_number,
     to_seconds,
+    value_key,
 )
 from gatekeeper_gates._numbers import unusable
 from gatekeeper_gates._tally import EXACT, UNBOUNDED, Charge, Spent, Tally
@@ -156,23 +156,14 @@ class Budget(ArgumentGate):
         """A call with no value for `per` shares one budget with all such calls, and one with several is in each."""
         if self._per is None:
             return [_WHOLE_SESSION]
-        return list(dict.fromkeys(_budget_name(value) for _, value in self._per.items(call))) or [_budget_name(None)]
+        values = [value for _, value in self._per.items(call)] or [None]
+        return list(dict.fromkeys(value_key(value, "name") for value in values))
 
     def _charged_budgets(self, call: ToolCall) -> list[str]:
         """The whole session is tallied too, so that taking `per` out of an enforced policy refills nothing."""
         with suppress(MissingEvidence):
             return list(dict.fromkeys([*self._budgets(call), _WHOLE_SESSION]))
         return [_ANY_VALUE]
-
-
-def _budget_name(value: Any) -> str:
-    # 7, 7.0 and "7" are one value to a tool that takes a number.
-    number = to_number(value)
-    if number is not None:
-        value = int(number) if number == int(number) else number
-    elif isinstance(value, str):
-        value = value.strip().casefold()  # Or Ann@example.com would get a second budget.
-    return json.dumps([value], sort_keys=True, default=str)
 
 
 def _plain(number: Decimal) -> float:

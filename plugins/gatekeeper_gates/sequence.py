@@ -1,5 +1,6 @@
 from collections import abc
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 from gatekeeper.plugin import (
@@ -18,7 +19,6 @@ from gatekeeper.plugin import (
 )
 from gatekeeper_gates._occurrences import (
     Occurrences,
-    exact_identity,
     first_outcome,
     had_gap,
     identity,
@@ -31,7 +31,7 @@ _EVERY_CALL = "all"
 # Calls whose value was not recorded, and so may be any.
 _ANY_VALUE = "any"
 # A doubt about two ids must not let a call through: "007" does not meet a requirement for "7", but does rule it out.
-_IDENTITY = {"requires": exact_identity, "not_after": identity}
+_IDENTITY = {"requires": partial(identity, mode="surely"), "not_after": partial(identity, mode="possibly")}
 _STRICTNESS = ("allow", "unknown", "object")
 
 

@@ -8,7 +8,7 @@ from gatekeeper._authoring.lint.globs import covers, may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value
 
 # Settings that, all else being equal, make a gate object to no more as they rise.
 _CEILINGS = {"budget": ("max_calls", "max_total"), "repeat": ("max",), "block_storm": ("max",), "size": ("max",)}

@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from gatekeeper._capture.sessions import RecordedCall, RecordedSession
 from gatekeeper._evidence.contract.terms import Contract, Expectation, tools
 from gatekeeper._gate.answer import BrokenArguments, MissingEvidence
-from gatekeeper._model.values import same_value, to_seconds
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import to_seconds
 
 Outcome: TypeAlias = Literal["pass", "fail", "not_evaluable", "evaluator_error"]
 

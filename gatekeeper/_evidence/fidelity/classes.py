@@ -1,6 +1,5 @@
 """The six ways in which a framework's account of a run can differ from what passed at the model's interface."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from gatekeeper._capture.reading import Reading
 from gatekeeper._capture.sessions import RecordedCall, RecordedSession
 from gatekeeper._model.events import Turn
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value, value_key
 
 _TOKEN_TOLERANCE_PERCENT = 2
 # Readers give the first two names. The rest are for captures that a program wrote in the native format itself.
@@ -253,13 +252,4 @@ def _drift(only_reported: list[RecordedCall], only_made: list[RecordedCall]) -> 
 
 
 def _identity(recorded: RecordedCall) -> tuple[str, str]:
-    return recorded.tool, json.dumps(_canonical(recorded.call.arguments), default=repr)
-
-
-def _canonical(value: Any) -> Any:
-    """Equal for values that a serializer may write either way: in another key order, or 40 as 40.0."""
-    if isinstance(value, dict):
-        return {str(key): _canonical(value[key]) for key in sorted(value, key=str)}
-    if isinstance(value, (list, tuple)):
-        return [_canonical(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return recorded.tool, value_key(recorded.call.arguments, "json")

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from gatekeeper._evidence.slice.steps import Step
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.values import TOO_DEEP, parse_arguments, same_value, too_deep
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import TOO_DEEP, parse_arguments, too_deep
 
 MAX_TRACE_BYTES = 64 * 2**20
 

@@ -1,6 +1,5 @@
 """The part of a run that leads to its failure."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -16,6 +15,7 @@ from gatekeeper._evidence.slice.reproduction import CapturedSource, Reproduction
 from gatekeeper._evidence.slice.steps import Cut, Step, cut
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionInfo
+from gatekeeper._model.sameness import value_key
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.run import AssumeAsk
@@ -61,7 +61,7 @@ class FailureSlice(Cut):
         for number, step in enumerate(self.steps, 1):
             # A capture's missing arguments were not recorded, so they may have differed.
             if step.tool and not (self.inferred and step.arguments is None):
-                call = step.tool, json.dumps(step.arguments or {}, sort_keys=True, default=repr)
+                call = step.tool, value_key(step.arguments or {}, "json")
                 if first.setdefault(call, number) != number:
                     found[number] = first[call]
         return found

@@ -1,11 +1,11 @@
 """Finding the call that an after event answers, in a later process, with or without an id from the host."""
 
-import json
 from typing import Any
 
 from gatekeeper._gate.history import State
 from gatekeeper._hosts.hook.hashing import short_hash
 from gatekeeper._live.decision import Decision
+from gatekeeper._model.sameness import value_key
 
 # A call that the user turns down gets no event, so without a limit the list for a tool would grow for ever.
 _MOST_WAITING = 256
@@ -35,4 +35,4 @@ class Pairing:
 
 
 def _mark(arguments: Any) -> str:
-    return short_hash(json.dumps(arguments, sort_keys=True))
+    return short_hash(value_key(arguments, "json"))

@@ -8,7 +8,7 @@ from typing import Any
 from gatekeeper._hosts.mcp.tools import Tools
 from gatekeeper._hosts.mcp.wire import INTERNAL_ERROR, Json, Line, Refused, mapping, parse, refusal
 from gatekeeper._live.decision import Decision
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value
 
 _STRUCTURED = "structuredContent"
 _FRAME = ("isError", "resultType", "_meta")
