@@ -1,17 +1,15 @@
 """Putting an ask to the application's callback, from synchronous or asynchronous code, within a time limit."""
 
 import asyncio
-import inspect
-from collections.abc import Awaitable, Callable, Mapping
-from concurrent.futures import Future, wait
-from contextvars import copy_context
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from threading import Thread
-from time import monotonic
+from functools import partial
+from inspect import isawaitable
 from typing import Any, NamedTuple, TypeAlias
 
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.live_session import DENIED
+from gatekeeper._model.deadline import Overdue, within, within_async
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.verdict import Verdict
 
@@ -58,59 +56,21 @@ class Asker:
         if callback is None:
             return _NOBODY
         try:
-            if self.timeout is None:
-                answer = callback(request)
-                return _reply(_in_thread(self._resolved, answer).result() if inspect.isawaitable(answer) else answer)
-            future = _in_thread(lambda: self._resolved(callback(request)))
-            return _reply(future.result()) if wait([future], self.timeout).done else _TOO_LATE
+            if self.timeout is not None:
+                return _reply(within(self.timeout, partial(callback, request)))
+            # With no limit it runs on the caller's thread, which a prompt or a window may need.
+            answer = callback(request)
+            return _reply(within(None, lambda: answer) if isawaitable(answer) else answer)
         except (Exception, asyncio.CancelledError) as failure:
             return _failed(failure)
 
     async def ask_async(self, asked: Decision) -> Reply:
         if self._callback is None:
             return _NOBODY
-        started = monotonic()
-        # A task of its own, so that a callback which ignores cancellation cannot hold up the refusal.
-        task = asyncio.ensure_future(_answer_of(self._callback, _request(asked)))
         try:
-            done, _ = await asyncio.wait([task], timeout=self.timeout)
-        finally:
-            task.cancel()
-        if not done:
-            return _TOO_LATE
-        try:
-            reply = _reply(task.result())
-        except (Exception, asyncio.CancelledError) as failure:
+            return _reply(await within_async(self.timeout, partial(self._callback, _request(asked))))
+        except Exception as failure:
             return _failed(failure)
-        return _TOO_LATE if self.timeout is not None and monotonic() - started > self.timeout else reply
-
-    def _resolved(self, answer: Any) -> Any:
-        async def awaited(pending: Awaitable[Any]) -> Any:
-            return await asyncio.wait_for(pending, self.timeout)
-
-        return asyncio.run(awaited(answer)) if inspect.isawaitable(answer) else answer
-
-
-async def _answer_of(callback: AskCallback, request: ApprovalRequest) -> Any:
-    if inspect.iscoroutinefunction(callback):
-        return await callback(request)
-    answer = await asyncio.wrap_future(_in_thread(callback, request))
-    return await answer if inspect.isawaitable(answer) else answer
-
-
-def _in_thread(function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
-    """Unlike an executor's, this thread does not keep the program alive while a prompt goes unanswered."""
-    future: Future[Any] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(function(*arguments))
-        except BaseException as failure:
-            future.set_exception(failure)
-
-    Thread(target=copy_context().run, args=(run,), name="gatekeeper-ask", daemon=True).start()
-    return future
 
 
 def _request(asked: Decision) -> ApprovalRequest:
@@ -126,6 +86,6 @@ def _reply(answer: object) -> Reply:
 
 
 def _failed(failure: BaseException) -> Reply:
-    if isinstance(failure, TimeoutError):
+    if isinstance(failure, (Overdue, TimeoutError)):
         return _TOO_LATE
     return Reply(False, why=f"the approval callback raised {type(failure).__name__}")

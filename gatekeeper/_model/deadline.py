@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextvars import copy_context
-from inspect import isawaitable
+from functools import partial
+from inspect import isawaitable, iscoroutinefunction
+from math import inf
 from queue import SimpleQueue
 from threading import Thread
 from time import monotonic
@@ -33,15 +35,15 @@ class Caller:
         self._jobs: SimpleQueue[_Job | None] | None = None
         self._closed = False
 
-    def call(self, function: Callable[[], Any], seconds: float) -> Any:
+    def call(self, function: Callable[[], Any], seconds: float | None) -> Any:
         """What `function` returns, awaited if need be. Raises what it raises, or `Overdue`."""
         if self._closed:
             raise asyncio.CancelledError
         if self._jobs is None:
             self._jobs = SimpleQueue()
-            Thread(target=copy_context().run, args=(self._work, self._jobs), daemon=True).start()
+            _in_thread(partial(self._work, self._jobs))
         outcome: Future[Any] = Future()
-        deadline = monotonic() + seconds
+        deadline = monotonic() + (seconds or inf)
         self._jobs.put((function, deadline, outcome))
         if not wait([outcome], seconds).done or monotonic() >= deadline:
             self._dismiss()
@@ -90,13 +92,47 @@ async def _contained(awaitable: Awaitable[Any]) -> Any:
         raise RuntimeError("exit() was called") from failure
 
 
-def within(seconds: float, function: Callable[[], Any]) -> Any:
+def within(seconds: float | None, function: Callable[[], Any]) -> Any:
     """One call, from anywhere: a running event loop is no obstacle."""
     caller = Caller()
     try:
         return caller.call(function, seconds)
     finally:
         caller.close()
+
+
+async def within_async(seconds: float | None, function: Callable[[], Any]) -> Any:
+    """`within` for a coroutine. What `function` returns is awaited on the caller's loop, and cancelled with it."""
+
+    async def outcome() -> Any:
+        value = function() if iscoroutinefunction(function) else await asyncio.wrap_future(_in_thread(function))
+        return await value if isawaitable(value) else value
+
+    # A task of its own, so that code which ignores cancellation cannot hold up the caller.
+    deadline, task = monotonic() + (seconds or inf), asyncio.ensure_future(outcome())
+    try:
+        done, _ = await asyncio.wait([task], timeout=seconds)
+    finally:
+        task.cancel()
+    if not done or monotonic() > deadline:
+        raise Overdue
+    if task.cancelled():
+        raise CancelledError  # Not asyncio's own, which would say that the caller was cancelled.
+    return task.result()
+
+
+def _in_thread(function: Callable[[], Any]) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as failure:
+            future.set_exception(failure)
+
+    Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return future
 
 
 def require_seconds(seconds: object) -> None:
