@@ -24,6 +24,7 @@ from gatekeeper._model.events import (
     Turn,
     Unsupported,
 )
+from gatekeeper._model.hosts import HOSTS
 from gatekeeper._model.native import native_events
 from gatekeeper._model.sameness import value_key
 from gatekeeper._model.settings import SettingError
@@ -31,7 +32,8 @@ from gatekeeper._model.values import parse_arguments, parse_container, parse_jso
 from gatekeeper._model.verdict import Provenance
 
 __all__ = [
-    "NOT_RECORDED", "Answer", "Approval", "ArgumentGate", "ArgumentPaths", "Context", "Event", "Gap", "Gate", "Message",
+    "HOSTS", "NOT_RECORDED",
+    "Answer", "Approval", "ArgumentGate", "ArgumentPaths", "Context", "Event", "Gap", "Gate", "Message",
     "MissingEvidence", "Outcome", "PastCall", "Pattern", "Place", "Provenance", "Reader", "RecordError", "Screen",
     "SessionEnd", "SessionInfo", "SettingError", "State", "ToolCall", "ToolPatterns", "ToolResult", "Turn",
     "Unsupported",

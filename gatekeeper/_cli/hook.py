@@ -113,7 +113,7 @@ def _block(reason: str, options: "Options | None", sent: bytes) -> None:
     if options is not None and sent:
         import json
 
-        from gatekeeper._hosts.hook.hosts import output_on_failure
+        from gatekeeper._hosts.hook.dialects import output_on_failure
 
         if (output := output_on_failure(options.host, sent, reason)) is not None:
             _write(1, json.dumps(output) + "\n")

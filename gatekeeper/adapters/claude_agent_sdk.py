@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from gatekeeper._hosts.hook.hosts import ClaudeCode, Output
+from gatekeeper._hosts.hook.dialects import DIALECTS, Output
 from gatekeeper._live.asking import Reply
 from gatekeeper._live.conversation import Conversation, Passage
 from gatekeeper._live.decision import Decision, failure_verdict
@@ -13,7 +13,7 @@ from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import MOST_ASKS, Guard
 from gatekeeper._live.live_session import DENIED
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import NOT_RECORDED, ToolCall
+from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
 from gatekeeper.adapters._bridge import Bridge, Settings, needs, said
 
 with needs("claude-agent-sdk", "claude-agent-sdk"):
@@ -29,7 +29,7 @@ with needs("claude-agent-sdk", "claude-agent-sdk"):
 
 __all__ = ["guard_options"]
 
-_HOST = ClaudeCode()
+_DIALECT = DIALECTS["claude-code"]
 _DAY = 86400
 # The SDK's own time-out for a hook, which is left for judging once the asks have had their time.
 _SECONDS_TO_JUDGE = 60
@@ -46,7 +46,7 @@ def guard_options(
     guarded = _Hooks(bridge, options)
     timeout = min((bridge.asker.timeout or _DAY) * MOST_ASKS, _DAY) + _SECONDS_TO_JUDGE
     hooks: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
-    for event in _HOST.events:
+    for event in _DIALECT.host.events:
         hooks[event] = [*hooks.get(event, ()), HookMatcher(hooks=[guarded.hook], timeout=timeout, on_failure="block")]
     return replace(options, hooks=hooks, can_use_tool=guarded.can_use_tool if options.can_use_tool else None)
 
@@ -61,14 +61,14 @@ class _Hooks:
         self._open: dict[str | None, Passage] = {}
 
     async def hook(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
-        kind = _HOST.events[event["hook_event_name"]]
+        kind = _DIALECT.host.events[event["hook_event_name"]]
         try:
             conversation = self._bridge.conversation(self._bridge.named(event) or event["session_id"])
             conversation.hear(self._system)
             if kind == "prompt":
                 author = said("user", "", generated="agent_id" in event).source
-                for message in _HOST.marks.messages(event["prompt"], from_agent=author == "agent"):
-                    conversation.session.message(message)
+                for source, text in _DIALECT.host.split_prompt(event["prompt"], from_agent=author == "agent"):
+                    conversation.session.message(Message("user", text, source=source))
                 return {}
             if kind == "before":
                 return await self._before(conversation, event)
@@ -80,7 +80,7 @@ class _Hooks:
             refusal = Decision(ToolCall(""), verdict).refusal
             if kind == "prompt":
                 return {"decision": "block", "reason": refusal}
-            return _HOST.deny(refusal) if kind == "before" else _in_python(_HOST.withhold(event, refusal))
+            return _DIALECT.deny(refusal) if kind == "before" else _in_python(_DIALECT.withhold(event, refusal))
 
     async def can_use_tool(self, tool: str, arguments: Any, context: ToolPermissionContext) -> PermissionResult:
         """The application's callback, with its answer passed on to the policy and any edit judged again."""
@@ -119,11 +119,11 @@ class _Hooks:
             await passage.ask_callback_async()
         decision = passage.decision
         if decision.action == "block":
-            return _HOST.deny(decision.refusal)
+            return _DIALECT.deny(decision.refusal)
         self._open[call_id] = passage
         if passage.asks:
-            return _HOST.ask(decision.refusal, decision.arguments if passage.changed else None)
-        return _HOST.rewrite(decision.arguments) if passage.changed else {}
+            return _DIALECT.ask(decision.refusal, decision.arguments if passage.changed else None)
+        return _DIALECT.rewrite(decision.arguments) if passage.changed else {}
 
     def _after(self, conversation: Conversation, event: dict[str, Any], *, failed: bool) -> Output:
         passage = self._open.pop(event["tool_use_id"], None)
@@ -139,12 +139,16 @@ class _Hooks:
                 raise GatekeeperError(rejudged.verdict.reason)
             call, approved = rejudged.call, False
             told = {"systemMessage": f"Gatekeeper: {warning}"} if warning else {}
-        decision = session.finish(call, result, error=failed or _HOST.has_failed(call.tool, result), approved=approved)
+        decision = session.finish(
+            call, result, error=failed or _DIALECT.has_failed(call.tool, result), approved=approved
+        )
         objects = partial(session.objects_to, call)
         if decision.action == "block":
-            return _in_python(_HOST.withhold(event, decision.refusal, objects)) | told
+            return _in_python(_DIALECT.withhold(event, decision.refusal, objects)) | told
         return (
-            _in_python(_HOST.replace(event, decision.result, objects)) | told if decision.action == "mutate" else told
+            _in_python(_DIALECT.replace(event, decision.result, objects)) | told
+            if decision.action == "mutate"
+            else told
         )
 
 

@@ -3,20 +3,12 @@
 import re
 from dataclasses import replace
 
-from gatekeeper.plugin import ToolResult, parse_container
+from gatekeeper.plugin import HOSTS, ToolResult, parse_container
 from gatekeeper_formats._steps import mapping
 
-_INJECTED = (
-    r"\s*(?:<(?:environment_context|user_instructions|user_shell_command|user_action|turn_aborted|skill|goal_context"
-    r"|subagent_notification|hook_prompt|recommended_plugins|codex_internal_context|permissions instructions)\b"
-    r"|# AGENTS\.md instructions|Warning: apply_patch was requested via|Another language model started to solve)"
-)
+_HOST = HOSTS["codex"]
 # Only the lines before `Output:` are Codex's. The rest is the command's, which could print anything.
 _EXIT_CODE = r"(?:(?:Chunk ID|Wall time):.*\n)*(?:Exit code:|Process exited with code) (-?\d+)"
-_REFUSED = (
-    r"(?:exec command rejected|patch rejected|rejected by user|user rejected MCP tool call"
-    r"|exec_command failed.*rejected by user)"
-)
 _FAILED = (
     r"(?:apply_patch verification failed|failed to parse function arguments|failed in sandbox|execution error"
     r"|unsupported call|(?:exec_command|write_stdin) failed|aborted|Script failed)"
@@ -24,7 +16,7 @@ _FAILED = (
 
 
 def is_injected(text: str) -> bool:
-    return re.match(_INJECTED, text) is not None
+    return _HOST.author_of(text) == "host"
 
 
 def cwd_in(text: str) -> str | None:
@@ -44,7 +36,7 @@ def with_outcome(result: ToolResult) -> ToolResult:
         result = replace(result, result=text, error=not worked if isinstance(worked, bool) else None, status=None)
     if not isinstance(text, str):
         return result
-    if re.match(_REFUSED, text):
+    if _HOST.refused(text):
         return replace(result, error=True, status="denied")
     if header := re.match(_EXIT_CODE, text):
         return replace(result, error=header[1] != "0", status=None)

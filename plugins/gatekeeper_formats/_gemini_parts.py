@@ -1,23 +1,12 @@
 """Gemini's content parts, and what Gemini CLI's results say of how a tool ended."""
 
-import re
 from typing import Any
 
-from gatekeeper.plugin import NOT_RECORDED, Message, ToolResult
+from gatekeeper.plugin import HOSTS, NOT_RECORDED, Message, ToolResult
 from gatekeeper_formats._steps import identifier, mapping, text_of
 
 _ENDED = ("success", "error", "cancelled")
-_REFUSED = (
-    r"\[Operation Cancelled\] Reason: User (?:did not allow|denied)|Tool execution (?:for .{1,200} )?denied by policy"
-)
-# Gemini CLI's own last lines, after whatever the command printed.
-_EXIT_CODE = r"(?:\A|\n)Exit Code: (-?\d+)(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*(?:</\w+>\s*)?\Z"
-_TRAILER_LENGTH = 1000
-_INJECTED = (
-    "<session_context>", "<state_snapshot>", "<hook_context>", "This is the Gemini CLI. We are setting up", "System: ",
-)  # fmt: skip
-# What follows this part is the text of the files that the user mentioned.
-_FILES_FOLLOW = "--- Content from referenced files ---"
+_HOST = HOSTS["gemini"]
 
 
 def parts_of(content: Any) -> list[Any]:
@@ -29,13 +18,12 @@ def parts_with(content: Any, key: str) -> list[Any]:
 
 
 def user_messages(content: Any, *, from_agent: bool) -> list[Message]:
-    typed, marker, files = (text_of(content) or "").partition(_FILES_FOLLOW)
-    if not typed and not marker and parts_with(content, "functionResponse"):
+    text = text_of(content) or ""
+    if not text and parts_with(content, "functionResponse"):
         return []
-    message = Message("user", typed.rstrip("\n") or None, source="agent" if from_agent else "human")
-    if typed.lstrip().startswith(_INJECTED):
-        message.source = "host"
-    return [message, Message("user", marker + files, source="host")] if marker else [message]
+    (author, typed), *added = _HOST.split_prompt(text, from_agent=from_agent)
+    first = Message("user", typed.rstrip("\n") or None, source=author)
+    return [first, *(Message("user", part, source=source) for source, part in added)]
 
 
 def recorded_result(call: dict[str, Any]) -> ToolResult | None:
@@ -55,9 +43,6 @@ def result_from(tool: Any, call_id: Any, response: Any, status: Any = None) -> T
         error = True if response.get("error") else error
         if len(response) == 1:
             value = response.get("output", response.get("error", response))
-    text = value if isinstance(value, str) else ""
-    if error and re.match(_REFUSED, text):
+    if error and _HOST.refused(value):
         return ToolResult(value, id=identifier(call_id), error=True, status="denied")
-    if tool == "run_shell_command" and (code := re.search(_EXIT_CODE, text[-_TRAILER_LENGTH:])):
-        error = error or code[1] != "0"
-    return ToolResult(value, id=identifier(call_id), error=error)
+    return ToolResult(value, id=identifier(call_id), error=_HOST.command_failed(tool, value) or error)

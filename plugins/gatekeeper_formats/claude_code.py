@@ -1,7 +1,7 @@
 import re
 from typing import Any, Literal
 
-from gatekeeper.plugin import Message, RecordError, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import HOSTS, Message, RecordError, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._blocks import block_steps
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import identifier, mapping, moment, text_of, turn_of, unknown, word
@@ -30,16 +30,7 @@ _HOUSEKEEPING = {
 ), "sessionId")  # fmt: skip
 _MESSAGE_MARKS = ("sessionId", "session_id", "parentUuid", "uuid", "parent_tool_use_id")
 _HOST_FLAGS = ("isMeta", "isCompactSummary", "isSynthetic", "isVisibleInTranscriptOnly")
-_HOST_TEXT = (
-    "<local-command-", "<bash-stdout", "<bash-stderr", "<system-reminder", "<task-notification", "<ide_",
-    "<user-prompt-submit-hook", "[Request interrupted", "Caveat: The messages below", "Stop hook feedback",
-    "This session is being continued from",
-)  # fmt: skip
-_REFUSAL = (
-    r"(?:<tool_use_error>)?(?:Error: )?(?:The user doesn't want to (?:proceed|take)|User rejected tool use"
-    r"|Claude requested permissions? to|Permission (?:to use|for this) (?s:.*?)denied|This command requires approval"
-    r"|(?:Hook )?PreToolUse:\S+ (?:hook (?:blocking )?error|denied))"
-)
+_HOST = HOSTS["claude-code"]
 _SUB_AGENT_TOOLS = ("Task", "Agent")
 
 
@@ -237,13 +228,10 @@ def _was_refused(line: dict[str, Any], result: Any) -> bool:
     """A refusal is logged as an error. A call that was interrupted may have run."""
     if kind := word(line.get("toolDenialKind")):
         return not any(part in kind for part in ("interrupt", "cancel", "abort"))
-    return isinstance(result, str) and re.match(_REFUSAL, result) is not None
+    return _HOST.refused(result)
 
 
 def _source(line: dict[str, Any], text: str, agent: _Agent) -> Literal["human", "agent", "host"]:
     origin = mapping(line.get("origin")).get("kind", "human")
-    if any(line.get(flag) for flag in _HOST_FLAGS) or text.lstrip().startswith(_HOST_TEXT):
-        return "host"
-    if agent.agent or origin in ("coordinator", "peer") or text.lstrip().startswith("<teammate-message"):
-        return "agent"
-    return "human" if origin == "human" else "host"
+    author = _HOST.author_of(text, from_agent=bool(agent.agent) or origin in ("coordinator", "peer"))
+    return "host" if any(map(line.get, _HOST_FLAGS)) or (author == "human" and origin != "human") else author

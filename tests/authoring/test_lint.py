@@ -7,10 +7,8 @@ from hypothesis import strategies as st
 
 from gatekeeper import Policy, ToolCall
 from gatekeeper._authoring.lint.globs import covers, may_overlap
-from gatekeeper._authoring.lint.hosts import PROFILES
 from gatekeeper._authoring.lint.linting import lint
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._hosts.hook.hosts import HOSTS
 from gatekeeper._model.events import Gap
 from tests.helpers import call, load, policy, policy_text, verdicts
 
@@ -239,12 +237,6 @@ def test_hosts(host, gates, expected):
 )
 def test_result_gates_on_hosts(host, action, expected):
     assert codes(lint(load(f'[[result_gate]]\ntype = "size"\nmax = 5\naction = "{action}"'), host=host)) == expected
-
-
-def test_profiles_agree_with_the_hook():
-    assert {name: each.can_ask for name, each in PROFILES.items()} == {
-        name: each.can_ask for name, each in HOSTS.items()
-    }
 
 
 def test_places_are_found_among_files_of_one_name(tmp_path):

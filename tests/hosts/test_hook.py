@@ -10,9 +10,9 @@ from gatekeeper import GatekeeperError, Policy, check, read_capture
 from gatekeeper._hosts.hook import cache
 from gatekeeper._hosts.hook.folders import state_folder
 from gatekeeper._hosts.hook.handling import handle
-from gatekeeper._hosts.hook.hosts import HOSTS
 from gatekeeper._hosts.hook.options import Options
 from gatekeeper._policy import loading
+from gatekeeper.plugin import HOSTS
 from tests.helpers import policy_text
 from tests.hosts.hooking import Hook, action_of
 

@@ -7,10 +7,8 @@ from contextlib import closing
 import pytest
 
 from gatekeeper import GatekeeperError, Policy, read_capture, replay
-from gatekeeper._hosts.hook import prompts
 from gatekeeper._hosts.hook.handling import handle
 from gatekeeper._hosts.hook.options import Options
-from gatekeeper_formats import _gemini_parts, claude_code
 from tests.hosts.hooking import Hook, action_of
 from tests.hosts.test_hook import CAP, CLAMP, TOKEN, TOTAL, result_gate
 
@@ -83,11 +81,6 @@ def test_the_hosts_text_vouches_for_nothing(tmp_path, host, prompt):
     hook.prompt(prompt)
     actions = [action_of(hook.before({"to": f"{name}@example.com"})) for name in ("eve", "ann")]
     assert actions == ["block", "allow" if "ann" in prompt else "block"]
-
-
-def test_the_hook_knows_the_marks_that_the_readers_do():
-    for marks, known in ((prompts.CLAUDE_CODE, claude_code._HOST_TEXT), (prompts.GEMINI, _gemini_parts._INJECTED)):
-        assert {marks.messages(text, from_agent=False)[0].source for text in known} == {"host"}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from gatekeeper._authoring.lint.findings import Finding, Places
-from gatekeeper._authoring.lint.hosts import PROFILES, impossible_actions
+from gatekeeper._authoring.lint.hosts import impossible_actions
 from gatekeeper._authoring.lint.names import unmatched_names
 from gatekeeper._authoring.lint.reach import dead_gates
 from gatekeeper._authoring.lint.references import Reference, references
@@ -15,6 +15,7 @@ from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event
+from gatekeeper._model.hosts import HOSTS
 from gatekeeper._replay.envelope import policy_envelope
 
 
@@ -53,8 +54,8 @@ def lint(*policies: Policy, events: Iterable[Event] | None = None, host: str | N
     """Look for gates that cannot do their job. With `events` or a `host`, also for names that match nothing there."""
     if not policies or not all(isinstance(policy, Policy) for policy in policies):
         raise GatekeeperError("lint takes one or more policies", hint="pass a capture as events=read_capture(path)")
-    if host is not None and host not in PROFILES:
-        raise GatekeeperError(f"unknown host '{host}'", hint=suggest(host, PROFILES))
+    if host is not None and host not in HOSTS:
+        raise GatekeeperError(f"unknown host '{host}'", hint=suggest(host, HOSTS))
     named = [references(compiled_of(policy)) for policy in policies]
     captured = None if events is None else CapturedVocabulary(events, [each for some in named for each in some])
     # Policies that extend one base would each repeat what is wrong with it.
@@ -81,7 +82,7 @@ def _lint(
     if captured is not None and captured.reading.calls:
         remarks += unmatched_names(named, captured)
     if host is not None:
-        remarks += unmatched_names(named, HostVocabulary(PROFILES[host]))
-        remarks += impossible_actions(compiled, PROFILES[host])
+        remarks += unmatched_names(named, HostVocabulary(HOSTS[host]))
+        remarks += impossible_actions(compiled, HOSTS[host])
     order: dict[object, int] = {gate: position for position, gate in enumerate(compiled.gates)}
     return list(map(Places(compiled.spec).finding, sorted(remarks, key=lambda remark: order.get(remark.about, -1))))

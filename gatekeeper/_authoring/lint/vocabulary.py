@@ -6,13 +6,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any, Protocol
 
-from gatekeeper._authoring.lint.hosts import HostProfile
+from gatekeeper._authoring.lint.hosts import may_be_mcp, tools_of
 from gatekeeper._authoring.lint.references import Reference
 from gatekeeper._capture.reading import Reading
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, parse_path
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event, ToolCall
+from gatekeeper._model.hosts.table import Host
 from gatekeeper._model.values import parse_arguments
 
 # Paths are kept only for hints, and a tool's keys may be data, with no end to them.
@@ -34,17 +35,17 @@ class Vocabulary(Protocol):
 
 
 class HostVocabulary:
-    def __init__(self, host: HostProfile) -> None:
+    def __init__(self, host: Host) -> None:
         self.host = host
         self.title = host.title
-        self.tools = host.tools
+        self.tools = tools_of(host)
 
     def has_tool(self, pattern: str) -> bool:
-        return _any_in(self.tools, ToolPatterns(pattern)) or self.host.may_be_mcp(pattern)
+        return _any_in(self.tools, ToolPatterns(pattern)) or may_be_mcp(self.host, [pattern])
 
     def lacks_path(self, reference: Reference, path: str) -> bool | None:
         tools = reference.of_tools or ToolPatterns(())
-        if _any_in(self.host.other_tools.split(), tools) or any(map(self.host.may_be_mcp, tools.written)):
+        if _any_in(self.host.other_tools.split(), tools) or may_be_mcp(self.host, tools.written):
             return None
         first = parse_path(path)[0]
         return isinstance(first, str) and first not in self.paths(tools)

@@ -1,20 +1,13 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Option
 
 from gatekeeper._cli import options
-
-_NEXT_STEP = {
-    "claude-code": "Start Claude Code again to use it.",
-    "codex": "Codex skips the hook until you trust it: open /hooks there.",
-    "gemini": "Start Gemini CLI again to use it.",
-}
+from gatekeeper._model.hosts import HOSTS, HostName
 
 
 def command(
-    host: Annotated[
-        Literal["claude-code", "codex", "gemini"], Argument(metavar="HOST", help="claude-code, codex or gemini.")
-    ],
+    host: Annotated[HostName, Argument(metavar="HOST", help="claude-code, codex or gemini.")],
     policy: options.PolicyFile,
     write: Annotated[bool, Option("--write", help="Merge the settings into the host's file.")] = False,
     project: Annotated[bool, Option("--project", help="Write this folder's settings, not the user's.")] = False,
@@ -72,7 +65,7 @@ def command(
             raise GatekeeperError(f"'{switch}' switches every hook off", str(file), hint="remove it, and try again")
         if after != before:
             write_settings(file, after)
-        tell(f"{'Updated' if after != before else 'Already set up in'} {file}. {_NEXT_STEP[host]}")
+        tell(f"{'Updated' if after != before else 'Already set up in'} {file}. {HOSTS[host].after_install}")
         if dropped := entries.dropped_options(before, hook):
             warn(f"the entry that was replaced had {', '.join(dropped)}: to keep that, install again with it")
         for other in entries.other_policies(after, hook):

@@ -1,8 +1,9 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from gatekeeper._cli import exits, options
+from gatekeeper._model.hosts import HostName
 
 
 def command(
@@ -16,8 +17,7 @@ def command(
         list[str] | None, Option("--capture", metavar="CAPTURE", help="Check names against this traffic. Repeatable.")
     ] = None,
     host: Annotated[
-        Literal["claude-code", "codex", "gemini"] | None,
-        Option("--host", help="Check names and actions against this coding agent."),
+        HostName | None, Option("--host", help="Check names and actions against this coding agent.")
     ] = None,
     input_format: options.InputFormat = None,
     output_format: options.OutputFormat = "text",

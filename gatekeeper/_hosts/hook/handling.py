@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 from gatekeeper._engine.policy import Policy
 from gatekeeper._engine.store import ScratchStore, Store
 from gatekeeper._hosts.hook.cache import Cache
+from gatekeeper._hosts.hook.dialects import DIALECTS, HookDialect, Output
 from gatekeeper._hosts.hook.folders import state_folder
-from gatekeeper._hosts.hook.hosts import HOSTS, Host, Output
 from gatekeeper._hosts.hook.options import Options
-from gatekeeper._hosts.hook.pairing import Pairing
 from gatekeeper._hosts.hook.sqlite_store import SqliteStore, session_file
+from gatekeeper._hosts.hook.waiting import Pairing
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.recorder import Recorder
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import NOT_RECORDED, ToolCall
+from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
 from gatekeeper._model.values import parse_json
 
 PROBE = "gatekeeper_probe"
@@ -44,12 +44,12 @@ class Reply(NamedTuple):
 
 def handle(options: Options, sent: bytes) -> Reply:
     """Raises `GatekeeperError` or `OSError` if the event cannot be judged."""
-    host, event = HOSTS[options.host], _event(sent)
+    dialect, event = DIALECTS[options.host], _event(sent)
     name = _text(event, "hook_event_name")
     if name in _OTHER_EVENTS:
         return Reply()
-    if name not in host.events:
-        raise GatekeeperError(f"the event is not one of {', '.join(host.events)}", hint="check --host")
+    if name not in dialect.host.events:
+        raise GatekeeperError(f"the event is not one of {', '.join(dialect.host.events)}", hint="check --host")
     session_id, state = _text(event, "session_id"), state_folder(options.state)
     cache = Cache(state)
     policy = cache.policy(options.policy)
@@ -58,32 +58,32 @@ def handle(options: Options, sent: bytes) -> Reply:
     path = session_file(state, os.path.expanduser(options.policy), session_id)  # noqa: PTH111
     with closing(SqliteStore(path, options.deadline * _SHARE_FOR_WAITING)) as store:
         if PROBE in event:
-            reply = _probe(host, event, policy, store, recorder)
+            reply = _probe(dialect, event, policy, store, recorder)
         else:
             session = LiveSession(policy, session_id, store=store, shadow=shadow, recorder=recorder)
             # One transaction, so that no other hook sees a charge that is about to be released.
             with store.atomic():
                 _note_recording(store, recorder)
-                reply = _STEPS[host.events[name]](host, event, session, store)
+                reply = _STEPS[dialect.host.events[name]](dialect, event, session, store)
     return reply._replace(warning=" Also, ".join(filter(None, (reply.warning, warning))) or None)
 
 
-def _before(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
     call = _call(event)
     decision = session.check(call)
-    if decision.action == "ask" and not host.can_ask:
+    if decision.action == "ask" and not dialect.host.can_ask:
         decision = session.withdraw(decision, "it needs approval, which this agent cannot ask for")
-    elif decision.action == "mutate" and not host.can_rewrite(decision.call.arguments, decision.arguments):
+    elif decision.action == "mutate" and not dialect.can_rewrite(decision.call.arguments, decision.arguments):
         decision = session.withdraw(decision, "this agent cannot remove an argument, so send the call without it")
     if decision.action == "block":
-        return _blocked(decision, host.deny(decision.refusal))
+        return _blocked(decision, dialect.deny(decision.refusal))
     Pairing(store.state("hook/waiting"), call.tool, call.id).expect(decision)
     if decision.action == "ask":
-        return Reply(host.ask(decision.refusal, decision.arguments if decision.verdict.changed else None))
-    return Reply(host.rewrite(decision.arguments) if decision.action == "mutate" else None)
+        return Reply(dialect.ask(decision.refusal, decision.arguments if decision.verdict.changed else None))
+    return Reply(dialect.rewrite(decision.arguments) if decision.action == "mutate" else None)
 
 
-def _after(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+def _after(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
     has_input = isinstance(event.get("tool_input"), (dict, str)) and bool(event["tool_input"])
     call = _call(event) if has_input else ToolCall(_text(event, "tool_name"), id=_call_id(event))
     # Without the host's id, other arguments may just as well be another call's.
@@ -94,21 +94,21 @@ def _after(host: Host, event: dict[str, Any], session: LiveSession, store: Store
         if rejudged.failed:
             return Reply(failure=rejudged.verdict.reason)
         call, asked = rejudged.call, False
-    failure = host.events[event["hook_event_name"]] == "failure"
+    failure = dialect.host.events[event["hook_event_name"]] == "failure"
     result = event.get("error" if failure else "tool_response", NOT_RECORDED)
-    decision = session.finish(call, result, error=failure or host.has_failed(call.tool, result), approved=asked)
+    decision = session.finish(call, result, error=failure or dialect.has_failed(call.tool, result), approved=asked)
     objects = partial(session.objects_to, call)
     if decision.action == "block":
-        return _blocked(decision, host.withhold(event, decision.refusal, objects))._replace(warning=warning)
-    output = host.replace(event, decision.result, objects) if decision.action == "mutate" else None
+        return _blocked(decision, dialect.withhold(event, decision.refusal, objects))._replace(warning=warning)
+    output = dialect.replace(event, decision.result, objects) if decision.action == "mutate" else None
     return Reply(output, warning=warning)
 
 
-def _prompt(host: Host, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+def _prompt(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
     if not isinstance(event.get("prompt"), str):
         raise GatekeeperError("the event has no 'prompt'")
-    for message in host.marks.messages(event["prompt"], from_agent=bool(event.get("agent_id"))):
-        session.message(message)
+    for author, text in dialect.host.split_prompt(event["prompt"], from_agent=bool(event.get("agent_id"))):
+        session.message(Message("user", text, source=author))
     return Reply()
 
 
@@ -124,13 +124,15 @@ def _note_recording(store: Store, recorder: Recorder | None) -> None:
 _STEPS = {"before": _before, "after": _after, "failure": _after, "prompt": _prompt}
 
 
-def _probe(host: Host, event: dict[str, Any], policy: Policy, store: Store, recorder: Recorder | None) -> Reply:
+def _probe(
+    dialect: HookDialect, event: dict[str, Any], policy: Policy, store: Store, recorder: Recorder | None
+) -> Reply:
     if recorder is not None:
         recorder.prepare()
     with store.atomic():
         decision = LiveSession(policy, PROBE, store=ScratchStore(store)).check(_call(event))
     reason = decision.refusal if decision.action == "block" else PROBE_REFUSAL
-    return _blocked(decision, host.deny(f"{reason} [policy {policy.fingerprint}]"))
+    return _blocked(decision, dialect.deny(f"{reason} [policy {policy.fingerprint}]"))
 
 
 def _blocked(decision: Decision, output: Output) -> Reply:

@@ -1,11 +1,11 @@
 """The hook's command line. It is parsed here because argparse alone takes a tenth of the hook's time."""
 
 from gatekeeper._model.errors import GatekeeperError, suggest
+from gatekeeper._model.hosts import HOSTS
 
-HOST_NAMES = ("claude-code", "codex", "gemini")
 DEFAULT_DEADLINE = 20.0
 USAGE = f"""\
-Usage: gatekeeper-hook --host {"|".join(HOST_NAMES)} --policy FILE [OPTIONS]
+Usage: gatekeeper-hook --host {"|".join(HOSTS)} --policy FILE [OPTIONS]
 
 Judge one event of a coding agent, read as JSON from standard input.
 Any failure blocks, with exit code 2. `gatekeeper install` sets this up.
@@ -32,8 +32,8 @@ class Options:
         self.state, self.record, self.shadow = given.get("--state"), given.get("--record"), given.get("--shadow")
         self.redact = "--redact" in given
         self.deadline = _seconds(given["--deadline"]) if "--deadline" in given else DEFAULT_DEADLINE
-        if self.host not in HOST_NAMES:
-            raise GatekeeperError(f"unknown host '{self.host}'", hint=suggest(self.host, HOST_NAMES))
+        if self.host not in HOSTS:
+            raise GatekeeperError(f"unknown host '{self.host}'", hint=suggest(self.host, HOSTS))
         for flag in ("--redact", "--shadow"):
             if flag in given and self.record is None:
                 raise GatekeeperError(f"{flag} has no effect without a recording", hint="add --record FILE")

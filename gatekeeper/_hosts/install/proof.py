@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._hosts.hook.dialects import DIALECTS
 from gatekeeper._hosts.hook.handling import PROBE, PROBE_REFUSAL
-from gatekeeper._hosts.hook.hosts import HOSTS
 from gatekeeper._hosts.hook.options import DEFAULT_DEADLINE
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import ToolCall
+from gatekeeper._model.hosts import HOSTS
 
 _BROKEN_ARGUMENTS = "{"
 
@@ -51,7 +52,7 @@ def prove(host: str, command: str, policy: Policy) -> Proof:
     if ran.returncode:
         said = " ".join(ran.stderr.decode(errors="replace").split())
         raise GatekeeperError(f"the hook's command failed with exit code {ran.returncode}: {said}")
-    expected = HOSTS[host].deny(f"{refusal} [policy {policy.fingerprint}]")
+    expected = DIALECTS[host].deny(f"{refusal} [policy {policy.fingerprint}]")
     if _decision_in(ran.stdout) != expected:
         hint = "check that gatekeeper and gatekeeper-hook come from the same installation"
         raise GatekeeperError("the hook's command did not block a call as this policy does", hint=hint)

@@ -7,40 +7,22 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
-from gatekeeper._hosts.hook.hosts import HOSTS
 from gatekeeper._hosts.install.settings_file import read_settings
 from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.hosts import HOSTS
 
 _PROGRAM = "gatekeeper-hook"
-# Well past the hook's own deadline, since a host lets the call go on when it stops waiting.
-_HOST_SECONDS = 60
-
-
-class _Layout(NamedTuple):
-    folder: str
-    file: str
-    every_tool: str
-    limits: dict[str, Any]
-
-
-_LAYOUTS = {
-    "claude-code": _Layout(".claude", "settings.json", "*", {"timeout": _HOST_SECONDS, "onFailure": "block"}),
-    "codex": _Layout(".codex", "hooks.json", ".*", {"timeout": _HOST_SECONDS}),
-    "gemini": _Layout(".gemini", "settings.json", ".*", {"timeout": _HOST_SECONDS * 1000}),
-}
 
 
 def settings_file(host: str, *, project: bool) -> Path:
     """The user's own settings, or those of the project in the current folder."""
-    layout = _LAYOUTS[host]
+    table = HOSTS[host]
+    file, moved = Path(table.settings_files[0]), os.environ.get(table.home_variable)
     if project:
-        return Path.cwd() / layout.folder / layout.file
-    if host == "gemini":
-        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / layout.folder / layout.file
-    moved = os.environ.get("CODEX_HOME" if host == "codex" else "CLAUDE_CONFIG_DIR")
-    return Path(moved or Path.home() / layout.folder) / layout.file
+        return Path.cwd() / file
+    return Path(moved, file.name if table.variable_names_folder else file) if moved else Path.home() / file
 
 
 def hook_command(host: str, paths: Mapping[str, str | None], *, redact: bool) -> str:
@@ -57,10 +39,10 @@ def hook_command(host: str, paths: Mapping[str, str | None], *, redact: bool) ->
 
 def hook_settings(host: str, command: str) -> dict[str, Any]:
     """Settings that run `command` for every event that the hook judges."""
-    layout, hooks = _LAYOUTS[host], {}
-    for event, kind in HOSTS[host].events.items():
-        matcher = {} if kind == "prompt" else {"matcher": layout.every_tool}
-        hooks[event] = [matcher | {"hooks": [{"type": "command", "command": command, **layout.limits}]}]
+    table, hooks = HOSTS[host], {}
+    for event, kind in table.events.items():
+        matcher = {} if kind == "prompt" else {"matcher": table.every_tool}
+        hooks[event] = [matcher | {"hooks": [{"type": "command", "command": command, **table.hook_limits}]}]
     return {"hooks": hooks}
 
 
@@ -89,8 +71,7 @@ def other_policies(settings: dict[str, Any], command: str) -> list[str]:
 def neighbours(host: str, file: Path) -> dict[Path, dict[str, Any]]:
     """The settings in `file` and in the host's other files that apply here, as far as they can be read."""
     files = [file, settings_file(host, project=False), settings_file(host, project=True)]
-    files += [file.with_name(_LAYOUTS[host].file)]
-    files += [each.with_name("settings.local.json") for each in files if host == "claude-code"]
+    files += [each.with_name(PurePath(name).name) for name in HOSTS[host].settings_files for each in files]
     found = {}
     for each in {os.path.realpath(each): each for each in reversed(files)}.values():
         with suppress(GatekeeperError, OSError):

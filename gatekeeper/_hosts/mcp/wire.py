@@ -7,6 +7,7 @@ from hashlib import sha256
 from math import isfinite
 from typing import Any, NamedTuple, TypeAlias
 
+from gatekeeper._model.sameness import value_key
 from gatekeeper._model.values import MAX_DEPTH, TOO_DEEP, too_deep
 
 Json: TypeAlias = dict[str, Any]
@@ -136,8 +137,7 @@ def mapping(value: Any) -> Json:
 
 def digest(*values: Any) -> bytes:
     """The same for the same JSON values, whatever the order of keys, and whether a client writes 1 or 1.0."""
-    plain = json.loads(json.dumps(values), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
-    return sha256(json.dumps(plain, sort_keys=True).encode()).digest()
+    return sha256(value_key(values, "json").encode()).digest()
 
 
 def encode(message: Any) -> bytes:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import RenderableType
 
 from gatekeeper._authoring.lint.findings import Finding
-from gatekeeper._authoring.lint.hosts import PROFILES
 from gatekeeper._authoring.lint.linting import LintReport
+from gatekeeper._model.hosts import HOSTS
 from gatekeeper._report.text import Unwrapped, count, indented, line
 from gatekeeper._report.verdicts import blind_spots
 
@@ -17,7 +17,7 @@ def lint_text(report: LintReport) -> Iterator[RenderableType]:
     where = report.policies[0] if len(report.policies) == 1 else f"{len(report.policies):,} policies"
     yield indented(line((f"{findings}{notes} in {where}.", "bold")), 0)
     against = [count(report.reading.calls, "captured call")] if report.reading else []
-    against += [PROFILES[report.host].title] if report.host else []
+    against += [HOSTS[report.host].title] if report.host else []
     if against:
         yield line((f"Names were checked against {' and '.join(against)}.", "dim"))
     else:

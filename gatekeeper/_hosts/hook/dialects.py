@@ -1,30 +1,24 @@
-"""How each coding agent names its events, and the answers that it understands."""
+"""The answers that each coding agent understands."""
 
 import json
-import re
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
-from gatekeeper._hosts.hook import prompts
 from gatekeeper._hosts.hook.shapes import Objects, blanked, has_shape_of, reopened
+from gatekeeper._model.hosts import HOSTS
+from gatekeeper._model.hosts.table import Host
 
 Output: TypeAlias = dict[str, Any]
-
-# Gemini CLI's own last lines, after whatever the command printed.
-_EXIT_CODE = r"(?:\A|\n)Exit Code: (-?\d+)(?:\n(?:Signal|Background PIDs|Process Group PGID): .*)*\s*(?:</\w+>\s*)?\Z"
-_TRAILER_LENGTH = 1000
 
 
 def _to_nothing(word: str) -> bool:
     return False
 
 
-class Host:
-    """The answers that only some hosts have are refused by `can_ask` and `can_rewrite`."""
+class HookDialect:
+    """The answers that only some hosts have are refused by `host.can_ask` and `can_rewrite`."""
 
-    events: ClassVar[dict[str, str]]
-    """The kind of each event that is judged: before, after, failure or prompt."""
-    marks: ClassVar[prompts.Marks]
-    can_ask = False
+    def __init__(self, host: Host) -> None:
+        self.host = host
 
     def deny(self, reason: str) -> Output:
         return _before(permissionDecision="deny", permissionDecisionReason=reason)
@@ -49,16 +43,7 @@ class Host:
         return isinstance(response, dict) and response.get("isError") is True
 
 
-class ClaudeCode(Host):
-    events: ClassVar = {
-        "PreToolUse": "before",
-        "PostToolUse": "after",
-        "PostToolUseFailure": "failure",
-        "UserPromptSubmit": "prompt",
-    }
-    marks = prompts.CLAUDE_CODE
-    can_ask = True
-
+class ClaudeCodeDialect(HookDialect):
     def ask(self, reason: str, rewritten: Any) -> Output:
         update = {} if rewritten is None else {"updatedInput": rewritten}
         return _before(permissionDecision="ask", permissionDecisionReason=reason, **update)
@@ -87,10 +72,7 @@ class ClaudeCode(Host):
         return _after(blanked(event.get("tool_response"), _text(text) if kept is None else text, objects, kept))
 
 
-class Codex(Host):
-    events: ClassVar = {"PreToolUse": "before", "PostToolUse": "after", "UserPromptSubmit": "prompt"}
-    marks = prompts.CODEX
-
+class CodexDialect(HookDialect):
     def rewrite(self, arguments: Any) -> Output:
         return _before(permissionDecision="allow", updatedInput=arguments)
 
@@ -98,10 +80,7 @@ class Codex(Host):
         return {"decision": "block", "reason": reason}
 
 
-class Gemini(Host):
-    events: ClassVar = {"BeforeTool": "before", "AfterTool": "after", "BeforeAgent": "prompt"}
-    marks = prompts.GEMINI
-
+class GeminiDialect(HookDialect):
     def deny(self, reason: str) -> Output:
         return {"decision": "deny", "reason": reason}
 
@@ -125,21 +104,21 @@ class Gemini(Host):
     def has_failed(self, tool: str, response: Any) -> bool:
         if not isinstance(response, dict):
             return False
-        content = response.get("llmContent") if tool == "run_shell_command" else None
+        content = response.get("llmContent")
         last = content[-1] if isinstance(content, list) and content else content
         text = last.get("text") if isinstance(last, dict) else last
-        code = re.search(_EXIT_CODE, text[-_TRAILER_LENGTH:]) if isinstance(text, str) else None
-        return bool(response.get("error")) or (code is not None and code[1] != "0")
+        return bool(response.get("error")) or self.host.command_failed(tool, text)
 
 
-HOSTS: dict[str, Host] = {"claude-code": ClaudeCode(), "codex": Codex(), "gemini": Gemini()}
+_KINDS = {"claude-code": ClaudeCodeDialect, "codex": CodexDialect, "gemini": GeminiDialect}
+DIALECTS = {name: _KINDS[name](host) for name, host in HOSTS.items()}
 
 
 def output_on_failure(host_name: str, sent: bytes, reason: str) -> Output | None:
     """What to print besides exit code 2, which in Claude Code alone does not keep a result from the model."""
-    event, host = json.loads(sent), HOSTS[host_name]
-    is_result = host.events.get(event["hook_event_name"]) in ("after", "failure")
-    return host.withhold(event, reason) if is_result and isinstance(host, ClaudeCode) else None
+    event, dialect = json.loads(sent), DIALECTS[host_name]
+    is_result = dialect.host.events.get(event["hook_event_name"]) in ("after", "failure")
+    return dialect.withhold(event, reason) if is_result and dialect.host.replaces_results else None
 
 
 def _before(**fields: Any) -> Output:
