@@ -42,13 +42,17 @@ def test_the_installed_command_blocks_and_allows(released, host):
 @pytest.mark.parametrize("host", HOSTS)
 def test_installing_again_replaces_the_entry(released, cli, host):
     file = released / f"install/{host}.json"
-    before = commands(file)
+    before, settings = commands(file), json.loads(file.read_text())
+    for groups in settings["hooks"].values():
+        groups.append({"hooks": [{"type": "command", "command": "another-hook"}]})
+    file.write_text(json.dumps(settings))
 
     ran = cli("install", host, "--write", "--settings", file, "--policy", "inputs/stateful.toml", "--state", "moved")
 
     assert ran.code == 0, ran.err
     after = commands(file)
-    assert before.keys() <= after.keys()
-    for [command] in after.values():
-        assert str(released / "moved") in command
+    for event in before:
+        ours, *others = after[event]
+        assert str(released / "moved") in ours
+        assert others == ["another-hook"]
     assert json.loads(file.read_text())["theme"] == "the user's own"

@@ -85,7 +85,10 @@ def reports(endpoint):
     for name, line in RUNS.items():
         code, output, error = run(f"{line.format(endpoint=endpoint)} --format json")
         yield f"{name.split()[0]} exits with {code} for the run '{name.split()[1]}'"
-        assert output, f"`gatekeeper {line}` printed no report, and exited with {code}: {error}"
+        if not output:
+            # Listing goes on, so that the cause, such as a flag that is gone, is reported with the rest.
+            yield f"{name} printed no report: {' '.join(error.split())}"
+            continue
         report = json.loads(output)
         yield from _paths(report["schema"] + " ", report)
 
