@@ -15,7 +15,7 @@ _hookspec = pluggy.HookspecMarker(_PROJECT)
 _T = TypeVar("_T")
 
 
-class _Hooks:
+class _HookSpecs:
     @_hookspec
     def gatekeeper_gates(self) -> None:
         """Return the plugin's `Gate` subclasses."""
@@ -78,8 +78,8 @@ def _subclasses(returned: Iterable[Any], base: type[_T]) -> Iterable[type[_T]]:
 @cache
 def _load_plugins() -> tuple[_Manager, dict[str, tuple[str, str]]]:
     manager = _Manager(_PROJECT)
-    manager.add_hookspecs(_Hooks)
-    hooks = [name for name in vars(_Hooks) if name.startswith(_PROJECT)]
+    manager.add_hookspecs(_HookSpecs)
+    hooks = [name for name in vars(_HookSpecs) if name.startswith(_PROJECT)]
     origins = {}
     for entry in sorted(entry_points(group=_PROJECT), key=lambda entry: entry.value):
         plugin, version = (entry.dist.name, entry.dist.version) if entry.dist else (entry.name, "unknown")

@@ -14,7 +14,7 @@ from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import policy_envelope
-from gatekeeper._replay.run import AssumeAsk, Run
+from gatekeeper._replay.walk import AssumeAsk, CaptureWalk
 
 Cover: TypeAlias = Literal["named", "catch_all", "observed", "results", "none"]
 
@@ -96,7 +96,7 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
         rows.append(GateCoverage(gate.id, gate.gate.type, gate.gate.stage, observes, gate.spec.source))
         (observing if observes else enforced)[gate] = rows[-1]
     calls: Counter[str] = Counter()
-    run = Run(events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask)
+    run = CaptureWalk(events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask)
     for decision in run:
         calls[decision.call.tool] += decision.kind == "call"
         if (verdict := decision.verdicts[0]) is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.events import Approval, Gap, Message, ToolCall, ToolResult
@@ -16,7 +16,7 @@ from gatekeeper._policy.examples import ExampleStep, parse_examples
 
 
 @dataclass(frozen=True)
-class Expectation:
+class ExampleOutcome:
     """One expected action, and what came of it."""
 
     gate: str
@@ -38,13 +38,13 @@ class ExampleReport:
     """The outcome of one policy's examples."""
 
     policy: str
-    expectations: list[Expectation]
+    expectations: list[ExampleOutcome]
     gates_without_examples: list[str]
     gates_never_deciding: list[str]
     """Gates that have examples, in none of which the gate itself decides."""
 
     @property
-    def failures(self) -> list[Expectation]:
+    def failures(self) -> list[ExampleOutcome]:
         return [each for each in self.expectations if each.problem is not None]
 
     @property
@@ -60,7 +60,7 @@ def run_examples(policy: Policy) -> ExampleReport:
     """Run every example. Gates that only observe are tested as if they were enforced."""
     compiled = compiled_of(policy)
     expectations = [
-        Expectation(gate.id, gate.spec.source, number, position, step.expect, verdict, _problem(step, verdict))
+        ExampleOutcome(gate.id, gate.spec.source, number, position, step.expect, verdict, _problem(step, verdict))
         for gate in compiled.gates
         for number, steps in enumerate(parse_examples(gate.gate.examples), 1)
         for position, (step, verdict) in enumerate(_play(compiled, steps), 1)
@@ -75,7 +75,7 @@ def run_examples(policy: Policy) -> ExampleReport:
 
 
 def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[tuple[ExampleStep, Judgement | None]]:
-    session = CapturedSession(policy, "example", Conduct(live=False, follow_results=True))
+    session = CapturedSession(policy, "example", SessionMode(live=False, follow_results=True))
     for step in steps:
         verdict = None
         if isinstance(step.event, ToolCall):

@@ -10,8 +10,8 @@ from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.events import Event
 from gatekeeper._replay.envelope import policy_envelope
-from gatekeeper._replay.run import AssumeAsk, Run
 from gatekeeper._replay.unmatched import Unmatched
+from gatekeeper._replay.walk import AssumeAsk, CaptureWalk
 
 
 @dataclass
@@ -85,7 +85,9 @@ def sweep(
     current = swept.spec.settings[setting]
     tried = sorted({*distinct(values), *filter(is_number, [current])})
     points = [SweepPoint(value, value == current) for value in tried]
-    run = Run(events, [with_value(compiled, swept, setting, value) for value in tried], assume_ask, skip_allowed=True)
+    run = CaptureWalk(
+        events, [with_value(compiled, swept, setting, value) for value in tried], assume_ask, skip_allowed=True
+    )
     stopped = _count(run, points, gate)
     reading, tracks = run.reading, run.tracks.values()
     interrupted = [track.stopped for track in tracks if track.stopped]
@@ -99,7 +101,7 @@ def sweep(
     return SweepReport(gate, setting, current, swept.gate.stage, observes, points, unmatched, reading, made_from)
 
 
-def _count(run: Run, points: list[SweepPoint], gate: str) -> list[int]:
+def _count(run: CaptureWalk, points: list[SweepPoint], gate: str) -> list[int]:
     """Returns, for each session that some point stops, a bit for each point that does."""
     stopped: defaultdict[str, int] = defaultdict(int)
     for decision in run:

@@ -7,13 +7,13 @@ from itertools import chain, islice
 from os import PathLike, fspath
 from typing import Any, TypeAlias
 
+from gatekeeper._capture.byte_ranges import ByteRange, RangeLines
 from gatekeeper._capture.damage import Record
 from gatekeeper._capture.file_events import FileEvents
 from gatekeeper._capture.inputs import Input, find_inputs, open_input
 from gatekeeper._capture.reader import Reader
 from gatekeeper._capture.recognition import damaged_capture, find_format, recognise, unrecognised
 from gatekeeper._capture.records import holds_lines, line_records, split_records
-from gatekeeper._capture.spans import Span, SpanReader
 from gatekeeper._model.events import Event, Unreadable
 
 Memories: TypeAlias = dict[type[Reader], dict[str, Any]]
@@ -63,16 +63,16 @@ class Capture:
         source.format = kind.format if kind else None
         return kind is not None and kind.lines_stand_alone
 
-    def adopt(self, number: int, source: Input, span: Span | None, readers: int) -> None:
+    def adopt(self, number: int, source: Input, span: ByteRange | None, readers: int) -> None:
         """Take over what one of `readers` workers learnt from reading an input, or a span of it."""
         self.inputs[number].format, self.inputs[number].skipped = source.format, source.skipped
         self._bytes_done += (span.end - span.start if span else source.size or 0) // readers
 
-    def read_input(self, source: Input, span: Span | None, memories: Memories) -> Iterator[Event]:
+    def read_input(self, source: Input, span: ByteRange | None, memories: Memories) -> Iterator[Event]:
         """The events of one input, or of a span of one that `can_cut`."""
         with open_input(source) as (stream, self._open):
             self.current, sample = source, list[Record]()
-            lines = None if span is None else SpanReader(stream, span)
+            lines = None if span is None else RangeLines(stream, span)
             records = split_records(stream) if lines is None else line_records(iter(lines))
             kind = self._format(source, records, sample) if lines is None else find_format(source.format or "")
             if kind is None:

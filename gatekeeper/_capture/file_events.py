@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from gatekeeper._capture.byte_ranges import RangeLines
 from gatekeeper._capture.damage import REST_IS_LOST, Damaged, Record, decode_line
 from gatekeeper._capture.losses import Losses
 from gatekeeper._capture.reader import BadItem, Reader
 from gatekeeper._capture.recognition import items_of
-from gatekeeper._capture.spans import SpanReader
 from gatekeeper._model.errors import CaptureError, RecordError
 from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Unsupported
 
@@ -16,7 +16,7 @@ from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Un
 class FileEvents:
     """The reader's events, with an `Unreadable` for each loss and a `Gap` in each session that it may belong to."""
 
-    def __init__(self, reader: Reader, span: SpanReader | None) -> None:
+    def __init__(self, reader: Reader, span: RangeLines | None) -> None:
         self._reader = reader
         self._span = span
         self._losses = Losses(reader.calls_per_record)

@@ -100,7 +100,7 @@ class Stats:
 
 def stats(events: Iterable[Event]) -> Stats:
     """Count what a capture holds and what it lacks, to tell how much a replay of it can show."""
-    tally = _Tally()
+    tally = _StatsCounter()
     for event in events:
         tally.add(event)
     report = tally.report()
@@ -113,7 +113,7 @@ def stats(events: Iterable[Event]) -> Stats:
     return report
 
 
-class _Tally:
+class _StatsCounter:
     def __init__(self) -> None:
         self._reading = Reading()
         self._stats = Stats(unreadable=self._reading.first_unreadable)

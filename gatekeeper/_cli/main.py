@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(0)
 
 
-class _Group(TyperGroup):
+class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -72,7 +72,7 @@ class _Group(TyperGroup):
 def build_app(wanted: str | None = None) -> typer.Typer:
     """If `wanted` is a command, no other is loaded."""
     app = typer.Typer(
-        cls=_Group, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+        cls=_Commands, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
     app.callback()(_root)
     found = [module.name for module in iter_modules(commands.__path__)]

@@ -21,12 +21,12 @@ from gatekeeper._model.verdict import Provenance
 _PRECEDENCE = ("unknown", "block", "object")
 
 
-class _Part(NamedTuple):
+class _Clause(NamedTuple):
     """A program, or parts joined by `&&` or `||`, of which any one that is `decisive` settles the whole."""
 
     written: str
     program: Program | None
-    parts: tuple["_Part", ...] = ()
+    parts: tuple["_Clause", ...] = ()
     decisive: bool = False
 
 
@@ -85,14 +85,16 @@ def _refuse_wrong_keys(tree: Node, facts: dict[str, Fact], checker: Checker) -> 
                 raise checker.error(problem, f"write {holder.word}[[{', '.join(fact.key or fact.result_key or ())}]]")
 
 
-def _compile(node: Node, rewriter: Rewriter) -> _Part:
+def _compile(node: Node, rewriter: Rewriter) -> _Clause:
     if node.kind == "operator" and node.word in ("&&", "||"):
-        return _Part(node.written, None, tuple(_compile(child, rewriter) for child in node.children), node.word == "||")
+        return _Clause(
+            node.written, None, tuple(_compile(child, rewriter) for child in node.children), node.word == "||"
+        )
     words = {each.word.strip("?`\"'") for each in node.walk() if each.kind in ("field", "text")}
-    return _Part(node.written, Program(rewriter.source(node), words))
+    return _Clause(node.written, Program(rewriter.source(node), words))
 
 
-def _evaluate(part: _Part, evaluation: Evaluation) -> _Found:
+def _evaluate(part: _Clause, evaluation: Evaluation) -> _Found:
     if part.program is not None:
         value = part.program.run(evaluation)
         return _Found(value, evaluation.numbers if isinstance(value, bool) else None)
@@ -113,7 +115,7 @@ def _evaluate(part: _Part, evaluation: Evaluation) -> _Found:
     return _Found(not part.decisive, numbers, tuple(links))
 
 
-def _link(part: _Part, found: _Found) -> Provenance:
+def _link(part: _Clause, found: _Found) -> Provenance:
     value, (threshold, actual) = found.value, found.numbers or (None, None)
     outcome, reason = (outcome_of(value), value.reason if isinstance(value, Answer) else None)
     return Provenance("part", (part.written,), threshold, actual, None, found.links, outcome=outcome, reason=reason)

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+from gatekeeper._conditions.carrying import Carrier, NotFinite
 from gatekeeper._conditions.facts import Entry, Fact, LastUserMessage, value_of, was_fetched
 from gatekeeper._conditions.failures import absent, failed, unusable
-from gatekeeper._conditions.operators import Comparison, Numbers, as_container, operand
+from gatekeeper._conditions.operators import Numbers, ValueComparison, as_container, operand
 from gatekeeper._conditions.scope import Subject
-from gatekeeper._conditions.values import Carrier, NotFinite
 from gatekeeper._gate.answer import Answer, MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of, write_path
 from gatekeeper._model.events import ToolCall
@@ -23,7 +23,7 @@ SHAPE_ONLY = '[*]["\\u0000"]'
 """As one of `Read.uses`: a field that no item has, so that only a mask on the list or on whole items matters."""
 
 
-class Step(NamedTuple):
+class FieldStep(NamedTuple):
     """A field, or with None, the next of the keys that the expression computes."""
 
     field: str | None
@@ -36,13 +36,13 @@ class Read(NamedTuple):
     """One path of an expression, such as `args.payment.id` or `facts.order[args.id].status`."""
 
     root: str | Fact
-    steps: tuple[Step, ...]
+    steps: tuple[FieldStep, ...]
     written: str
     want: Literal["value", "container", "maybe", "presence", "member"]
     """`maybe` is a list of the value or of nothing. `member` is whether the last computed key is `in` the value."""
     uses: tuple[str, ...] = ("",)
     """The paths within the value that the expression goes on to look at."""
-    membership: Comparison | None = None
+    membership: ValueComparison | None = None
 
 
 class Evaluation:

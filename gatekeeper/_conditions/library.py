@@ -10,10 +10,10 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
+from gatekeeper._conditions.carrying import Carrier
 from gatekeeper._conditions.evaluation import Evaluation
 from gatekeeper._conditions.failures import NoValue, failed, from_library
 from gatekeeper._conditions.operators import as_container, total
-from gatekeeper._conditions.values import Carrier
 from gatekeeper._gate.answer import Answer, answer_for
 
 _T = cel.Type

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from math import fmod
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from gatekeeper._conditions.carrying import INT64
 from gatekeeper._conditions.failures import failed, unusable
-from gatekeeper._conditions.values import INT64
 from gatekeeper._model.sameness import FLAGS, same_once_coerced, value_key
 from gatekeeper._model.values import parse_container, to_number
 
@@ -24,7 +24,7 @@ _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
 }  # fmt: skip
 
 
-class Comparison(NamedTuple):
+class ValueComparison(NamedTuple):
     """One comparison of an expression. `left` and `right` are its sides as written."""
 
     operator: str

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gatekeeper._conditions.checking import LOOPS
-from gatekeeper._conditions.evaluation import SHAPE_ONLY, Read, Step
+from gatekeeper._conditions.evaluation import SHAPE_ONLY, FieldStep, Read
 from gatekeeper._conditions.facts import Fact
-from gatekeeper._conditions.operators import Calculation, Comparison, Expected
+from gatekeeper._conditions.operators import Calculation, Expected, ValueComparison
 from gatekeeper._conditions.syntax import ARITHMETIC, ORDERINGS, RELATIONS, Node
 from gatekeeper._model.sameness import NUL_STAND_IN
 
@@ -74,7 +74,7 @@ class Rewriter:
         kinds = {_expected(left), _expected_of_items(right) if node.word == "in" else _expected(right)}
         expected = next((kind for kind in _STRONGEST_FIRST if kind in kinds), None)
         limit_first = _is_constant(left) and not _is_constant(right)
-        comparison = Comparison(node.word, left.written, right.written, expected, limit_first)
+        comparison = ValueComparison(node.word, left.written, right.written, expected, limit_first)
         if node.word == "in" and _is_path(right):
             return self._read(right, "member", self.source(left), membership=comparison)
         numeric = expected == "number" or (node.word in ORDERINGS and expected is None)
@@ -119,7 +119,7 @@ class Rewriter:
         written, steps, computed = node.written, [], list(last)
         while node.kind != "root":
             field = node.word.lstrip("?").strip("`") if node.kind == "field" else None
-            steps.append(Step(field, node.word.startswith("?"), node.written))
+            steps.append(FieldStep(field, node.word.startswith("?"), node.written))
             if field is None:
                 computed.insert(0, self.source(node.children[1]))
             node = node.children[0]

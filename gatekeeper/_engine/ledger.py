@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gatekeeper._engine.context import SessionView
+from gatekeeper._engine.history_feed import Charged, HistoryFeed
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.listening import Audience, Charged
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.open_calls import OpenCall, OpenCalls, pack, unpack
 from gatekeeper._engine.pipeline import decide
 from gatekeeper._engine.plan import Plans
@@ -32,7 +32,7 @@ from gatekeeper._model.values import copy_containers, parse_arguments
 _MOST_RECENT_ASKS = 32
 
 
-class Judged(NamedTuple):
+class LaterVerdict(NamedTuple):
     """A verdict that came after the call's own: on its result, or on arguments that the approver edited."""
 
     number: int
@@ -43,20 +43,20 @@ class Judged(NamedTuple):
 class Ledger:
     """Everything is kept in the store, so the next step may be taken by another process."""
 
-    __slots__ = ("_audience", "_conduct", "_open", "_own", "_plans", "_turns", "_view")
+    __slots__ = ("_feed", "_mode", "_open", "_own", "_plans", "_turns", "_view")
 
-    def __init__(self, plans: Plans, store: Store, conduct: Conduct) -> None:
+    def __init__(self, plans: Plans, store: Store, mode: SessionMode) -> None:
         self._plans = plans
-        self._conduct = conduct
+        self._mode = mode
         self._view = SessionView(store)
         self._own = store.state("engine/ledger")
         self._open = OpenCalls(store.state("engine/open"))
-        self._audience = Audience(plans, self._view)
-        self._turns = Turns(self._own, self._open, self._audience)
+        self._feed = HistoryFeed(plans, self._view)
+        self._turns = Turns(self._own, self._open, self._feed)
 
     @property
     def _enforces_live(self) -> bool:
-        return self._conduct.live and not self._conduct.shadow
+        return self._mode.live and not self._mode.shadow
 
     def skip(self, calls: int) -> None:
         """Count calls that were judged without a ledger."""
@@ -71,9 +71,9 @@ class Ledger:
         if recorded == "block" or (verdict.action == "block" and self._enforces_live):
             # It never ran, so no result will come.
             self._turns.reveal(entry, UNKNOWN_OUTCOME)
-        elif entry["call"] is not None or self._conduct.follow_results or self._open.has(call.id):
+        elif entry["call"] is not None or self._mode.follow_results or self._open.has(call.id):
             self._open.push(call.id, entry)
-            if entry["charged"] and recorded is None and not self._conduct.live:
+            if entry["charged"] and recorded is None and not self._mode.live:
                 self._turns.expect(index)
         return verdict
 
@@ -83,7 +83,7 @@ class Ledger:
     def awaits(self, call_id: str | None) -> bool:
         return self._open.has(call_id)
 
-    def approval(self, approval: Approval) -> Judged | None:
+    def approval(self, approval: Approval) -> LaterVerdict | None:
         """Release a denied ask, or judge edited arguments afresh."""
         entry = self._open.nearest_ask(approval.id)
         if entry is None:
@@ -92,8 +92,8 @@ class Ledger:
         call, edited = unpack(entry), parse_arguments(approval.arguments)
         if approval.approved and (edited is None or same_value(edited, call.arguments)):
             charged = entry["charged"]
-            if not self._conduct.asks_approved:
-                charged, _ = self._audience.charge(entry["index"], call)
+            if not self._mode.asks_approved:
+                charged, _ = self._feed.charge(entry["index"], call)
             recorded = entry["recorded"] and "allow"
             self._open.update({**entry, "action": "allow", "charged": charged, "recorded": recorded})
             return None
@@ -110,22 +110,22 @@ class Ledger:
                 "call": pack(call, verdict.arguments),
                 "recorded": entry["recorded"] and (approval.verdict or {}).get("action", "allow"),
             }
-            judged = Judged(entry["index"], call, verdict)
+            judged = LaterVerdict(entry["index"], call, verdict)
         self._open.update(entry)
         if entry["action"] == "block" and (self._enforces_live or (entry["recorded"] and stops_its_call(approval))):
             self._open.remove(approval.id, entry)
         return judged
 
-    def result(self, result: ToolResult) -> Judged | None:
+    def result(self, result: ToolResult) -> LaterVerdict | None:
         """Run the result gates, and pass on what the model would have seen."""
         entry = self._open.pop(result.id)
         if entry is None or entry["call"] is None or entry["action"] == "block":
             return None
-        if entry["action"] == "ask" and not self._conduct.asks_approved:
+        if entry["action"] == "ask" and not self._mode.asks_approved:
             return None
         if result.status == "denied":
             # A host's own refusal would have come under any policy. An earlier policy's might not have.
-            if self._conduct.live or entry["recorded"] in ("allow", "mutate", entry["action"]):
+            if self._mode.live or entry["recorded"] in ("allow", "mutate", entry["action"]):
                 self._release(entry)
             else:
                 self._turns.reveal(entry, UNKNOWN_OUTCOME)
@@ -138,16 +138,14 @@ class Ledger:
         else:
             seen = NOT_RECORDED if verdict.action == "unknown" or result.result is NOT_RECORDED else verdict.result
             self._turns.reveal(entry, Outcome(status, seen, result.masked))
-        return Judged(entry["index"], call, verdict)
+        return LaterVerdict(entry["index"], call, verdict)
 
     def judge_result(self, call: ToolCall, result: ToolResult) -> Judgement:
         """This changes no state."""
         arguments = None if result.result is NOT_RECORDED else {"result": result.result}
         wrapped = ResultAsCall(**pack(call, arguments))
         wrapped.masked = ("result",) if result.masked else ()
-        verdict = decide(
-            self._plans[call.tool].results, wrapped, SessionView(self._view.store, call), self._conduct.live
-        )
+        verdict = decide(self._plans[call.tool].results, wrapped, SessionView(self._view.store, call), self._mode.live)
         verdict.stage = "result"
         return verdict
 
@@ -161,35 +159,35 @@ class Ledger:
         if (entry := self._open.pop(call.id)) is not None:
             self._release(entry)
         index, packed = number or self._own["calls"], pack(call, call.arguments)
-        charged, _ = self._audience.charge(index, call)
+        charged, _ = self._feed.charge(index, call)
         entry = OpenCall(index=index, call=packed, action="allow", recorded=None, charged=charged, below=None)
         self._open.push(call.id, entry)
 
     def message(self, message: Message) -> None:
-        self._audience.tell_message(message)
+        self._feed.tell_message(message)
 
     def gap(self, gap: Gap) -> None:
         for entry in filter(None, map(self._open.get, self._own.pop("asks", ()))):
             if entry["action"] == "ask":
                 self._release(entry)
-                charged = self._audience.charge(entry["index"], unpack(entry), certain=False)[0]
+                charged = self._feed.charge(entry["index"], unpack(entry), certain=False)[0]
                 self._open.update({**entry, "charged": charged})
-        self._audience.tell_gap(gap)
+        self._feed.tell_gap(gap)
 
     def _judge(self, index: int, call: ToolCall) -> tuple[Judgement, OpenCall]:
         plan = self._plans[call.tool]
-        verdict = decide(plan.calls, call, self._view, self._conduct.live)
+        verdict = decide(plan.calls, call, self._view, self._mode.live)
         charged: Charged = {}
         if plan.listeners:
             final = replace(call, arguments=verdict.arguments) if verdict.changed else call
-            if verdict.action != "block" and (verdict.action != "ask" or self._conduct.asks_approved):
+            if verdict.action != "block" and (verdict.action != "ask" or self._mode.asks_approved):
                 charged = self._charge_or_block(index, final, verdict)
             if verdict.action in ("block", "unknown"):
-                self._audience.tell_block(index, call, certain=verdict.action == "block")
+                self._feed.tell_block(index, call, certain=verdict.action == "block")
         if verdict.action == "ask" and charged:
             self._own["asks"] = [*self._own.get("asks", ()), index][-_MOST_RECENT_ASKS:]
         packed = pack(call, verdict.arguments) if self._must_remember(call, verdict, charged) else None
-        if packed is not None and self._conduct.live:
+        if packed is not None and self._mode.live:
             # The tool is about to be handed these same objects.
             packed = copy_containers(packed)
         entry = OpenCall(index=index, call=packed, action=verdict.action, recorded=None, charged=charged, below=None)
@@ -199,22 +197,22 @@ class Ledger:
         """Whether an approval or a result could have any effect."""
         if verdict.action == "block":
             return False
-        if verdict.action == "ask" or self._plans.has_result_gates or self._conduct.follow_results:
+        if verdict.action == "ask" or self._plans.has_result_gates or self._mode.follow_results:
             return True
-        may_be_released = self._conduct.live or call.verdict is not None
-        return bool(charged) and (may_be_released or self._audience.awaits_result(charged))
+        may_be_released = self._mode.live or call.verdict is not None
+        return bool(charged) and (may_be_released or self._feed.awaits_result(charged))
 
     def _charge_or_block(self, index: int, call: ToolCall, verdict: Judgement) -> Charged:
-        charged, failures = self._audience.charge(index, call, certain=verdict.action != "unknown")
+        charged, failures = self._feed.charge(index, call, certain=verdict.action != "unknown")
         for gate in self._plans.gates if failures else ():
             if gate.owner in failures:
-                self._audience.release(index, call, charged)
+                self._feed.release(index, call, charged)
                 verdict.overrule((gate, answer_for(failures[gate.owner])))
                 return {}
         return charged
 
     def _release(self, entry: OpenCall) -> None:
-        self._audience.release(entry["index"], unpack(entry), entry["charged"])
+        self._feed.release(entry["index"], unpack(entry), entry["charged"])
 
     def _approval_of_other_policy(self, approval: Approval) -> None:
         """The capture's own policy asked, and this one did not. If the answer was no, the call never ran."""

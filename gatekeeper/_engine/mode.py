@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Conduct(NamedTuple):
+class SessionMode(NamedTuple):
     live: bool = True
     """Live, `unknown` is a block, and a result that has not come is still on its way."""
     asks_approved: bool = True

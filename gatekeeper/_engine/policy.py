@@ -8,14 +8,14 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 from gatekeeper._engine.compiled import CompiledPolicy
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.session import Session
 from gatekeeper._gate.base import Gate
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.settings import SettingError
 from gatekeeper._policy.spec import GateSpec, PolicySpec
 
-_LIVE = Conduct()
+_LIVE = SessionMode()
 
 
 class Policy:

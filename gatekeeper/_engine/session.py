@@ -10,8 +10,8 @@ from typing import Any, TypeVar, cast
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.context import NO_HISTORY
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.ledger import Judged, Ledger
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.ledger import LaterVerdict, Ledger
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.pipeline import decide
 from gatekeeper._engine.store import MemoryStore, ScratchStore, Store
 from gatekeeper._gate.answer import MissingEvidence
@@ -23,55 +23,55 @@ from gatekeeper._model.values import parse_arguments
 from gatekeeper._model.verdict import Provenance, Verdict
 
 _T = TypeVar("_T")
-_OPENING_BOOKS = Lock()
+_OPENING_LEDGERS = Lock()
 
 
 class Session:
     """Judges the calls of one agent run, and holds their state. Get one from `Policy.session`. Safe under threads."""
 
-    __slots__ = ("_books", "_conduct", "_live", "_plans", "_policy", "_unbooked", "id")
+    __slots__ = ("_ledgers", "_live", "_mode", "_plans", "_policy", "_unlisted", "id")
 
-    def __init__(self, policy: CompiledPolicy, id: str, conduct: Conduct, store: Store | None = None) -> None:
+    def __init__(self, policy: CompiledPolicy, id: str, mode: SessionMode, store: Store | None = None) -> None:
         self.id = id
         self._policy = policy
         self._plans = policy.enforced
-        self._conduct = conduct
-        self._live = conduct.live
-        self._unbooked = 0
-        # Most sessions under a stateless policy never need books, and a replay has very many of them.
-        needs_books = store is not None or policy.keeps_history or conduct.follow_results
-        needs_books = needs_books or (conduct.live and policy.needs_live_detail)
-        self._books = _Books(policy, store or MemoryStore(), conduct) if needs_books else None
+        self._mode = mode
+        self._live = mode.live
+        self._unlisted = 0
+        # Most sessions under a stateless policy never need ledgers, and a replay has very many of them.
+        needs_ledgers = store is not None or policy.keeps_history or mode.follow_results
+        needs_ledgers = needs_ledgers or (mode.live and policy.needs_live_detail)
+        self._ledgers = _Ledgers(policy, store or MemoryStore(), mode) if needs_ledgers else None
 
     def check(self, call: ToolCall) -> Verdict:
         """Decide on a call and, unless it is blocked, charge it to the session's budgets, in one atomic step."""
         if type(call.arguments) is not dict and call.arguments is not None:
             call = replace(call, arguments=parse_arguments(call.arguments))
-        books = self._books
-        if books is None:
+        ledgers = self._ledgers
+        if ledgers is None:
             verdict = decide(self._plans[call.tool].calls, call, NO_HISTORY, self._live)
             if verdict.action != "ask":
-                self._unbooked += 1
+                self._unlisted += 1
                 return verdict
-            books = self._open_books()
+            ledgers = self._open_ledgers()
         if self._live:
             call = with_live_detail(self._policy, call)
-        return _with_observed(*books.each(Ledger.check, call))
+        return _with_observed(*ledgers.each(Ledger.check, call))
 
     def preview(self, call: ToolCall) -> Verdict:
         """What `check` would say now. It changes nothing."""
-        store = MemoryStore() if self._books is None else self._books.store
+        store = MemoryStore() if self._ledgers is None else self._ledgers.store
         with store.atomic():
-            return Session(self._policy, self.id, self._conduct, ScratchStore(store)).check(call)
+            return Session(self._policy, self.id, self._mode, ScratchStore(store)).check(call)
 
     def record_message(self, message: Message) -> None:
         """Tell the session what the system, the user or the assistant said."""
-        if self._books is not None:
-            self._books.each(Ledger.message, message)
+        if self._ledgers is not None:
+            self._ledgers.each(Ledger.message, message)
 
     def record_approval(self, approval: Approval) -> Verdict | None:
         """Answer an `ask`. A denial releases its charge. Edited arguments are judged again: obey that verdict."""
-        if self._books is None or not self._books.is_asking(approval.id):
+        if self._ledgers is None or not self._ledgers.is_asking(approval.id):
             raise GatekeeperError("no call with this id is waiting for an approval")
         judged = self._later(Ledger.approval, approval)
         return None if judged is None else judged.verdict
@@ -87,18 +87,18 @@ class Session:
         shown = None if result.result is NOT_RECORDED else {"result": result.result}
         return Verdict("allow", Provenance("no_objection"), arguments=shown, stage="result")
 
-    def _open_books(self) -> "_Books":
-        with _OPENING_BOOKS:
-            if self._books is None:
-                books = _Books(self._policy, MemoryStore(), self._conduct)
-                books.each(Ledger.skip, self._unbooked)
-                self._books = books
-            return self._books
+    def _open_ledgers(self) -> "_Ledgers":
+        with _OPENING_LEDGERS:
+            if self._ledgers is None:
+                ledgers = _Ledgers(self._policy, MemoryStore(), self._mode)
+                ledgers.each(Ledger.skip, self._unlisted)
+                self._ledgers = ledgers
+            return self._ledgers
 
-    def _later(self, step: Callable[[Ledger, Any], Judged | None], event: object) -> Judged | None:
-        if self._books is None:
+    def _later(self, step: Callable[[Ledger, Any], LaterVerdict | None], event: object) -> LaterVerdict | None:
+        if self._ledgers is None:
             return None
-        judged, observed = self._books.each(step, event)
+        judged, observed = self._ledgers.each(step, event)
         if judged is not None and observed is not None:
             _with_observed(judged.verdict, observed.verdict)
         return judged
@@ -113,19 +113,19 @@ class CapturedSession(Session):
         return cast("Judgement", self.check(call))
 
     def is_asking(self, call_id: str | None) -> bool:
-        return self._books is not None and self._books.is_asking(call_id)
+        return self._ledgers is not None and self._ledgers.is_asking(call_id)
 
     def awaits(self, call_id: str | None) -> bool:
         """Whether a result with this id would answer a call. Exact only with `follow_results`."""
-        return self._books is not None and self._books.enforced.awaits(call_id)
+        return self._ledgers is not None and self._ledgers.enforced.awaits(call_id)
 
     def resume(self, calls: int) -> None:
         """Go on counting after `calls` calls whose state has been freed."""
-        self._unbooked = calls
-        if self._books is not None:
-            self._books.each(Ledger.skip, calls)
+        self._unlisted = calls
+        if self._ledgers is not None:
+            self._ledgers.each(Ledger.skip, calls)
 
-    def follow(self, event: ToolResult | Approval | Message | Gap) -> Judged | None:
+    def follow(self, event: ToolResult | Approval | Message | Gap) -> LaterVerdict | None:
         """Take in an event other than a call. A result or an edit gets a verdict."""
         return self._later(_STEPS[type(event)], event)
 
@@ -136,16 +136,16 @@ class EnforcedSession(Session):
     __slots__ = ()
 
     def number_of(self, call_id: str | None) -> int | None:
-        return self._open_books().enforced.number_of(call_id)
+        return self._open_ledgers().enforced.number_of(call_id)
 
     def charge_as_run(self, call: ToolCall, number: int | None) -> None:
-        self._open_books().enforced.charge_as_run(call, number)
+        self._open_ledgers().enforced.charge_as_run(call, number)
 
     def preview_result(self, call: ToolCall, result: Any) -> Verdict:
-        return self._open_books().enforced.judge_result(call, ToolResult(result))
+        return self._open_ledgers().enforced.judge_result(call, ToolResult(result))
 
 
-_STEPS: dict[type, Callable[[Ledger, Any], Judged | None]] = {
+_STEPS: dict[type, Callable[[Ledger, Any], LaterVerdict | None]] = {
     ToolResult: Ledger.result,
     Approval: Ledger.approval,
     Message: Ledger.message,
@@ -165,18 +165,18 @@ def with_live_detail(policy: CompiledPolicy, call: ToolCall) -> ToolCall:
     return call
 
 
-class _Books:
+class _Ledgers:
     """The ledger of what is enforced and, if some gates only observe, one of what would have happened."""
 
     __slots__ = ("_observed", "enforced", "store")
 
-    def __init__(self, policy: CompiledPolicy, store: Store, conduct: Conduct) -> None:
+    def __init__(self, policy: CompiledPolicy, store: Store, mode: SessionMode) -> None:
         self.store = store
-        self.enforced = Ledger(policy.enforced, store, conduct)
+        self.enforced = Ledger(policy.enforced, store, mode)
         self._observed = None
         if policy.observed is not None:
             observers = {gate.owner for gate in policy.gates} - {gate.owner for gate in policy.enforced.gates}
-            self._observed = Ledger(policy.observed, _ObservedStore(store, observers), conduct._replace(shadow=True))
+            self._observed = Ledger(policy.observed, _ObservedStore(store, observers), mode._replace(shadow=True))
 
     def is_asking(self, call_id: str | None) -> bool:
         with self.store.atomic():

@@ -38,9 +38,9 @@ class SideBySide:
         return verdicts
 
 
-def judge_with_rechecks(gates: Sequence[CompiledGate], call: ToolCall) -> Judgement:
-    """What some gates of one stage would make of a session's first call, were they all of a policy."""
-    return consult(Pipeline(call.tool, gates, gates[0].gate.stage, recheck=True), call, NO_HISTORY, False)
+def judge_by(gates: Sequence[CompiledGate], call: ToolCall, stage: str = "call") -> Judgement:
+    """A live verdict on a session's first call, were these all the gates of a policy that rechecks."""
+    return consult(Pipeline(call.tool, gates, stage, recheck=True), call, NO_HISTORY, True)
 
 
 def _outline(pipeline: Pipeline) -> object:

@@ -14,7 +14,7 @@ from gatekeeper._model.settings import SettingError
 from gatekeeper._model.values import parse_container
 
 # A key, a list position, or `...` for every key or item.
-Step: TypeAlias = str | int | EllipsisType
+PathStep: TypeAlias = str | int | EllipsisType
 
 _STEP = re.compile(r"""(?:^|(?<=.)\.)([^.\[\]\s](?:[^.\[\]]*[^.\[\]\s])?)|\[(\*|[0-9]{1,9}|"(?:[^"\\]|\\.)*")\]""")
 
@@ -125,9 +125,9 @@ class ArgumentPaths:
         raise MissingEvidence(_masked(call, self.written))
 
 
-def parse_path(path: str) -> tuple[Step, ...]:
+def parse_path(path: str) -> tuple[PathStep, ...]:
     """The steps of a path. Raises `ValueError`."""
-    steps: list[Step] = []
+    steps: list[PathStep] = []
     position = 0
     while match := _STEP.match(path, position):
         key, bracketed = match.groups()
@@ -173,7 +173,7 @@ def _children(place: Place, value: Any) -> Iterator[Found]:
             yield place.item(position), item
 
 
-def _follow(place: Place, value: Any, steps: tuple[Step, ...], absent_lists: bool = False) -> Iterator[Found]:
+def _follow(place: Place, value: Any, steps: tuple[PathStep, ...], absent_lists: bool = False) -> Iterator[Found]:
     if not steps:
         yield place, value
         return
@@ -226,14 +226,14 @@ def _texts(place: Place, value: Any, scalars: bool) -> Iterator[Found]:
 
 
 @lru_cache(maxsize=1024)
-def _mask_steps(path: str) -> tuple[Step, ...]:
+def _mask_steps(path: str) -> tuple[PathStep, ...]:
     try:
         return parse_path(path)
     except ValueError:
         return ()  # It could mean any value.
 
 
-def _overlap(left: Sequence[Step], right: Sequence[Step]) -> bool:
+def _overlap(left: Sequence[PathStep], right: Sequence[PathStep]) -> bool:
     """Whether one path could lead into the other. A key passes through a list, as it does in `_follow`."""
     if not left or not right:
         return True

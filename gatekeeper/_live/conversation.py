@@ -25,7 +25,7 @@ class Conversation:
         self._last_said: Message | None = None
         self._turns = count(1)
         self._turn: int | None = None
-        self._held: dict[str | None, Passage] = {}
+        self._held: dict[str | None, CallInFlight] = {}
         self._lock = RLock()
 
     def before_reply(self, messages: Sequence[Message], answered: Iterable[str | None], *, prompted: bool) -> None:
@@ -36,8 +36,8 @@ class Conversation:
         with self._lock:
             self._turn = next(self._turns)
             for call_id in answered:
-                if (passage := self._held.pop(call_id, None)) is not None:
-                    passage.abandon(DENIED)
+                if (flight := self._held.pop(call_id, None)) is not None:
+                    flight.abandon(DENIED)
             self.hear(messages, prompted=prompted)
 
     def hear(self, messages: Sequence[Message], *, prompted: bool = False) -> None:
@@ -57,11 +57,11 @@ class Conversation:
 
     def present(
         self, tool: str, arguments: Any, call_id: str | None, *, agent: str | None = None, approved: bool = False
-    ) -> "Passage":
+    ) -> "CallInFlight":
         """Judge a call, or take up the held one that it repeats. With `approved`, a person said yes to it as it is."""
         return self.present_call(ToolCall(tool, arguments, call_id, agent=agent, cwd=current_folder()), approved)
 
-    def present_call(self, call: ToolCall, approved: bool = False) -> "Passage":
+    def present_call(self, call: ToolCall, approved: bool = False) -> "CallInFlight":
         with self._lock:
             held = self._held.pop(call.id, None)
             call.turn = self._turn
@@ -75,14 +75,14 @@ class Conversation:
             if repeats:
                 return held
             held.abandon("it was changed")
-        return Passage(self, call, self.session.check(call, approved=approved))
+        return CallInFlight(self, call, self.session.check(call, approved=approved))
 
-    def hold(self, passage: "Passage") -> None:
+    def hold(self, flight: "CallInFlight") -> None:
         """Keep a call and its charge until the framework presents it again."""
         with self._lock:
-            if (other := self._held.get(passage.call_id)) not in (None, passage):
+            if (other := self._held.get(flight.call_id)) not in (None, flight):
                 other.abandon("another call took its id")
-            self._held[passage.call_id] = passage
+            self._held[flight.call_id] = flight
 
     def holds(self, call_id: str | None, call: ToolCall | None = None) -> bool:
         """Whether a call is held under this id and, if `call` is given, is that one."""
@@ -95,7 +95,7 @@ class Conversation:
             self._last_said = message
 
 
-class Passage:
+class CallInFlight:
     """One call on its way through a framework. `decision` is where it stands."""
 
     def __init__(self, conversation: Conversation, call: ToolCall, decision: Decision) -> None:

@@ -15,7 +15,7 @@ from gatekeeper._live.decision import Decision, failure_verdict
 from gatekeeper._live.enforcer import Enforcer, PolicySource
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._live.plain import failure_text
-from gatekeeper._live.unnamed import Unnamed
+from gatekeeper._live.unnamed import UnnamedValues
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Message, ToolCall
 from gatekeeper._model.verdict import Verdict
@@ -91,11 +91,11 @@ class Guard:
         if isinstance(function, (staticmethod, classmethod)):
             return type(function)(self.tool(function.__func__, name=name, ignore=ignore, session=session))
         tool, binding = _name_of(function, name), Binding(function, ignore)
-        unnamed = Unnamed(self._enforcer.policy, tool, binding)
+        unnamed = UnnamedValues(self._enforcer.policy, tool, binding)
 
         @wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            run = _Run(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
+            run = _GuardedCall(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
             while run.is_asking():
                 with run.withdrawn_if_interrupted():
                     run.answer(self._asker.ask(run.decision))
@@ -113,7 +113,7 @@ class Guard:
 
         @wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            run = _Run(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
+            run = _GuardedCall(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
             while run.is_asking():
                 with run.withdrawn_if_interrupted():
                     run.answer(await self._asker.ask_async(run.decision))
@@ -150,7 +150,7 @@ class Guard:
     def _session(self, id: str | None) -> LiveSession:
         return self._enforcer.session(self._current.get() if id is None else id)
 
-    async def _await(self, run: "_Run", start: Callable[[], Awaitable[Any]]) -> Any:
+    async def _await(self, run: "_GuardedCall", start: Callable[[], Awaitable[Any]]) -> Any:
         # A cancelled tool may have done its work, so it keeps its charge and gets no result.
         try:
             outcome = await start()
@@ -160,7 +160,7 @@ class Guard:
             return self._deliver(run, outcome)
         return self._deliver(run, outcome, failed=True)
 
-    def _deliver(self, run: "_Run", outcome: Any, *, failed: bool = False) -> Any:
+    def _deliver(self, run: "_GuardedCall", outcome: Any, *, failed: bool = False) -> Any:
         shown = failure_text(outcome) if failed else outcome
         decision = run.session.finish(run.decision.call, shown, error=failed)
         if not decision.proceeds:
@@ -183,14 +183,14 @@ def parts_of(guard: Guard) -> tuple[Enforcer, Asker, ContextVar[str | None]]:
     return guard._enforcer, guard._asker, guard._current
 
 
-class _Run:
+class _GuardedCall:
     """One call of a guarded function, up to the point where its body starts."""
 
     def __init__(
         self,
         session: LiveSession,
         binding: Binding,
-        unnamed: Unnamed,
+        unnamed: UnnamedValues,
         tool: str,
         args: tuple[Any, ...],
         kwargs: dict[str, Any],

@@ -7,7 +7,7 @@ from dataclasses import replace
 from time import time
 from typing import Any, NamedTuple
 
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import EnforcedSession, with_live_detail
 from gatekeeper._engine.store import MemoryStore, Store
@@ -50,7 +50,7 @@ class LiveSession:
         """What a live path keeps in memory for as long as the session lasts."""
         self._policy = compiled_of(policy)
         self.store = store = store or MemoryStore()
-        self._session = EnforcedSession(self._policy, id, Conduct(), store)
+        self._session = EnforcedSession(self._policy, id, SessionMode(), store)
         self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder, restarted)
         self._uses = store.state("live/ids")
         self._asks: dict[str | None, _Ask] = {}

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession, with_live_detail
 from gatekeeper._engine.store import Store
@@ -18,7 +18,7 @@ class Shadow:
     def __init__(self, policy: Policy, session: str, store: Store, *, show_values: bool) -> None:
         self._policy = policy
         self._show_values = show_values
-        self._session = CapturedSession(compiled_of(policy), session, Conduct(shadow=True), _ShadowStore(store))
+        self._session = CapturedSession(compiled_of(policy), session, SessionMode(shadow=True), _ShadowStore(store))
 
     def noted(self, event: ToolCall | ToolResult | Approval | Message) -> Any:
         """Take in an event that has its enforced verdict, and return it with the shadow's added."""

@@ -12,7 +12,7 @@ from gatekeeper._live.plain import attributes_of
 _DEEPEST = 4
 
 
-class Unnamed:
+class UnnamedValues:
     """A gate lets a call pass that lacks its argument, which is wrong if the value came without its name."""
 
     def __init__(self, policy: Policy, tool: str, binding: Binding) -> None:

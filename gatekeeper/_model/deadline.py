@@ -23,7 +23,7 @@ class Overdue(Exception):
     """The deadline passed. Unlike `TimeoutError`, the code that was called cannot have raised it."""
 
 
-class Caller:
+class DeadlineRunner:
     """Calls share one thread and one event loop, so that an agent can keep a client between them.
 
     A coroutine that is overdue is cancelled. A blocked thread cannot be stopped, so it is left behind as a daemon,
@@ -94,7 +94,7 @@ async def _contained(awaitable: Awaitable[Any]) -> Any:
 
 def within(seconds: float | None, function: Callable[[], Any]) -> Any:
     """One call, from anywhere: a running event loop is no obstacle."""
-    caller = Caller()
+    caller = DeadlineRunner()
     try:
         return caller.call(function, seconds)
     finally:

@@ -8,11 +8,11 @@ Timestamp: TypeAlias = str | float | None
 Status: TypeAlias = Literal["executed", "failed", "denied"]
 
 
-class _Missing(Enum):
+class _NotRecorded(Enum):
     NOT_RECORDED = "not recorded"
 
 
-NOT_RECORDED: Final = _Missing.NOT_RECORDED
+NOT_RECORDED: Final = _NotRecorded.NOT_RECORDED
 """Stands for a result that the capture does not hold, since None is a result that tools do return."""
 
 

@@ -9,8 +9,8 @@ from gatekeeper._model.events import Event, Unreadable
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.rows import Row, place_of
-from gatekeeper._replay.run import UNJUDGED, AssumeAsk, Run
 from gatekeeper._replay.unmatched import Unmatched
+from gatekeeper._replay.walk import UNJUDGED, AssumeAsk, CaptureWalk
 
 
 @dataclass(slots=True)
@@ -98,7 +98,7 @@ class Check:
         self._assume_ask = assume_ask
 
     def __iter__(self) -> Iterator[CheckedCall]:
-        run = Run(self._events, [self._policy], self._assume_ask)
+        run = CaptureWalk(self._events, [self._policy], self._assume_ask)
         report, summary = self.report, self.report.summary
         counts = {"call": vars(summary), "result": summary.results, "edit": summary.edits}
         for decision in run:

@@ -101,7 +101,7 @@ class LabelGroup:
     interrupted_by_candidate: int = 0
 
 
-class Group(NamedTuple):
+class RowGroup(NamedTuple):
     """Rows that changed the same way because of the same gate."""
 
     change: Change
@@ -118,7 +118,7 @@ class Comparison:
     summary: ReplaySummary = field(default_factory=ReplaySummary)
     divergences: list[Divergence] = field(default_factory=list)
     observed: list[Divergence] = field(default_factory=list)
-    groups: Counter[Group] = field(default_factory=Counter)
+    groups: Counter[RowGroup] = field(default_factory=Counter)
     unmatched: list[Unmatched] = field(default_factory=list)
     unreadable: list[Unreadable] = field(default_factory=list)
     """The first thousand."""

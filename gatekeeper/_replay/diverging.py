@@ -12,14 +12,14 @@ from gatekeeper._model.verdict import STRICTNESS
 from gatekeeper._replay.comparison import Change, Divergence
 from gatekeeper._replay.recorded_verdicts import RecordedVerdict
 from gatekeeper._replay.rows import place_of
-from gatekeeper._replay.run import AssumeAsk, Decision, Run
 from gatekeeper._replay.selection import Selection
+from gatekeeper._replay.walk import AssumeAsk, CaptureWalk, JudgedCall
 
 LEFT_OUT = "left_out"
 """Counts a session's calls that the selection leaves out."""
 
 
-class Question(NamedTuple):
+class ReplayQuestion(NamedTuple):
     """What a replay is asked. A baseline of None stands for the verdicts in a live recording."""
 
     baseline: Policy | None
@@ -27,12 +27,12 @@ class Question(NamedTuple):
     assume_ask: AssumeAsk
     selection: Selection
 
-    def start(self) -> Run:
+    def start(self) -> CaptureWalk:
         sides = [self.baseline, self.candidate]
-        return Run((), sides, self.assume_ask, skip_agreed=not self.selection.narrows_calls)
+        return CaptureWalk((), sides, self.assume_ask, skip_agreed=not self.selection.narrows_calls)
 
 
-def divergences(run: Run, events: Iterable[Event], selection: Selection) -> Iterator[Divergence]:
+def divergences(run: CaptureWalk, events: Iterable[Event], selection: Selection) -> Iterator[Divergence]:
     """Every row, selected or not. What is only counted goes to the session's track."""
     narrows = selection.narrows_calls
     for decision in run.read(events):
@@ -43,7 +43,7 @@ def divergences(run: Run, events: Iterable[Event], selection: Selection) -> Iter
         yield from rows
 
 
-def _is_selected(decision: Decision, selection: Selection) -> bool:
+def _is_selected(decision: JudgedCall, selection: Selection) -> bool:
     selected = selection.has_call(decision.call)
     if decision.kind == "call" and not selected:
         decision.track.count(LEFT_OUT)
@@ -52,7 +52,7 @@ def _is_selected(decision: Decision, selection: Selection) -> bool:
     return selected
 
 
-def _count(decision: Decision, *, changed: bool) -> None:
+def _count(decision: JudgedCall, *, changed: bool) -> None:
     before, after = decision.verdicts
     if (before is not None and before.crashed) or (after is not None and after.crashed):
         decision.track.count("gate_errors")
@@ -63,7 +63,7 @@ def _count(decision: Decision, *, changed: bool) -> None:
             decision.track.count("reattributed")
 
 
-def _rows(decision: Decision, before: Judgement, after: Judgement) -> Iterator[Divergence]:
+def _rows(decision: JudgedCall, before: Judgement, after: Judgement) -> Iterator[Divergence]:
     if before is after:
         return
     if change := _change(before, after):
@@ -96,5 +96,5 @@ def _arguments_changed(before: Judgement, after: Judgement) -> bool:
     return known and not same_value(before.arguments, after.arguments)
 
 
-def _row(decision: Decision, change: Change, before: Judgement, after: Judgement, *, observed: bool) -> Divergence:
+def _row(decision: JudgedCall, change: Change, before: Judgement, after: Judgement, *, observed: bool) -> Divergence:
     return Divergence(*place_of(decision), change, _arguments_changed(before, after), False, before, after, observed)

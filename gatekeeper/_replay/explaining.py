@@ -13,7 +13,7 @@ from gatekeeper._model.verdict import Provenance
 from gatekeeper._replay.checking import CheckedCall
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.rows import Row, parse_ref, place_of
-from gatekeeper._replay.run import AssumeAsk, Decision, Run
+from gatekeeper._replay.walk import AssumeAsk, CaptureWalk, JudgedCall
 
 _MOST_SESSIONS_OFFERED = 1000
 
@@ -60,7 +60,7 @@ def explain(
 ) -> Explanation:
     """Explain the call whose ref is `call`, or else the first that is not allowed, replaying its session up to it."""
     search = _Search(call and parse_ref(call), keep_calls=compiled_of(policy).keeps_history)
-    run = Run(search.narrow(events), [policy], assume_ask)
+    run = CaptureWalk(search.narrow(events), [policy], assume_ask)
     has_result_gates = any(gate.gate.stage == "result" for gate in compiled_of(policy).gates)
     explanation = Explanation()
     for decision in run:
@@ -101,7 +101,7 @@ class _Search:
             elif len(self._other_sessions) < _MOST_SESSIONS_OFFERED:
                 self._other_sessions.add(event.session)
 
-    def consider(self, decision: Decision) -> ExplainedCall | None:
+    def consider(self, decision: JudgedCall) -> ExplainedCall | None:
         (verdict,), place = decision.verdicts, (decision.track.id, decision.number)
         if self._keep_calls and decision.kind == "call":
             self.calls[place[0]][place[1]] = decision.call

@@ -7,14 +7,14 @@ from typing import Literal
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._replay.comparison import Comparison, Divergence, Group, LabelGroup
-from gatekeeper._replay.diverging import LEFT_OUT, Question, divergences
+from gatekeeper._replay.comparison import Comparison, Divergence, LabelGroup, RowGroup
+from gatekeeper._replay.diverging import LEFT_OUT, ReplayQuestion, divergences
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._replay.row_files import fetch, park
-from gatekeeper._replay.run import UNJUDGED, AssumeAsk
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track
+from gatekeeper._replay.walk import UNJUDGED, AssumeAsk
 
 _COUNTED_BY_SESSION = ("reattributed", "unknown_on_both", "gate_errors", "untimed", *UNJUDGED)
 
@@ -63,7 +63,7 @@ class Replay:
             raise GatekeeperError("the baseline and the candidate must be policies", hint="use Policy.load(path)")
         today = baseline if isinstance(baseline, Policy) else None if baseline else Policy(name="no gates")
         self.comparison = Comparison(by=by)
-        self._question = Question(today, candidate, assume_ask, only or Selection())
+        self._question = ReplayQuestion(today, candidate, assume_ask, only or Selection())
         self._events, self._jobs, self._scheduler = events, jobs, scheduler
         self._run = self._question.start()
         self._reported: set[str] = set()
@@ -94,7 +94,7 @@ class Replay:
             return
         setattr(summary, row.change, getattr(summary, row.change) + 1)
         self.comparison.groups[
-            Group(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
+            RowGroup(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
         ] += 1
         if row.change != "unknown":
             summary.diverged += 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.plan import MOST_CACHED_TOOLS
 from gatekeeper._engine.sessionless import SideBySide
-from gatekeeper._replay.unmatched import Lookout, MatchFinder
+from gatekeeper._replay.unmatched import ArgumentWatch, MatchFinder
 
 
 @dataclass(slots=True)
@@ -14,7 +14,7 @@ class Route:
     """`sessionless` is the short cut for policies that keep no history."""
 
     sessionless: SideBySide | None
-    lookout: Lookout
+    watch: ArgumentWatch
 
 
 class Routes(dict[str, Route]):
@@ -29,5 +29,5 @@ class Routes(dict[str, Route]):
         if len(self) >= MOST_CACHED_TOOLS:
             self.clear()
         sessionless = SideBySide(self._stateless, tool, outcomes_only=self._outcomes_only) if self._stateless else None
-        route = self[tool] = Route(sessionless, self._finder.lookout(tool))
+        route = self[tool] = Route(sessionless, self._finder.watch(tool))
         return route

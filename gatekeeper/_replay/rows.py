@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import ToolCall
-from gatekeeper._replay.run import Decision
+from gatekeeper._replay.walk import JudgedCall
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class Row:
         return data
 
 
-def place_of(decision: Decision) -> tuple[str, int, ToolCall, Literal["call", "result"], bool]:
+def place_of(decision: JudgedCall) -> tuple[str, int, ToolCall, Literal["call", "result"], bool]:
     """The fields of the `Row` for a decision."""
     track, index, call, _, kind = decision
     return track.id, index, call, "result" if kind == "result" else "call", kind == "edit"

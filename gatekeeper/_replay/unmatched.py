@@ -41,7 +41,7 @@ class Unmatched:
 
 
 @dataclass
-class Sightings:
+class SeenInCalls:
     """What the calls have shown. Gates are given by their position in `MatchFinder.gates`."""
 
     tools: set[str] = field(default_factory=set)
@@ -51,7 +51,7 @@ class Sightings:
     similar_keys: set[tuple[int, str]] = field(default_factory=set)
     """A gate, and a path that is much like a key which the gate does not name."""
 
-    def add(self, other: "Sightings") -> None:
+    def add(self, other: "SeenInCalls") -> None:
         for name, seen in vars(self).items():
             seen.update(getattr(other, name))
 
@@ -63,12 +63,12 @@ class _Awaited(NamedTuple):
     paths: ArgumentPaths
 
 
-class Lookout:
+class ArgumentWatch:
     """Watches one tool's calls for values at its gates' paths. Once `waiting` is empty, it need see no more."""
 
     __slots__ = ("_all", "_keys", "_seen", "waiting")
 
-    def __init__(self, awaited: list[_Awaited], seen: Sightings) -> None:
+    def __init__(self, awaited: list[_Awaited], seen: SeenInCalls) -> None:
         self._all = self.waiting = awaited
         self._seen = seen
         self._keys: set[str] = set()
@@ -98,14 +98,14 @@ class MatchFinder:
 
     def __init__(self, policies: Sequence[Policy | None]) -> None:
         self.gates = [(side, gate) for side, each in enumerate(policies) if each for gate in compiled_of(each).gates]
-        self.seen = Sightings()
+        self.seen = SeenInCalls()
 
-    def lookout(self, tool: str) -> Lookout:
+    def watch(self, tool: str) -> ArgumentWatch:
         """For a tool that has been called."""
         self.seen.tools.add(tool)
         gates = [(number, gate) for number, (_, gate) in enumerate(self.gates) if tool in gate.tools]
         paths = [(number, ArgumentPaths(path)) for number, gate in gates for path in _needed_paths(gate)]
-        return Lookout([_Awaited(number, each.steps[0][0], each) for number, each in paths], self.seen)
+        return ArgumentWatch([_Awaited(number, each.steps[0][0], each) for number, each in paths], self.seen)
 
     def unmatched(self, sides: Sequence[str], tracks: Iterable[Track]) -> list[Unmatched]:
         answered = {tool for track in tracks for tool in track.answered or ()}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gatekeeper._evidence.slice.steps import Cut, Step, Use
+from gatekeeper._evidence.slice.steps import Cut, FactUse, RunStep
 from gatekeeper._model.verdict import Provenance, Verdict
 from gatekeeper._report.escaping import escape
 from gatekeeper._report.text import value
@@ -12,7 +12,7 @@ from gatekeeper._report.verdicts import comparison_of
 _MOST_CHARACTERS = 2000
 
 
-class Pool:
+class RecordPool:
     """Distinct records. Empty fields are left out, and control codes in texts are made visible."""
 
     def __init__(self) -> None:
@@ -32,14 +32,14 @@ class StepperData:
 
     def __init__(self, *, show_values: bool) -> None:
         self._show_values = show_values
-        self._steps, self._verdicts, self._links = Pool(), Pool(), Pool()
+        self._steps, self._verdicts, self._links = RecordPool(), RecordPool(), RecordPool()
         self._known_links: dict[Provenance, int] = {}
 
     def to_dict(self) -> dict[str, Any]:
         pools = {"steps": self._steps, "verdicts": self._verdicts, "links": self._links}
         return {name: pool.records for name, pool in pools.items()}
 
-    def run(self, steps: Sequence[Step], cut: Cut, repeats: Mapping[int, int] | None = None) -> dict[str, Any]:
+    def run(self, steps: Sequence[RunStep], cut: Cut, repeats: Mapping[int, int] | None = None) -> dict[str, Any]:
         numbered = enumerate(zip(steps, cut.uses, strict=True), 1)
         return {
             "steps": [self._step(step, uses, (repeats or {}).get(number)) for number, (step, uses) in numbered],
@@ -61,7 +61,7 @@ class StepperData:
             chain=self._link(verdict.provenance),
         )
 
-    def _step(self, step: Step, uses: Sequence[Use], repeats: int | None) -> int:
+    def _step(self, step: RunStep, uses: Sequence[FactUse], repeats: int | None) -> int:
         outcome = "Observed" if step.expected is not None else "Text" if step.kind == "message" else "Result"
         return self._steps.add(
             title=step.title,

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
-from gatekeeper._replay.comparison import Group
+from gatekeeper._replay.comparison import RowGroup
 from gatekeeper._review.edits import Edit, PolicyDiff
-from gatekeeper._review.pairing import COSMETIC, has_default_id, may_overlap
+from gatekeeper._review.gate_pairs import COSMETIC, has_default_id, may_overlap
 
 _MOST_NAMED = 5
 
@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
 class Cause(NamedTuple):
     """If `certain`, each of `edits` has a part in the change. If not, one or more of them has."""
 
-    group: Group
+    group: RowGroup
     gate_edited: bool
     """Whether one of `edits` is to the group's gate, or to something that its conditions use."""
     certain: bool
@@ -78,7 +78,7 @@ class CauseFinder:
         self._in_force = dict.fromkeys([*diff.old.enforced.gates, *diff.new.enforced.gates])
         self._used: dict[CompiledGate, set[tuple[str, str | None]]] = {}
 
-    def cause_of(self, group: Group, sightings: Iterable[Sighting]) -> Cause:
+    def cause_of(self, group: RowGroup, sightings: Iterable[Sighting]) -> Cause:
         own: list[Edit] = []
         others: list[Edit] = []
         further: list[Edit] = []
@@ -116,7 +116,7 @@ class CauseFinder:
         edits = list(dict.fromkeys(own + others + further))
         return Cause(group, bool(own), 0 < sure == len(edits), edits, identical, sure, renamed)
 
-    def _rivals(self, group: Group, gate: CompiledGate, side: str) -> list[Edit]:
+    def _rivals(self, group: RowGroup, gate: CompiledGate, side: str) -> list[Edit]:
         """The edits to gates whose objection this gate's would hide, and to those that may have taken its place."""
         diff, outcome = self._diff, getattr(group, side)
         edits: list[Edit] = []
@@ -169,7 +169,7 @@ class CauseFinder:
             self._used[gate] = _used_by(gate, self._policy_of[gate])
         return self._used[gate]
 
-    def _suspects(self, group: Group, gate: CompiledGate | None) -> list[CompiledGate]:
+    def _suspects(self, group: RowGroup, gate: CompiledGate | None) -> list[CompiledGate]:
         """The other gates on the tool that can bear on the outcome."""
         diff, on_tool = self._diff, self._on_tool(group.tool)
         if gate is None or group.change == "unknown":

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._model.sameness import same_value
-from gatekeeper._review.pairing import changed_settings, pair_gates
-from gatekeeper._review.places import Places
+from gatekeeper._review.gate_pairs import changed_settings, pair_gates
+from gatekeeper._review.places import SettingLines
 
 _LONGEST_VALUE = 100
 
@@ -70,7 +70,7 @@ def _cut(text: str) -> str:
 class PolicyDiff:
     """The edits that turn `old` into `new`."""
 
-    def __init__(self, old: CompiledPolicy, new: CompiledPolicy, places: tuple[Places, Places]) -> None:
+    def __init__(self, old: CompiledPolicy, new: CompiledPolicy, places: tuple[SettingLines, SettingLines]) -> None:
         self.old, self.new = old, new
         self._old_places, self._new_places = places
         self._new_gates = set(new.gates)

@@ -12,7 +12,7 @@ from gatekeeper._policy.gate_types import TABLES
 from gatekeeper._policy.spec import GateSpec, PolicySpec
 
 
-class Places:
+class SettingLines:
     """Gives FILE:LINE, or None. `texts` has the policy's files as they were loaded; without it they are read again."""
 
     def __init__(self, spec: PolicySpec, texts: Mapping[str, str] | None) -> None:

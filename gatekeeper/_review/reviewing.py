@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._replay.comparison import Comparison, Divergence, Group
+from gatekeeper._replay.comparison import Comparison, Divergence, RowGroup
 from gatekeeper._replay.replaying import Replay
-from gatekeeper._replay.run import AssumeAsk
+from gatekeeper._replay.walk import AssumeAsk
 from gatekeeper._review import narrowing
 from gatekeeper._review.causes import Cause, CauseFinder, Sighting
 from gatekeeper._review.edits import Edit, PolicyDiff
-from gatekeeper._review.places import Places
+from gatekeeper._review.places import SettingLines
 from gatekeeper._review.rules import RuleOutcome, apply_rules, kinds_of, parse_rules
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Review:
     stale: list[dict[str, Any]] = field(default_factory=list)
     """Accepted divergences that did not occur."""
     edits: list[Edit] = field(default_factory=list)
-    causes: dict[Group, Cause] = field(default_factory=dict)
+    causes: dict[RowGroup, Cause] = field(default_factory=dict)
     """Empty if the baseline is a recording, which has no policy to compare."""
     idle_filters: list[str] = field(default_factory=list)
     empty: str | None = "the replay has not finished"
@@ -154,12 +154,15 @@ class Reviewing(Replay):
         if self._question.baseline is None:
             return
         old, new = compiled_of(self._question.baseline), compiled_of(self._question.candidate)
-        places = Places(old.spec, self._texts.get("baseline")), Places(new.spec, self._texts.get("candidate"))
+        places = (
+            SettingLines(old.spec, self._texts.get("baseline")),
+            SettingLines(new.spec, self._texts.get("candidate")),
+        )
         diff = PolicyDiff(old, new, places)
-        sightings: dict[Group, list[Sighting]] = defaultdict(list)
+        sightings: dict[RowGroup, list[Sighting]] = defaultdict(list)
         for change, tool, actions, side, before, after, after_divergence in seen:
             gate, other = (before, after) if side == "baseline" else (after, before)
-            sightings[Group(change, gate, tool, *actions)].append(Sighting(side, other, after_divergence))
+            sightings[RowGroup(change, gate, tool, *actions)].append(Sighting(side, other, after_divergence))
         finder = CauseFinder(diff)
         self.review.edits = diff.edits
         self.review.causes = {group: finder.cause_of(group, sightings[group]) for group in self.comparison.groups}

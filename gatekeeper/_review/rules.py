@@ -17,7 +17,7 @@ KINDS = (*CHANGES, *MISSING_EVIDENCE, *ONLY_SHOWN)
 _BUDGET = re.compile(r"[0-9]{1,18}|(?P<whole>[0-9]{1,3}|(?=\.))(?:\.(?P<decimals>[0-9]{1,12}))? ?%")
 
 
-class Rule(NamedTuple):
+class FailRule(NamedTuple):
     """At most `budget` of one kind: a count such as "5", a share of the calls such as "2%", or None for no limit."""
 
     kind: str
@@ -48,25 +48,25 @@ class RuleOutcome(NamedTuple):
         return self._asdict() | {"passed": self.passed}
 
 
-def parse_rules(written: str | Iterable[str]) -> list[Rule]:
+def parse_rules(written: str | Iterable[str]) -> list[FailRule]:
     """The rules as given, and then, if there are any, those that hold by default."""
     texts = [written] if isinstance(written, str) else written
     rules = list(dict.fromkeys(_parse(part) for text in texts for part in re.split("[,|]", text)))
     named = {rule.kind for rule in rules}
-    defaults = [*map(Rule, MISSING_EVIDENCE), *(Rule(kind, None) for kind in ONLY_SHOWN)]
+    defaults = [*map(FailRule, MISSING_EVIDENCE), *(FailRule(kind, None) for kind in ONLY_SHOWN)]
     return rules and rules + [rule for rule in defaults if rule.kind not in named]
 
 
-def _parse(text: str) -> Rule:
+def _parse(text: str) -> FailRule:
     kind, has_budget, budget = (part.strip() for part in text.partition("="))
     if (name := kind.replace("-", "_")) not in KINDS:
         raise GatekeeperError(f"cannot fail on '{kind}'", hint=suggest(kind, KINDS))
     if not has_budget:
-        return Rule(name)
+        return FailRule(name)
     if not _BUDGET.fullmatch(budget) or (budget.endswith("%") and float(budget[:-1]) > 100):
         hint = f"give a whole number or a share of the calls up to 100%, as in {name}=5 or {name}=2%"
         raise GatekeeperError(f"'{budget}' is not a budget for {name}", hint=hint)
-    return Rule(name, budget)
+    return FailRule(name, budget)
 
 
 def kinds_of(row: Divergence) -> set[str]:
@@ -77,7 +77,7 @@ def kinds_of(row: Divergence) -> set[str]:
     return kinds | {"rewritten"} if row.arguments_changed else kinds
 
 
-def apply_rules(rules: Iterable[Rule], rows: Mapping[str, int], summary: ReplaySummary) -> list[RuleOutcome]:
+def apply_rules(rules: Iterable[FailRule], rows: Mapping[str, int], summary: ReplaySummary) -> list[RuleOutcome]:
     """`rows` counts the rows of each kind."""
     found = vars(summary) | {kind: rows.get(kind, 0) for kind in (*CHANGES, "unknown")}
     return [RuleOutcome(rule.kind, rule.budget, rule.allowed(summary.calls), found[rule.kind]) for rule in rules]

@@ -27,59 +27,59 @@ _Built = TypeVar("_Built", bound=SuiteBuilder)
 _Part = TypeVar("_Part", SuiteStage, SuiteCheck)
 
 
-class _Agent(TypedDict):
+class _AgentKeys(TypedDict):
     callable: str
     timeout: NotRequired[float]
 
 
-class _Tolerance(TypedDict, total=False):
+class _ToleranceKeys(TypedDict, total=False):
     not_evaluable: int | float
     evaluator_error: int | float
 
 
-class _Keys(TypedDict, total=False):
+class _SuiteKeys(TypedDict, total=False):
     name: str
     agent_version: str | int | float
-    agent: _Agent
+    agent: _AgentKeys
     captures: str | list[str]
     input_format: str
-    tolerance: _Tolerance
+    tolerance: _ToleranceKeys
     case: list[CaseKeys]
     check: list[dict[str, Any]]
     stage: list[dict[str, Any]]
 
 
-class _Function(TypedDict):
+class _FunctionKeys(TypedDict):
     callable: str
     name: NotRequired[str]
 
 
-class _Stage(TypedDict, total=False):
+class _StageKeys(TypedDict, total=False):
     name: str
     weight: float
 
 
-class _Contract(_Stage):
+class _ContractStageKeys(_StageKeys):
     file: str
 
 
-class _Policy(_Contract):
+class _PolicyStageKeys(_ContractStageKeys):
     assume_ask: NotRequired[Literal["approved", "denied"]]
 
 
-class _Replay(_Stage):
+class _ReplayStageKeys(_StageKeys):
     candidate: str
     baseline: NotRequired[str]
     fail_on: NotRequired[str | list[str]]
     assume_ask: NotRequired[Literal["approved", "denied"]]
 
 
-class _Fidelity(_Stage, total=False):
+class _FidelityStageKeys(_StageKeys, total=False):
     chat_trace: str
     input_format: str
 
 
-class _Quality(_Stage):
+class _QualityStageKeys(_StageKeys):
     rubric: str
     endpoint: str
     model: str
@@ -90,7 +90,13 @@ class _Quality(_Stage):
     repeats: NotRequired[int]
 
 
-_STAGES = {"policy": _Policy, "contract": _Contract, "replay": _Replay, "fidelity": _Fidelity, "quality": _Quality}
+_STAGES = {
+    "policy": _PolicyStageKeys,
+    "contract": _ContractStageKeys,
+    "replay": _ReplayStageKeys,
+    "fidelity": _FidelityStageKeys,
+    "quality": _QualityStageKeys,
+}
 _CHECKS: dict[str, type] = {kind.type: kind for kind in (NonEmpty, ContainsExpected, ExpectedTools, ExpectedArguments)}
 _PATH_KEYS = ("file", "candidate", "baseline", "chat_trace")
 _JUDGE_KEYS = ("endpoint", "model", "key_env", "timeout", "parameters")
@@ -138,7 +144,7 @@ def _at(document: TomlDocument, *place: str | int) -> Iterator[None]:
             raise
         path: KeyPath = (*place, *(failure.path if isinstance(failure, SettingError) else ()))
         problem, hint = ": ".join(filter(None, (failure.file, failure.problem))), failure.hint
-        if problem.startswith("unknown key") and len(path) > 1 and path[-1] in settings_of(_Keys):
+        if problem.startswith("unknown key") and len(path) > 1 and path[-1] in settings_of(_SuiteKeys):
             hint = "move it above the first table: a key belongs to the table before it"
         elif failure.file and not hint:
             hint = "a path starts from the suite file's folder"
@@ -149,7 +155,7 @@ def _require_shape(keys: Mapping[str, Any]) -> None:
     for table in ("case", "check", "stage"):
         if not isinstance(keys.get(table, []), list):
             raise SettingError(table, f"'{table}' is not a list of tables", f"start each one with [[{table}]]")
-    validate_settings(_Keys, keys)
+    validate_settings(_SuiteKeys, keys)
     if "agent" in keys and "captures" in keys:
         raise SettingError("captures", "a suite has an agent or captures, not both", "remove one of them")
     if "agent" not in keys and "captures" not in keys:
@@ -177,9 +183,9 @@ def _add_stage(suite: SuiteBuilder, settings: dict[str, Any], folder: Path) -> N
 
 
 def _add_check(suite: SuiteBuilder, settings: dict[str, Any], folder: Path) -> None:
-    kind = _kind(settings, "check", _CHECKS | {"python": _Function}, installed_checks())
+    kind = _kind(settings, "check", _CHECKS | {"python": _FunctionKeys}, installed_checks())
     if kind == "python":
-        validate_settings(_Function, settings)
+        validate_settings(_FunctionKeys, settings)
         suite.check(_imported(settings["callable"], folder), name=settings.get("name"))
     else:
         provided: type[SuiteCheck] = _CHECKS.get(kind) or installed_checks()[kind].provides

@@ -9,7 +9,7 @@ from typing import Any
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.reading import Reading
 from gatekeeper._capture.sessions import recorded_sessions
-from gatekeeper._model.deadline import Caller, Overdue
+from gatekeeper._model.deadline import DeadlineRunner, Overdue
 from gatekeeper._model.errors import GatekeeperError, RecordError
 from gatekeeper._model.events import Event, Gap, Message, SessionEnd, SessionEvent, ToolCall
 from gatekeeper._model.native import native_events
@@ -20,7 +20,7 @@ _REPLIES = "return text, or (text, events) with a list of events or of native re
 
 
 @dataclass
-class Gathered:
+class GatheredItems:
     """The items, and what went wrong in getting them."""
 
     items: list[SuiteItem] = field(default_factory=list)
@@ -51,9 +51,9 @@ class Gathered:
         self.items.append(item)
 
 
-def from_capture(events: Iterable[Event], cases: Sequence[SuiteItem]) -> Gathered:
+def from_capture(events: Iterable[Event], cases: Sequence[SuiteItem]) -> GatheredItems:
     """Each session is an item. A case gives its expectations to the session with its id."""
-    gathered, waiting = Gathered(), {case.id: case for case in cases}
+    gathered, waiting = GatheredItems(), {case.id: case for case in cases}
     for id, own in gathered.sessions(events).items():
         case = waiting.pop(id, None) or SuiteItem(id=id)
         query, answer, masked = _exchange(own)
@@ -67,9 +67,11 @@ def from_capture(events: Iterable[Event], cases: Sequence[SuiteItem]) -> Gathere
     return gathered
 
 
-def from_agent(agent: Callable[[str], Any], cases: Sequence[SuiteItem], caller: Caller, seconds: float) -> Gathered:
+def from_agent(
+    agent: Callable[[str], Any], cases: Sequence[SuiteItem], caller: DeadlineRunner, seconds: float
+) -> GatheredItems:
     """Ask each query once, in order. A failure costs only its own item."""
-    gathered = Gathered()
+    gathered = GatheredItems()
     for case in cases:
         try:
             reply = caller.call(partial(agent, case.query or ""), seconds)
@@ -87,7 +89,7 @@ def from_agent(agent: Callable[[str], Any], cases: Sequence[SuiteItem], caller: 
     return gathered
 
 
-def _answered(case: SuiteItem, reply: object, gathered: Gathered) -> SuiteItem:
+def _answered(case: SuiteItem, reply: object, gathered: GatheredItems) -> SuiteItem:
     """A reply is the answer, or a tuple that adds the agent's events and then those at the model's interface."""
     parts = reply if isinstance(reply, tuple) and len(reply) in (2, 3) else (reply,)
     if not isinstance(parts[0], str | None):
@@ -104,7 +106,7 @@ def _answered(case: SuiteItem, reply: object, gathered: Gathered) -> SuiteItem:
     return replace(case, answer=answer, events=events, chat_events=chat)
 
 
-def _own(id: str, given: object, gathered: Gathered) -> list[SessionEvent] | None:
+def _own(id: str, given: object, gathered: GatheredItems) -> list[SessionEvent] | None:
     """The events as one session. They are copied, since an agent may reuse its objects for the next query."""
     if given is None:
         return None

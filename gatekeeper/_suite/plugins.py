@@ -65,7 +65,7 @@ class CheckResult:
 
 
 @dataclass(kw_only=True)
-class _Part:
+class _SuitePart:
     type: ClassVar[str]
     """The name that suite files use."""
 
@@ -79,7 +79,7 @@ class _Part:
 
 
 @dataclass(kw_only=True)
-class SuiteCheck(_Part):
+class SuiteCheck(_SuitePart):
     """A local check. Subclass it as a `kw_only` dataclass whose fields are its settings, in plain JSON types."""
 
     def check(self, item: SuiteItem) -> CheckResult | bool | tuple[bool, str]:
@@ -88,7 +88,7 @@ class SuiteCheck(_Part):
 
 
 @dataclass(kw_only=True)
-class SuiteStage(_Part):
+class SuiteStage(_SuitePart):
     """A stage. Subclass it as a `kw_only` dataclass whose fields are its settings, in plain JSON types."""
 
     weight: float = 1
@@ -125,7 +125,7 @@ def installed_checks() -> dict[str, Installed[SuiteCheck]]:
     return installed("gatekeeper_checks", SuiteCheck, lambda kind: _type_of(kind, SuiteCheck, "check"))
 
 
-def _type_of(kind: type[_Part], base: type, method: str) -> str:
+def _type_of(kind: type[_SuitePart], base: type, method: str) -> str:
     if "__dataclass_fields__" not in vars(kind):
         raise TypeError(f"{kind.__name__} must be decorated with @dataclass(kw_only=True)")
     if getattr(kind, method) is getattr(base, method):
@@ -133,5 +133,5 @@ def _type_of(kind: type[_Part], base: type, method: str) -> str:
     return kind.type
 
 
-def name_of(part: _Part) -> str:
+def name_of(part: _SuitePart) -> str:
     return part.name or getattr(part, "type", type(part).__name__)

@@ -14,7 +14,7 @@ from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.native import NATIVE_VERSION
 from gatekeeper._model.version import VERSION
 from gatekeeper._suite.checks import LocalChecks
-from gatekeeper._suite.items import Gathered
+from gatekeeper._suite.items import GatheredItems
 from gatekeeper._suite.plugins import (
     CheckResult,
     SuiteCheck,
@@ -34,7 +34,7 @@ _STAGE_FAILED = CheckResult("evaluator_error", "the stage could not run")
 
 def run_stages(
     name: str,
-    gathered: Gathered,
+    gathered: GatheredItems,
     stages: Sequence[SuiteStage],
     tolerance: Mapping[str, float],
     made_from: dict[str, Any],
@@ -72,7 +72,7 @@ def run_envelope(started: datetime, agent: Mapping[str, Any], capture: object) -
     }
 
 
-def _run(stage: SuiteStage, gathered: Gathered) -> tuple[StageReport, dict[str, Any]]:
+def _run(stage: SuiteStage, gathered: GatheredItems) -> tuple[StageReport, dict[str, Any]]:
     present = [item for item in gathered.items if item.id not in gathered.absent]
     error, described = None, {}
     results = {item.id: [_STAGE_FAILED] for item in present}
@@ -100,7 +100,7 @@ def _listed(returned: object) -> list[CheckResult]:
     return [CheckResult("evaluator_error", "the stage returned something that is not a CheckResult")]
 
 
-def _with_doubts(id: str, results: list[CheckResult], gathered: Gathered) -> list[CheckResult]:
+def _with_doubts(id: str, results: list[CheckResult], gathered: GatheredItems) -> list[CheckResult]:
     if id in gathered.absent:
         return [gathered.absent[id]]
     doubt = gathered.doubts.get(id)
@@ -118,7 +118,7 @@ def _version(part: SuiteStage | SuiteCheck) -> str | None:
 
 
 def _health(
-    sources: Sequence[Gathered], stages: Sequence[SuiteStage], reports: Sequence[StageReport]
+    sources: Sequence[GatheredItems], stages: Sequence[SuiteStage], reports: Sequence[StageReport]
 ) -> dict[str, Rate]:
     records = sum(source.records for source in sources)
     evaluated = [item for report in reports for item in report.items if item.id not in sources[0].absent]

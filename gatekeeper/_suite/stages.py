@@ -21,10 +21,10 @@ from gatekeeper._model.verdict import STOPPING
 from gatekeeper._replay.checking import check
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.replaying import replay
-from gatekeeper._replay.run import AssumeAsk
 from gatekeeper._replay.unmatched import Unmatched
+from gatekeeper._replay.walk import AssumeAsk
 from gatekeeper._suite.checks import NO_CALLS
-from gatekeeper._suite.items import Gathered
+from gatekeeper._suite.items import GatheredItems
 from gatekeeper._suite.plugins import CheckResult, ItemOutcome, SuiteItem, SuiteStage
 
 File: TypeAlias = str | PathLike[str]
@@ -155,7 +155,7 @@ class FidelityStage(SuiteStage):
 
     chat_trace: Iterable[Event] | File | None = None
     input_format: str | None = None
-    source: Gathered = field(init=False, default_factory=Gathered)
+    source: GatheredItems = field(init=False, default_factory=GatheredItems)
     """Counts the chat trace's records, for the instrument's health."""
     _trace: Iterable[Event] = field(init=False, default=())
 
@@ -164,7 +164,7 @@ class FidelityStage(SuiteStage):
         self._trace = (
             read_capture(trace, format=self.input_format) if isinstance(trace, (str, PathLike)) else trace or ()
         )
-        self.source = Gathered()
+        self.source = GatheredItems()
         sessions = self.source.sessions(self._trace)
         if len(items) == len(sessions) == 1:
             # Two recorders rarely give one run the same id.

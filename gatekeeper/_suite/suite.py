@@ -3,7 +3,7 @@
 import asyncio
 from datetime import UTC, datetime
 
-from gatekeeper._model.deadline import Caller
+from gatekeeper._model.deadline import DeadlineRunner
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._suite import checks
 from gatekeeper._suite.builder import SuiteBuilder
@@ -24,17 +24,17 @@ class Suite(SuiteBuilder):
 
     def run(self) -> SuiteReport:
         """Run the agent once for each query, then every stage. This works inside a running event loop too."""
-        return self._run(Caller())
+        return self._run(DeadlineRunner())
 
     async def arun(self) -> SuiteReport:
         """Like `run`, but an async agent runs on the caller's loop, and can use what is bound to it."""
-        caller = Caller(asyncio.get_running_loop())
+        caller = DeadlineRunner(asyncio.get_running_loop())
         try:
             return await asyncio.to_thread(self._run, caller)
         finally:
             caller.close()
 
-    def _run(self, caller: Caller) -> SuiteReport:
+    def _run(self, caller: DeadlineRunner) -> SuiteReport:
         started, cases = datetime.now(UTC), list(self._cases.values())
         if self._agent is not None:
             if unasked := [case.id for case in cases if case.query is None]:

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any, TypedDict
 
 from gatekeeper._live.asking import AskCallback
-from gatekeeper._live.conversation import Conversation, Passage
+from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard, parts_of
 from gatekeeper._live.live_session import LiveSession
@@ -64,10 +64,10 @@ class Bridge:
         self._enforcer.end(session_id)
 
     @contextmanager
-    def running(self, passage: Passage) -> Iterator[None]:
+    def running(self, flight: CallInFlight) -> Iterator[None]:
         """Around a tool's body, so that an agent which it starts spends the same budgets and speaks for no human."""
-        passage.started = True
-        session, inside = self._current.set(passage.conversation.session.id), _INSIDE_TOOL.set(True)
+        flight.started = True
+        session, inside = self._current.set(flight.conversation.session.id), _INSIDE_TOOL.set(True)
         try:
             yield
         finally:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, Unpack
 from uuid import uuid4
 
-from gatekeeper._live.conversation import Passage
+from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
 from gatekeeper.adapters._bridge import Bridge, Settings, inside_tool, needs, new_run_id, said, tool_label
@@ -39,24 +39,24 @@ def guard_middleware(
 
     The session is the run's `AgentSession`, or without one the run. A `session` function is given the `AgentContext`.
     """
-    runs = _Runs(Bridge(guard, settings))
-    return [runs, _Replies(runs), _Calls(runs)]
+    runs = _RunMiddleware(Bridge(guard, settings))
+    return [runs, _ReplyMiddleware(runs), _CallMiddleware(runs)]
 
 
-class _Run(NamedTuple):
+class _AgentRun(NamedTuple):
     session: str
     agent: str | None
     can_pause: bool
 
 
-class _Runs(AgentMiddleware):
+class _RunMiddleware(AgentMiddleware):
     """Chooses each run's session. Further in, one that the framework made up looks like the application's."""
 
     def __init__(self, bridge: Bridge) -> None:
         self.bridge = bridge
-        self._current: ContextVar[_Run] = ContextVar("gatekeeper run")
+        self._current: ContextVar[_AgentRun] = ContextVar("gatekeeper run")
 
-    def current(self) -> _Run:
+    def current(self) -> _AgentRun:
         if (run := self._current.get(None)) is None:
             raise MiddlewareFailure("Gatekeeper's middleware must all be given to an agent, and not to its client.")
         return run
@@ -64,7 +64,7 @@ class _Runs(AgentMiddleware):
     async def process(self, context: AgentContext, call_next: Callable[[], Awaitable[None]]) -> None:
         own, made_up = context.session, new_run_id()
         session = self.bridge.named(context) or (made_up if own is None else own.session_id)
-        run = _Run(session, context.agent.name, can_pause=own is not None and not inside_tool())
+        run = _AgentRun(session, context.agent.name, can_pause=own is not None and not inside_tool())
         if context.stream:
             context.stream_cleanup_hooks.append(partial(self.bridge.end, made_up))
         try:
@@ -78,7 +78,7 @@ class _Runs(AgentMiddleware):
                 self.bridge.end(made_up)
 
     @contextmanager
-    def _entered(self, run: _Run) -> Iterator[None]:
+    def _entered(self, run: _AgentRun) -> Iterator[None]:
         token = self._current.set(run)
         try:
             yield
@@ -86,8 +86,8 @@ class _Runs(AgentMiddleware):
             self._current.reset(token)
 
 
-class _Replies(ChatMiddleware):
-    def __init__(self, runs: _Runs) -> None:
+class _ReplyMiddleware(ChatMiddleware):
+    def __init__(self, runs: _RunMiddleware) -> None:
         self._runs = runs
 
     async def process(self, context: ChatContext, call_next: Callable[[], Awaitable[None]]) -> None:
@@ -103,50 +103,50 @@ class _Replies(ChatMiddleware):
         await call_next()
 
 
-class _Calls(FunctionMiddleware):
-    def __init__(self, runs: _Runs) -> None:
+class _CallMiddleware(FunctionMiddleware):
+    def __init__(self, runs: _RunMiddleware) -> None:
         self._runs = runs
 
     async def process(self, context: FunctionInvocationContext, call_next: Callable[[], Awaitable[None]]) -> None:
         run, bridge = self._runs.current(), self._runs.bridge
         approved = getattr(context.metadata.get("approval_response"), "approved", None) is True
-        passage = bridge.conversation(run.session).present(
+        flight = bridge.conversation(run.session).present(
             context.function.name,
             dict(context.arguments),
             context.metadata.get("call_id"),
             agent=run.agent,
             approved=approved,
         )
-        if passage.asks and run.can_pause:
-            passage.hold()
-            context.result = _approval_request(context, passage, again=approved)
-            raise MiddlewareTermination(passage.decision.refusal)
-        await passage.ask_callback_async()
-        if not passage.decision.proceeds:
-            context.result = passage.decision.refusal
+        if flight.asks and run.can_pause:
+            flight.hold()
+            context.result = _approval_request(context, flight, again=approved)
+            raise MiddlewareTermination(flight.decision.refusal)
+        await flight.ask_callback_async()
+        if not flight.decision.proceeds:
+            context.result = flight.decision.refusal
             return
-        if passage.changed:
-            context.arguments = passage.decision.arguments
+        if flight.changed:
+            context.arguments = flight.decision.arguments
         try:
-            with bridge.running(passage):
+            with bridge.running(flight):
                 await call_next()
         except _FunctionArgumentsChangedAfterApproval:
             # The framework asks again about a rewrite of what was approved, before the tool starts.
-            passage.started = False
-            passage.hold()
+            flight.started = False
+            flight.hold()
             raise
         except UserInputRequiredException:
-            passage.hold()
+            flight.hold()
             raise
         except MiddlewareTermination:
-            _gate(context, passage)
+            _gate(context, flight)
             raise
         except Exception as failure:
-            if (text := passage.fail(failure)) is None or isinstance(failure, MiddlewareFailure):
+            if (text := flight.fail(failure)) is None or isinstance(failure, MiddlewareFailure):
                 raise
             context.result = text
         else:
-            _gate(context, passage)
+            _gate(context, flight)
 
 
 def _is_said(message: Any) -> bool:
@@ -155,8 +155,8 @@ def _is_said(message: Any) -> bool:
     return message.role in ("user", "system", "developer") and not is_answer
 
 
-def _approval_request(context: FunctionInvocationContext, passage: Passage, *, again: bool) -> Content:
-    call_id, asked = context.metadata["call_id"], passage.decision
+def _approval_request(context: FunctionInvocationContext, flight: CallInFlight, *, again: bool) -> Content:
+    call_id, asked = context.metadata["call_id"], flight.decision
     occurrence = context.metadata.get("function_call_occurrence_id", call_id)
     call = Content.from_function_call(call_id, asked.call.tool, arguments=asked.verdict.arguments, id=occurrence)
     # The framework accepts a second request for one call only under a new id, marked as a replacement.
@@ -165,15 +165,15 @@ def _approval_request(context: FunctionInvocationContext, passage: Passage, *, a
     return Content.from_function_approval_request(request_id, call, additional_properties=details)
 
 
-def _gate(context: FunctionInvocationContext, passage: Passage) -> None:
+def _gate(context: FunctionInvocationContext, flight: CallInFlight) -> None:
     result = context.result
     if isinstance(result, Content) and result.type == "function_approval_request":
-        passage.started = False
-        passage.hold()
+        flight.started = False
+        flight.hold()
         return
     items = result if isinstance(result, list) else [result]
     parts = [_judged(item) for item in items]
-    decision = passage.finish(parts[0] if len(parts) == 1 else parts)
+    decision = flight.finish(parts[0] if len(parts) == 1 else parts)
     if not decision.proceeds:
         context.result = decision.refusal
     elif decision.action == "mutate" and len(parts) > 1 and isinstance(decision.result, list):

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from gatekeeper._hosts.hook.dialects import DIALECTS, Output
 from gatekeeper._live.asking import Reply
-from gatekeeper._live.conversation import Conversation, Passage
+from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.decision import Decision, failure_verdict
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import MOST_ASKS, Guard
@@ -43,7 +43,7 @@ def guard_options(
     The session is the SDK's. A `session` function is given the hook's input.
     """
     bridge = Bridge(guard, settings)
-    guarded = _Hooks(bridge, options)
+    guarded = _SdkHooks(bridge, options)
     timeout = min((bridge.asker.timeout or _DAY) * MOST_ASKS, _DAY) + _SECONDS_TO_JUDGE
     hooks: dict[Any, list[HookMatcher]] = dict(options.hooks or {})
     for event in _DIALECT.host.events:
@@ -51,14 +51,14 @@ def guard_options(
     return replace(options, hooks=hooks, can_use_tool=guarded.can_use_tool if options.can_use_tool else None)
 
 
-class _Hooks:
+class _SdkHooks:
     def __init__(self, bridge: Bridge, options: ClaudeAgentOptions) -> None:
         self._bridge = bridge
         self._permit: CanUseTool | None = options.can_use_tool
         prompt: Any = options.system_prompt
         written = prompt.get("prompt") or prompt.get("append") if isinstance(prompt, dict) else prompt
         self._system = [said("system", written or "")]
-        self._open: dict[str | None, Passage] = {}
+        self._open: dict[str | None, CallInFlight] = {}
 
     async def hook(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
         kind = _DIALECT.host.events[event["hook_event_name"]]
@@ -85,55 +85,55 @@ class _Hooks:
     async def can_use_tool(self, tool: str, arguments: Any, context: ToolPermissionContext) -> PermissionResult:
         """The application's callback, with its answer passed on to the policy and any edit judged again."""
         assert self._permit is not None
-        passage = self._open.pop(context.tool_use_id, None)
-        if passage is None:
+        flight = self._open.pop(context.tool_use_id, None)
+        if flight is None:
             return PermissionResultDeny(message="Blocked by Gatekeeper: the policy has not seen this call.")
         try:
             while True:
                 # A copy, so that an edit made in place can be told from the call that was judged.
                 answer = await self._permit(tool, deepcopy(arguments), context)
                 if not isinstance(answer, PermissionResultAllow):
-                    passage.withdraw(DENIED)
+                    flight.withdraw(DENIED)
                     return answer
                 final = arguments if answer.updated_input is None else answer.updated_input
-                passage = _permitted(passage, final)
-                if not passage.asks:
+                flight = _permitted(flight, final)
+                if not flight.asks:
                     break
-                arguments = passage.decision.arguments
-                context = replace(context, decision_reason=passage.decision.refusal)
+                arguments = flight.decision.arguments
+                context = replace(context, decision_reason=flight.decision.refusal)
         except BaseException:
-            passage.withdraw("the permission callback failed")
+            flight.withdraw("the permission callback failed")
             raise
-        if not passage.decision.proceeds:
-            return PermissionResultDeny(message=passage.decision.refusal)
-        self._open[context.tool_use_id] = passage
-        return replace(answer, updated_input=passage.decision.arguments)
+        if not flight.decision.proceeds:
+            return PermissionResultDeny(message=flight.decision.refusal)
+        self._open[context.tool_use_id] = flight
+        return replace(answer, updated_input=flight.decision.arguments)
 
     async def _before(self, conversation: Conversation, event: dict[str, Any]) -> Output:
         call_id, agent = event["tool_use_id"], event.get("agent_type") or event.get("agent_id")
         if (earlier := self._open.pop(call_id, None)) is not None:
             earlier.hold()
         call = ToolCall(event["tool_name"], event["tool_input"], call_id, agent=agent, cwd=event.get("cwd"))
-        passage = conversation.present_call(call)
+        flight = conversation.present_call(call)
         if self._permit is None:
-            await passage.ask_callback_async()
-        decision = passage.decision
+            await flight.ask_callback_async()
+        decision = flight.decision
         if decision.action == "block":
             return _DIALECT.deny(decision.refusal)
-        self._open[call_id] = passage
-        if passage.asks:
-            return _DIALECT.ask(decision.refusal, decision.arguments if passage.changed else None)
-        return _DIALECT.rewrite(decision.arguments) if passage.changed else {}
+        self._open[call_id] = flight
+        if flight.asks:
+            return _DIALECT.ask(decision.refusal, decision.arguments if flight.changed else None)
+        return _DIALECT.rewrite(decision.arguments) if flight.changed else {}
 
     def _after(self, conversation: Conversation, event: dict[str, Any], *, failed: bool) -> Output:
-        passage = self._open.pop(event["tool_use_id"], None)
-        call = ToolCall(event["tool_name"], id=event["tool_use_id"]) if passage is None else passage.decision.call
+        flight = self._open.pop(event["tool_use_id"], None)
+        call = ToolCall(event["tool_name"], id=event["tool_use_id"]) if flight is None else flight.decision.call
         result = event.get("error" if failed else "tool_response", NOT_RECORDED)
         # An ask that is still open was approved by something other than the callback, such as another hook.
-        approved = passage is not None and passage.asks
+        approved = flight is not None and flight.asks
         session, told = conversation.session, {}
         ran = replace(call, arguments=event.get("tool_input"), timestamp=None)
-        if passage is not None and ran.arguments and not passage.is_for(ran):
+        if flight is not None and ran.arguments and not flight.is_for(ran):
             rejudged, warning = session.ran_instead(ran, asked=approved)
             if rejudged.failed:
                 raise GatekeeperError(rejudged.verdict.reason)
@@ -152,14 +152,14 @@ class _Hooks:
         )
 
 
-def _permitted(passage: Passage, arguments: Any) -> Passage:
+def _permitted(flight: CallInFlight, arguments: Any) -> CallInFlight:
     """Where a call stands once the application has allowed it with these arguments."""
-    if passage.asks:
-        passage.answer(Reply(True, arguments))
-        return passage
-    passage.hold()
-    call = replace(passage.decision.call, arguments=arguments, id=passage.call_id, timestamp=None)
-    return passage.conversation.present_call(call)
+    if flight.asks:
+        flight.answer(Reply(True, arguments))
+        return flight
+    flight.hold()
+    call = replace(flight.decision.call, arguments=arguments, id=flight.call_id, timestamp=None)
+    return flight.conversation.present_call(call)
 
 
 def _in_python(output: Output) -> Output:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Annotated, Any, NotRequired, TypeAlias, Unpack
 
 from gatekeeper._live.asking import Reply
-from gatekeeper._live.conversation import Conversation, Passage
+from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
 from gatekeeper._live.live_session import DENIED
@@ -58,22 +58,22 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         return await handler(request)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]) -> _Output:
-        passage = self._present(request)
-        passage.ask_callback()
-        if (decided := _as_decided(request, passage)) is None:
-            return _error(request, passage.decision.refusal)
-        with self._running(request, passage) as outputs:
+        flight = self._present(request)
+        flight.ask_callback()
+        if (decided := _as_decided(request, flight)) is None:
+            return _error(request, flight.decision.refusal)
+        with self._running(request, flight) as outputs:
             outputs.append(handler(decided))
         return outputs[0]
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
     ) -> _Output:
-        passage = self._present(request)
-        await passage.ask_callback_async()
-        if (decided := _as_decided(request, passage)) is None:
-            return _error(request, passage.decision.refusal)
-        with self._running(request, passage) as outputs:
+        flight = self._present(request)
+        await flight.ask_callback_async()
+        if (decided := _as_decided(request, flight)) is None:
+            return _error(request, flight.decision.refusal)
+        with self._running(request, flight) as outputs:
             outputs.append(await handler(decided))
         return outputs[0]
 
@@ -94,67 +94,67 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         prompted = bool(history) and isinstance(history[-1], HumanMessage)
         self._conversation(request.runtime, request.state).before_reply(messages, answered, prompted=prompted)
 
-    def _present(self, request: ToolCallRequest) -> Passage:
+    def _present(self, request: ToolCallRequest) -> CallInFlight:
         call, graph = request.tool_call, request.runtime.config.get("configurable", {})
         conversation = self._conversation(request.runtime, request.state)
         resumed = conversation.holds(call["id"])
-        passage = conversation.present(call["name"], call["args"], call["id"])
+        flight = conversation.present(call["name"], call["args"], call["id"])
         if graph.get("__pregel_checkpointer") is None:
-            return passage
-        if not resumed and passage.decision.proceeds and _was_turned_down(request, graph["__pregel_scratchpad"]):
-            passage.withdraw(DENIED)
+            return flight
+        if not resumed and flight.decision.proceeds and _was_turned_down(request, graph["__pregel_scratchpad"]):
+            flight.withdraw(DENIED)
         try:
             # A resumed task starts from the top, and is handed its earlier answers again, in order.
-            for _ in range(passage.answers):
-                interrupt(_question(passage))
-            while passage.asks:
-                _answer(passage, interrupt(_question(passage)))
+            for _ in range(flight.answers):
+                interrupt(_question(flight))
+            while flight.asks:
+                _answer(flight, interrupt(_question(flight)))
         except GraphBubbleUp:
-            passage.hold()
+            flight.hold()
             raise
-        return passage
+        return flight
 
     @contextmanager
-    def _running(self, request: ToolCallRequest, passage: Passage) -> Iterator[list[_Output]]:
+    def _running(self, request: ToolCallRequest, flight: CallInFlight) -> Iterator[list[_Output]]:
         """The body puts the tool's output in the list, and afterwards finds there what the model may see."""
         outputs: list[_Output] = []
         try:
-            with self._bridge.running(passage):
+            with self._bridge.running(flight):
                 yield outputs
         except ParentCommand as handoff:
-            outputs.append(_gated(request, passage, handoff.args[0]))
+            outputs.append(_gated(request, flight, handoff.args[0]))
             if outputs[0] is handoff.args[0]:
                 raise
         except GraphBubbleUp:
-            passage.hold()
+            flight.hold()
             raise
         except Exception as failure:
-            if (text := passage.fail(failure)) is None:
+            if (text := flight.fail(failure)) is None:
                 raise
             outputs.append(_error(request, text))
         else:
-            outputs[0] = _gated(request, passage, outputs[0])
+            outputs[0] = _gated(request, flight, outputs[0])
 
 
-def _question(passage: Passage) -> dict[str, Any]:
+def _question(flight: CallInFlight) -> dict[str, Any]:
     """In the shape that `HumanInTheLoopMiddleware` uses for a single call."""
-    asked = passage.decision
-    named = {"tool_call_id": passage.call_id, "name": asked.call.tool, "args": asked.arguments}
+    asked = flight.decision
+    named = {"tool_call_id": flight.call_id, "name": asked.call.tool, "args": asked.arguments}
     return {"type": "tool_approval", **named, "description": asked.refusal}
 
 
-def _answer(passage: Passage, answer: Any) -> None:
+def _answer(flight: CallInFlight, answer: Any) -> None:
     match answer:
         case {"type": "approve"}:
-            passage.answer(Reply(True))
+            flight.answer(Reply(True))
         case {"type": "edit", "edited_action": {"name": str(tool), "args": dict(arguments)}} if tool:
-            passage.answer(Reply(True, arguments), tool=tool)
+            flight.answer(Reply(True, arguments), tool=tool)
         case {"type": "reject", "message": str(message)} if message:
-            passage.answer(Reply(False, why=f"{DENIED}: {message}"))
+            flight.answer(Reply(False, why=f"{DENIED}: {message}"))
         case {"type": "reject"}:
-            passage.answer(Reply(False))
+            flight.answer(Reply(False))
         case _:
-            passage.answer(Reply(False, why="the answer was not a decision of the type approve, edit or reject"))
+            flight.answer(Reply(False, why="the answer was not a decision of the type approve, edit or reject"))
 
 
 def _was_turned_down(request: ToolCallRequest, scratchpad: Any) -> bool:
@@ -167,24 +167,24 @@ def _was_turned_down(request: ToolCallRequest, scratchpad: Any) -> bool:
     )
 
 
-def _as_decided(request: ToolCallRequest, passage: Passage) -> ToolCallRequest | None:
+def _as_decided(request: ToolCallRequest, flight: CallInFlight) -> ToolCallRequest | None:
     """The request to run, or None if the call is blocked."""
-    name, tool = passage.decision.call.tool, request.tool
-    if passage.decision.proceeds and name != request.tool_call["name"]:
+    name, tool = flight.decision.call.tool, request.tool
+    if flight.decision.proceeds and name != request.tool_call["name"]:
         tool = next((each for each in request.runtime.tools if each.name == name), None)
         if tool is None:
-            passage.withdraw("the approver chose a tool that the agent does not have")
-    if not passage.decision.proceeds:
+            flight.withdraw("the approver chose a tool that the agent does not have")
+    if not flight.decision.proceeds:
         return None
-    call: Any = {**request.tool_call, "name": name, "args": passage.decision.arguments}
+    call: Any = {**request.tool_call, "name": name, "args": flight.decision.arguments}
     return request.override(tool_call=call) if tool is None else request.override(tool_call=call, tool=tool)
 
 
-def _gated(request: ToolCallRequest, passage: Passage, output: _Output) -> _Output:
+def _gated(request: ToolCallRequest, flight: CallInFlight, output: _Output) -> _Output:
     messages = list(_messages_in(output))
     contents = [message.content for message in messages]
     failed = any(isinstance(message, ToolMessage) and message.status == "error" for message in messages)
-    decision = passage.finish(contents[0] if len(contents) == 1 else contents, error=failed)
+    decision = flight.finish(contents[0] if len(contents) == 1 else contents, error=failed)
     if not decision.proceeds:
         return _error(request, decision.refusal)
     shown = [decision.result] if len(contents) == 1 else decision.result

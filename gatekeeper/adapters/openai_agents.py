@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, Unpack
 from weakref import WeakKeyDictionary
 
-from gatekeeper._live.conversation import Conversation, Passage
+from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
 from gatekeeper._live.plain import plain_result
@@ -73,8 +73,8 @@ def _protect(agent: Any, bridge: Bridge) -> None:
 
 
 def _attach(agent: Agent[Any], bridge: Bridge) -> None:
-    if not (isinstance(agent.hooks, _Hooks) and agent.hooks.bridge is bridge):
-        agent.hooks = _Hooks(bridge, agent.hooks.own if isinstance(agent.hooks, _Hooks) else agent.hooks)
+    if not (isinstance(agent.hooks, _AgentHooks) and agent.hooks.bridge is bridge):
+        agent.hooks = _AgentHooks(bridge, agent.hooks.own if isinstance(agent.hooks, _AgentHooks) else agent.hooks)
     for handoff in agent.handoffs:
         target = getattr(handoff, "_agent_ref", None)
         _protect(handoff if target is None else target(), bridge)
@@ -87,13 +87,13 @@ def _refuse_hosted(tools: list[Tool], bridge: Bridge) -> None:
 
 
 @dataclass
-class _Run:
+class _RunIdentity:
     id: str
     restored: bool
     """It was read back from JSON, and the model has not replied since."""
 
 
-def _run_of(context: RunContextWrapper[Any], bridge: Bridge, paused: list[str] | None = None) -> _Run:
+def _run_of(context: RunContextWrapper[Any], bridge: Bridge, paused: list[str] | None = None) -> _RunIdentity:
     """The SDK has no run id. A run's usage is the one object that all its contexts share and that a pause copies."""
     notes = vars(context.usage)
     if "_gatekeeper_run" not in notes:
@@ -101,8 +101,8 @@ def _run_of(context: RunContextWrapper[Any], bridge: Bridge, paused: list[str] |
         holders = next(filter(None, map(bridge.holders, reversed(unnamed))), [new_run_id()])
         if len(holders) > 1:
             raise GatekeeperError("several paused runs have this call's id", hint="name each run's session")
-        notes["_gatekeeper_run"] = _Run(holders[0], restored=paused is not None)
-    run: _Run = notes["_gatekeeper_run"]
+        notes["_gatekeeper_run"] = _RunIdentity(holders[0], restored=paused is not None)
+    run: _RunIdentity = notes["_gatekeeper_run"]
     return run
 
 
@@ -111,7 +111,7 @@ def _conversation(context: RunContextWrapper[Any], bridge: Bridge, call_ids: lis
     return bridge.conversation(bridge.named(context) or run.id)
 
 
-class _Hooks(AgentHooks[Any]):
+class _AgentHooks(AgentHooks[Any]):
     """Follows the conversation, and passes every event on to the agent's own hooks."""
 
     def __init__(self, bridge: Bridge, own: AgentHooks[Any] | None) -> None:
@@ -158,7 +158,7 @@ class _GuardedTool:
         self._original = original
         self._bridge: Bridge = agent._bridge
         self._agent: str = agent.name
-        self._passages: WeakKeyDictionary[ToolContext[Any], Passage] = WeakKeyDictionary()
+        self._passages: WeakKeyDictionary[ToolContext[Any], CallInFlight] = WeakKeyDictionary()
         self._failed: WeakKeyDictionary[RunContextWrapper[Any], bool] = WeakKeyDictionary()
         self._inner = set_function_tool_failure_error_function(copy(original), self._on_failure)
         self.tool = copy(original)
@@ -170,12 +170,12 @@ class _GuardedTool:
 
     async def _needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
         conversation = _conversation(context, self._bridge, [call_id])
-        passage = conversation.present(self._original.name, arguments, call_id, agent=self._agent)
-        passage.hold()
-        if not passage.decision.proceeds:
-            return passage.asks
+        flight = conversation.present(self._original.name, arguments, call_id, agent=self._agent)
+        flight.hold()
+        if not flight.decision.proceeds:
+            return flight.asks
         own = await evaluate_function_tool_approval(
-            self._original, context, json.dumps(passage.decision.arguments), call_id
+            self._original, context, json.dumps(flight.decision.arguments), call_id
         )
         return own.outcome != "invoke"
 
@@ -185,23 +185,23 @@ class _GuardedTool:
         # A call that never paused gets here unasked after "always approve", which is no yes to these arguments.
         paused = conversation.holds(call_id, ToolCall(self._original.name, sent))
         approved = paused or _run_of(context, self._bridge).restored
-        passage = conversation.present(self._original.name, sent, call_id, agent=self._agent, approved=approved)
-        await passage.ask_callback_async()
-        if not passage.decision.proceeds:
-            self._passages[context] = passage
-            return passage.decision.refusal
-        if passage.changed:
-            context.tool_arguments = sent = json.dumps(plain_result(passage.decision.arguments))
+        flight = conversation.present(self._original.name, sent, call_id, agent=self._agent, approved=approved)
+        await flight.ask_callback_async()
+        if not flight.decision.proceeds:
+            self._passages[context] = flight
+            return flight.decision.refusal
+        if flight.changed:
+            context.tool_arguments = sent = json.dumps(plain_result(flight.decision.arguments))
         try:
-            with self._bridge.running(passage):
+            with self._bridge.running(flight):
                 output = await self._inner.on_invoke_tool(context, sent)
         except Exception as failure:
-            if (text := passage.fail(failure)) is None:
+            if (text := flight.fail(failure)) is None:
                 raise
             raise RuntimeError(text) from None
-        self._passages[context] = passage
+        self._passages[context] = flight
         if _sub_agent_waits(context):
-            passage.hold()
+            flight.hold()
         return output
 
     async def _on_failure(self, context: RunContextWrapper[Any], error: Exception) -> Any:
@@ -211,13 +211,13 @@ class _GuardedTool:
         )
 
     def _gate(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-        passage = self._passages.pop(data.context, None)
-        if passage is None:
+        flight = self._passages.pop(data.context, None)
+        if flight is None:
             # It timed out or was cancelled. It may have done its work, so it keeps its charge and gets no result.
             return ToolGuardrailFunctionOutput.allow()
-        decision = passage.decision
+        decision = flight.decision
         if decision.proceeds:
-            decision = passage.finish(_unwrapped(data.output), error=self._failed.pop(data.context, False))
+            decision = flight.finish(_unwrapped(data.output), error=self._failed.pop(data.context, False))
         if decision.action == "allow":
             return ToolGuardrailFunctionOutput.allow()
         shown = decision.result if decision.proceeds else decision.refusal

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from gatekeeper._live.conversation import Conversation, Passage
+from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import UNFIT, Guard
 from gatekeeper._live.plain import plain_arguments, plain_result
@@ -75,37 +75,37 @@ class GuardCapability(AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
-        passage = self._conversation(ctx).present(
+        flight = self._conversation(ctx).present(
             call.tool_name,
             _as_sent(call, tool_def, args),
             call.tool_call_id,
             agent=ctx.agent.name if ctx.agent else None,
             approved=ctx.tool_call_approved,
         )
-        if passage.asks and (_can_pause(ctx) if self._pause is None else self._pause):
-            passage.hold()
-            raise ApprovalRequired({"reason": passage.decision.refusal, "arguments": passage.decision.arguments})
-        await passage.ask_callback_async()
-        if passage.decision.proceeds and passage.changed:
-            args = _validated(ctx, passage)
-        if not passage.decision.proceeds:
-            raise ToolFailed(passage.decision.refusal)
+        if flight.asks and (_can_pause(ctx) if self._pause is None else self._pause):
+            flight.hold()
+            raise ApprovalRequired({"reason": flight.decision.refusal, "arguments": flight.decision.arguments})
+        await flight.ask_callback_async()
+        if flight.decision.proceeds and flight.changed:
+            args = _validated(ctx, flight)
+        if not flight.decision.proceeds:
+            raise ToolFailed(flight.decision.refusal)
         try:
-            with self._bridge.running(passage):
+            with self._bridge.running(flight):
                 result = await handler(args)
         except ApprovalRequired:
-            passage.started = False
-            passage.hold()
+            flight.started = False
+            flight.hold()
             raise
         except CallDeferred:
             raise
         except SkipToolExecution as skipped:
-            raise SkipToolExecution(_gated(passage, skipped.result)) from None
+            raise SkipToolExecution(_gated(flight, skipped.result)) from None
         except Exception as failure:
-            if (text := passage.fail(failure)) is None:
+            if (text := flight.fail(failure)) is None:
                 raise
             raise ToolFailed(text) from None
-        return _gated(passage, result)
+        return _gated(flight, result)
 
     def _conversation(self, ctx: RunContext[Any]) -> Conversation:
         return self._bridge.conversation(self._bridge.named(ctx) or ctx.conversation_id or ctx.run_id)
@@ -140,22 +140,22 @@ def _as_sent(call: ToolCallPart, tool_def: ToolDefinition, validated: dict[str, 
     return inner if is_model and not isinstance(fields[name], dict) else sent
 
 
-def _validated(ctx: RunContext[Any], passage: Passage) -> Any:
+def _validated(ctx: RunContext[Any], flight: CallInFlight) -> Any:
     """The changed arguments as the tool's own types. If it cannot take them, the call is withdrawn."""
     assert ctx.tool_manager is not None and ctx.tool_manager.tools is not None
-    validator = ctx.tool_manager.tools[passage.decision.call.tool].args_validator
+    validator = ctx.tool_manager.tools[flight.decision.call.tool].args_validator
     try:
-        return validator.validate_json(json.dumps(passage.decision.verdict.arguments), context=ctx.validation_context)
+        return validator.validate_json(json.dumps(flight.decision.verdict.arguments), context=ctx.validation_context)
     except ValidationError:
-        passage.withdraw(UNFIT)
+        flight.withdraw(UNFIT)
         return None
 
 
-def _gated(passage: Passage, result: Any) -> Any:
+def _gated(flight: CallInFlight, result: Any) -> Any:
     # A `ToolReturn` shows the model its value and its content, and keeps its metadata for the application.
     rich = result if isinstance(result, ToolReturn) else None
     judged = result if rich is None else [rich.return_value, rich.content] if rich.content else rich.return_value
-    decision = passage.finish(judged)
+    decision = flight.finish(judged)
     if not decision.proceeds:
         raise ToolFailed(decision.refusal)
     if decision.action == "allow":

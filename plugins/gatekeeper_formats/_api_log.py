@@ -7,7 +7,7 @@ from typing import Any
 
 from gatekeeper.plugin import Gap, Message, RecordError, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._bodies import Entries, Exchange, is_stream_event, reply_steps, request_steps
-from gatekeeper_formats._histories import Conversation, Conversations, Trail
+from gatekeeper_formats._histories import Conversations, KnownHistory, Trail
 from gatekeeper_formats._items import kind_of
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import MISSHAPEN, Broken, Step, each, identifier, mapping, moment, unknown
@@ -120,7 +120,7 @@ class ApiLog(TranscriptReader):
         elif reply_id := identifier(mapping(exchange.reply).get("id")):
             self._session_of_reply.put(reply_id, transcript.session)
 
-    def _place(self, exchange: Exchange, name: str, history: list[Step]) -> tuple[Conversation, Trail, list[Step]]:
+    def _place(self, exchange: Exchange, name: str, history: list[Step]) -> tuple[KnownHistory, Trail, list[Step]]:
         """The conversation that an exchange belongs to, its trail, and the request's steps that are new to it."""
         conversations, trail = self._conversations, Trail(history)
         if exchange.request is None:
@@ -153,12 +153,12 @@ class ApiLog(TranscriptReader):
                 return found, trail, []
         return self._start(exchange, name), trail, history
 
-    def _start(self, exchange: Exchange, name: str) -> Conversation:
-        return Conversation(Transcript(self.output, exchange.session or name), recorded=exchange.session is not None)
+    def _start(self, exchange: Exchange, name: str) -> KnownHistory:
+        return KnownHistory(Transcript(self.output, exchange.session or name), recorded=exchange.session is not None)
 
     def _alternative(self, name: str, history: list[Step], trail: Trail, steps: list[Step]) -> None:
         """Choices exclude each other, so each has a session. Earlier calls are counted in the first one's only."""
-        conversation = Conversation(Transcript(self.output, name))
+        conversation = KnownHistory(Transcript(self.output, name))
         had_calls = not history or any(isinstance(step, ToolCall) for step in history)
         said: list[Step] = [copy(step) for step in history if isinstance(step, Message)]
         conversation.transcript.extend([*said, *([Gap()] if had_calls and trail.marks else []), *steps])

@@ -18,7 +18,7 @@ from gatekeeper_formats._recorded import (
 )
 from gatekeeper_formats._spans import Span
 from gatekeeper_formats._steps import finish_reason, identifier, mapping, word
-from gatekeeper_formats._timed import Step
+from gatekeeper_formats._timed import TimedStep
 
 OPENINFERENCE_KIND = "openinference.span.kind"
 
@@ -40,12 +40,14 @@ _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm")
 _KINDS: dict[str, Literal["tool", "model", "agent"]] = {"TOOL": "tool", "LLM": "model", "AGENT": "agent"}
 
 
-def step_of(span: Span, trace: str) -> Step:
+def step_of(span: Span, trace: str) -> TimedStep:
     """Raises `RecordError` for a tool span that names no tool."""
     found = span.attributes
     # Content may stand in an event, under the same names.
     found.update(dict(span.events).get("gen_ai.client.inference.operation.details", {}) | found)
-    step = Step(_kind(span), trace, span.id, span.parent, span.start, span.end, identifier(first(found, *_SESSIONS)))
+    step = TimedStep(
+        _kind(span), trace, span.id, span.parent, span.start, span.end, identifier(first(found, *_SESSIONS))
+    )
     step.agent = word(first(found, "gen_ai.agent.name", "agent.name"))
     if step.kind == "tool":
         _read_tool(span, step)
@@ -79,7 +81,7 @@ def _kind(span: Span) -> Literal["tool", "model", "agent", "other"]:
     return "model" if "gen_ai.request.model" in found and found.get("llm.request.type") != "embedding" else "other"
 
 
-def _read_tool(span: Span, step: Step) -> None:
+def _read_tool(span: Span, step: TimedStep) -> None:
     found, events = span.attributes, dict(span.events)
     step.tool = word(first(found, *_NAMES)) or span.name.removeprefix("execute_tool").strip()
     if not step.tool:
@@ -142,7 +144,7 @@ def _named(arguments: dict[str, Any] | None, schema: dict[str, Any]) -> dict[str
     )
 
 
-def _read_model(span: Span, step: Step) -> None:
+def _read_model(span: Span, step: TimedStep) -> None:
     found = span.attributes
     step.prompt = _prompt(span)
     step.input_tokens, step.output_tokens = _usage(found)

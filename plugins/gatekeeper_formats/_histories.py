@@ -71,7 +71,7 @@ class Trail:
 
 
 @dataclass(eq=False)
-class Conversation:
+class KnownHistory:
     transcript: Transcript
     recorded: bool = False
     """Its name is an id from the log, so it may go on in another file."""
@@ -106,15 +106,15 @@ class Conversations:
     """The conversations that may yet go on. The one that has been quiet longest ends when there are too many."""
 
     def __init__(self) -> None:
-        self._open: Recent[str, Conversation] = Recent()
-        self._by_end: dict[int, list[Conversation]] = {}
-        self._by_anchor: dict[int | None, Conversation] = {}
-        self._ends: dict[Conversation, int] = {}
+        self._open: Recent[str, KnownHistory] = Recent()
+        self._by_end: dict[int, list[KnownHistory]] = {}
+        self._by_anchor: dict[int | None, KnownHistory] = {}
+        self._ends: dict[KnownHistory, int] = {}
 
-    def named(self, session: str | None) -> Conversation | None:
+    def named(self, session: str | None) -> KnownHistory | None:
         return self._open.get(session or "")
 
-    def continued_by(self, trail: Trail, *, edits_allowed: bool) -> Conversation | None:
+    def continued_by(self, trail: Trail, *, edits_allowed: bool) -> KnownHistory | None:
         """The conversation whose history this one starts with, or else whose calls it starts with."""
         reach, found = next(
             (
@@ -130,7 +130,7 @@ class Conversations:
                 return other
         return found
 
-    def keep(self, conversation: Conversation, trail: Trail) -> None:
+    def keep(self, conversation: KnownHistory, trail: Trail) -> None:
         """Note how far a conversation has come."""
         self._unlist(conversation)
         conversation.trail = trail
@@ -145,7 +145,7 @@ class Conversations:
         if oldest := self._open.put(conversation.transcript.session, conversation):
             self.end(oldest)
 
-    def end(self, conversation: Conversation) -> None:
+    def end(self, conversation: KnownHistory) -> None:
         self._unlist(conversation)
         self._open.pop(conversation.transcript.session, None)
         for mark in conversation.known:
@@ -160,7 +160,7 @@ class Conversations:
         for conversation in list(self._open.values()):
             self.end(conversation)
 
-    def _unlist(self, conversation: Conversation) -> None:
+    def _unlist(self, conversation: KnownHistory) -> None:
         if (end := self._ends.pop(conversation, None)) is not None:
             self._by_end[end].remove(conversation)
             if not self._by_end[end]:

@@ -11,7 +11,7 @@ from gatekeeper.plugin import NOT_RECORDED, Event, Message, ToolCall, ToolResult
 _FEW_BRACKETS = 200
 
 
-class _Line(msgspec.Struct, gc=False):
+class _NativeLine(msgspec.Struct, gc=False):
     type: Literal["call", "result", "message"] = "call"
     session: str = ""
     timestamp: str | int | float | None = None
@@ -35,7 +35,7 @@ class _Line(msgspec.Struct, gc=False):
 
 
 def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
-    decode = msgspec.json.Decoder(_Line).decode
+    decode = msgspec.json.Decoder(_NativeLine).decode
 
     def read_line(line: bytes) -> Event | None:
         if len(line) > 2 * _FEW_BRACKETS and line.count(b"{") + line.count(b"[") > _FEW_BRACKETS:

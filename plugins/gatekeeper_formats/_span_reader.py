@@ -11,7 +11,7 @@ from gatekeeper_formats._conventions import step_of
 from gatekeeper_formats._recorded import Item
 from gatekeeper_formats._spans import attributes_of, has_attributes, is_span, raw_spans, read_span
 from gatekeeper_formats._steps import mapping
-from gatekeeper_formats._timed import Step
+from gatekeeper_formats._timed import TimedStep
 from gatekeeper_formats._timeline import step_events
 
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics", "scopeMetrics"}
@@ -23,7 +23,7 @@ class SpanReader(Reader):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._steps: dict[object, Step] = {}
+        self._steps: dict[object, TimedStep] = {}
         self._calls_in_logs = False
 
     @staticmethod

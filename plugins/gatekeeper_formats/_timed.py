@@ -17,7 +17,7 @@ class Proposal(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class TimedStep:
     """Times are seconds since the epoch. A step inherits `session` and `agent` from those around it."""
 
     kind: Literal["tool", "model", "agent", "other"]
@@ -51,14 +51,14 @@ class Step:
         return self.end is not None or self.error is not None or self.result is not NOT_RECORDED
 
 
-class Context(NamedTuple):
+class Enclosing(NamedTuple):
     """What the steps around one step say about it."""
 
     session: str | None = None
     agent: str | None = None
-    tool: Step | None = None
+    tool: TimedStep | None = None
     """The nearest call that it is a part of."""
-    model: Step | None = None
+    model: TimedStep | None = None
     """The model step that it is directly inside."""
     in_agent: bool = False
 
@@ -66,25 +66,25 @@ class Context(NamedTuple):
 _FACTS_OF_A_REPLY = ("prompt", "reply", "proposals", "finish_reason", "input_tokens", "output_tokens", "streamed")
 
 
-def contexts(steps: list[Step]) -> dict[Step, Context]:
+def contexts(steps: list[TimedStep]) -> dict[TimedStep, Enclosing]:
     """Each step's context. Parents may come in any order, be missing, or form a loop."""
     by_id = {(step.trace, step.id): step for step in steps if step.id is not None}
-    found: dict[Step, Context] = {}
+    found: dict[TimedStep, Enclosing] = {}
     for step in steps:
-        path: dict[Step, None] = {}
-        above: Step | None = step
+        path: dict[TimedStep, None] = {}
+        above: TimedStep | None = step
         while above is not None and above not in found and above not in path:
             path[above] = None
             above = by_id.get((above.trace, above.parent)) if above.parent else None
         for each in reversed(path):
-            found[each] = _inside(above, found[above]) if above is not None and above in found else Context()
+            found[each] = _inside(above, found[above]) if above is not None and above in found else Enclosing()
             above = each
     return found
 
 
-def distinct_replies(steps: list[Step], context: dict[Step, Context]) -> Iterator[Step]:
+def distinct_replies(steps: list[TimedStep], context: dict[TimedStep, Enclosing]) -> Iterator[TimedStep]:
     """The steps without the outer ones of nested model steps: a framework and its client both trace one reply."""
-    inner: dict[Step, list[Step]] = {}
+    inner: dict[TimedStep, list[TimedStep]] = {}
     for step in steps:
         if step.kind == "model" and (outer := context[step].model) is not None:
             inner.setdefault(outer, []).append(step)
@@ -100,8 +100,8 @@ def distinct_replies(steps: list[Step], context: dict[Step, Context]) -> Iterato
         yield step
 
 
-def _inside(parent: Step, around: Context) -> Context:
-    return Context(
+def _inside(parent: TimedStep, around: Enclosing) -> Enclosing:
+    return Enclosing(
         # A sub-agent may have a conversation id of its own, but it works for the outermost one.
         session=around.session or parent.session,
         agent=parent.agent or around.agent,

@@ -10,10 +10,10 @@ from typing import Any
 
 from gatekeeper.plugin import Event, Gap, Message, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._recorded import Arguments, Role, is_hidden, masked_paths, totals, turn_name, unseen
-from gatekeeper_formats._timed import Context, Proposal, Step, contexts, distinct_replies
+from gatekeeper_formats._timed import Enclosing, Proposal, TimedStep, contexts, distinct_replies
 
 
-def step_events(steps: list[Step], *, in_order: bool = False) -> Iterator[Event]:
+def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[Event]:
     """Session after session. Steps are sorted by their start, unless they are `in_order` already."""
     context = contexts(steps)
     starts, latest = {}, -inf
@@ -26,10 +26,10 @@ def step_events(steps: list[Step], *, in_order: bool = False) -> Iterator[Event]
         if step.session:
             named.setdefault(step.trace, context[step].session or step.session)
 
-    def session_of(step: Step) -> str:
+    def session_of(step: TimedStep) -> str:
         return context[step].session or step.session or named.get(step.trace, step.trace)
 
-    sessions: dict[str, list[Step]] = {session_of(step): [] for step in steps}
+    sessions: dict[str, list[TimedStep]] = {session_of(step): [] for step in steps}
     for step in distinct_replies(ordered, context):
         if step.kind != "other" or step.labels or step.prompt:
             sessions[session_of(step)].append(step)
@@ -38,7 +38,7 @@ def step_events(steps: list[Step], *, in_order: bool = False) -> Iterator[Event]
 
 
 @dataclass(slots=True)
-class _Trace:
+class _TraceProgress:
     """How far one trace has come."""
 
     prompted: bool = False
@@ -50,12 +50,12 @@ class _Trace:
 class _Proposals:
     """The calls that the replies so far asked for, and that have not been seen to run."""
 
-    waiting: dict[int, tuple[Step, Proposal]] = field(default_factory=dict)
+    waiting: dict[int, tuple[TimedStep, Proposal]] = field(default_factory=dict)
     by_id: dict[str, int] = field(default_factory=dict)
-    by_name: dict[tuple[Step | None, str | None], deque[int]] = field(default_factory=dict)
+    by_name: dict[tuple[TimedStep | None, str | None], deque[int]] = field(default_factory=dict)
     count: int = 0
 
-    def add(self, reply: Step, inside: Step | None) -> None:
+    def add(self, reply: TimedStep, inside: TimedStep | None) -> None:
         for name in {proposal.tool for proposal in reply.proposals}:
             self.by_name[inside, name] = deque()
         for proposal in reply.proposals:
@@ -65,7 +65,7 @@ class _Proposals:
             if proposal.id:
                 self.by_id[proposal.id] = self.count
 
-    def take(self, call: Step, inside: Step | None) -> tuple[Step, Proposal] | None:
+    def take(self, call: TimedStep, inside: TimedStep | None) -> tuple[TimedStep, Proposal] | None:
         number = self.by_id.pop(call.call_id or "", 0)
         same_name = self.by_name.get((inside, call.tool))
         while number not in self.waiting and same_name:
@@ -74,29 +74,29 @@ class _Proposals:
 
 
 class _Timeline:
-    def __init__(self, session: str, context: dict[Step, Context], starts: dict[Step, float]) -> None:
+    def __init__(self, session: str, context: dict[TimedStep, Enclosing], starts: dict[TimedStep, float]) -> None:
         self._session, self._context, self._starts = session, context, starts
-        self._traces: dict[str, _Trace] = {}
+        self._traces: dict[str, _TraceProgress] = {}
         self._said: Counter[tuple[Role, str]] = Counter()
         self._proposals = _Proposals()
-        self._ids: dict[Step, str] = {}
-        self._running: list[tuple[float, int, Step]] = []
+        self._ids: dict[TimedStep, str] = {}
+        self._running: list[tuple[float, int, TimedStep]] = []
         self._running_ids: set[str] = set()
         self._turn, self._turns = "", 0
         self._turn_over = -inf
         """When the first result of the current turn came."""
-        self._proposer: Step | None = None
+        self._proposer: TimedStep | None = None
         self._replies_only = False
         """No tool step was recorded, so the calls are those that the replies propose."""
 
-    def events(self, steps: list[Step]) -> Iterator[Event]:
+    def events(self, steps: list[TimedStep]) -> Iterator[Event]:
         self._replies_only = not any(step.kind == "tool" for step in steps)
         if steps:
             yield self._info(steps)
         earliest_to_come = list(accumulate((self._starts[step] for step in reversed(steps)), min))
         for step in steps:
             yield from self._results(earliest_to_come.pop())
-            trace = self._traces.setdefault(step.trace, _Trace())
+            trace = self._traces.setdefault(step.trace, _TraceProgress())
             if step.kind == "tool":
                 trace.has_run_tools = True
                 yield self._call(step)
@@ -111,7 +111,7 @@ class _Timeline:
         if self._proposals.waiting:
             yield Gap(session=self._session, calls=len(self._proposals.waiting))
 
-    def _info(self, steps: list[Step]) -> SessionInfo:
+    def _info(self, steps: list[TimedStep]) -> SessionInfo:
         labels = {key: value for step in steps for key, value in (step.labels or {}).items()}
         usage: Counter[str] = Counter()
         if not any(step.kind == "model" for step in steps):
@@ -120,7 +120,7 @@ class _Timeline:
                     usage.update(totals(step.input_tokens, step.output_tokens))
         return SessionInfo(session=self._session, labels=labels, usage=dict(usage) or None)
 
-    def _prompt(self, step: Step, trace: _Trace) -> Iterator[Message]:
+    def _prompt(self, step: TimedStep, trace: _TraceProgress) -> Iterator[Message]:
         if not step.prompt:
             return
         nested = self._context[step].tool is not None
@@ -136,7 +136,7 @@ class _Timeline:
                 source: Any = "agent" if role == "user" and not human else None
                 yield Message(role, text, source=source, session=self._session, timestamp=step.start)
 
-    def _reply(self, step: Step) -> Iterator[Event]:
+    def _reply(self, step: TimedStep) -> Iterator[Event]:
         yield Turn(
             finish_reason=step.finish_reason,
             input_tokens=step.input_tokens,
@@ -152,7 +152,7 @@ class _Timeline:
         else:
             self._proposals.add(step, self._context[step].tool)
 
-    def _proposed_calls(self, step: Step) -> Iterator[Event]:
+    def _proposed_calls(self, step: TimedStep) -> Iterator[Event]:
         self._turns += 1
         turn, agent = turn_name(self._turns, (step.trace, step.id or "")), step.agent or self._context[step].agent
         for tool, call_id, arguments in step.proposals:
@@ -162,7 +162,7 @@ class _Timeline:
                 masked = masked_paths(arguments, is_hidden)
                 yield ToolCall(tool, arguments, call_id, self._session, step.start, agent, turn, masked=masked)
 
-    def _call(self, step: Step) -> ToolCall:
+    def _call(self, step: TimedStep) -> ToolCall:
         around, start = self._context[step], self._starts[step]
         proposer, proposal = self._proposals.take(step, around.tool) or (None, None)
         call_id = step.call_id or step.id
@@ -207,7 +207,7 @@ class _Timeline:
             )
 
 
-def _arguments(step: Step, proposal: Proposal | None) -> Arguments:
+def _arguments(step: TimedStep, proposal: Proposal | None) -> Arguments:
     """A tool step's own, unless the reply that proposed it is sure to hold the same ones in full."""
     if proposal is None or not isinstance(proposal.arguments, dict):
         return step.arguments

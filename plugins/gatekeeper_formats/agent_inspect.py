@@ -4,7 +4,7 @@ from typing import Any
 from gatekeeper.plugin import NOT_RECORDED, Reader, RecordError, Unsupported, to_number, to_seconds
 from gatekeeper_formats._recorded import Item, as_count, first, masked_paths, run_arguments
 from gatekeeper_formats._steps import finish_reason, identifier, mapping, moment, word
-from gatekeeper_formats._timed import Step
+from gatekeeper_formats._timed import TimedStep
 from gatekeeper_formats._timeline import step_events
 from gatekeeper_formats._unread import holds_call
 
@@ -23,8 +23,8 @@ class AgentInspect(Reader):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._steps: list[Step] = []
-        self._open: dict[tuple[str, str | None], Step] = {}
+        self._steps: list[TimedStep] = []
+        self._open: dict[tuple[str, str | None], TimedStep] = {}
         self._step_of_event: dict[tuple[str, str | None], str | None] = {}
 
     @classmethod
@@ -68,8 +68,8 @@ class AgentInspect(Reader):
         return step_events(self._steps)
 
 
-def _begin(event: dict[str, Any], details: dict[str, Any], kind: str, run: str, step_id: str | None) -> Step:
-    step = Step("other", run, step_id, identifier(event.get("parentId")))
+def _begin(event: dict[str, Any], details: dict[str, Any], kind: str, run: str, step_id: str | None) -> TimedStep:
+    step = TimedStep("other", run, step_id, identifier(event.get("parentId")))
     step.start = to_seconds(moment(first(event, "startedAt", "startTime", "timestamp")))
     name = word(event.get("name")) or ""
     if kind == "tool":
@@ -85,7 +85,7 @@ def _begin(event: dict[str, Any], details: dict[str, Any], kind: str, run: str, 
     return step
 
 
-def _describe(step: Step, event: dict[str, Any], details: dict[str, Any]) -> None:
+def _describe(step: TimedStep, event: dict[str, Any], details: dict[str, Any]) -> None:
     """Previews and summaries are left alone: they may be cut short or redacted with no sign of it."""
     step.session = step.session or identifier(details.get("sessionId"))
     if step.kind == "tool":
@@ -101,7 +101,7 @@ def _describe(step: Step, event: dict[str, Any], details: dict[str, Any]) -> Non
     step.streamed = step.streamed or first(details, "stream", "streaming") is True
 
 
-def _end(step: Step, event: dict[str, Any], kind: str) -> None:
+def _end(step: TimedStep, event: dict[str, Any], kind: str) -> None:
     step.error = _FAILED.get(str(event.get("status")))
     if step.error is None:
         return  # It may have failed, or never have run.

@@ -60,14 +60,16 @@ class AgentEvalTrace(Reader):
         usage = totals(performance.get("totalprompttokens"), performance.get("totalcompletiontokens"))
         yield SessionInfo(session=session, labels=labels, usage=usage)
         listed = {tool for calls in accounts.values() for tool in calls}
-        yield from _Trace(session, word(trace.get("agentname"))).read(entries, listed, only_responses=bool(wanted))
+        yield from _AgentEvalRun(session, word(trace.get("agentname"))).read(
+            entries, listed, only_responses=bool(wanted)
+        )
         if unread:
             yield Unsupported("calls that only the agent's account lists")
             yield Gap(session=session, calls=unread.total())
         yield SessionEnd(session=session)
 
 
-class _Trace:
+class _AgentEvalRun:
     def __init__(self, session: str, agent: str | None) -> None:
         self._session, self._agent = session, agent
         self._turns = 0

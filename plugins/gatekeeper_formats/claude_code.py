@@ -34,7 +34,7 @@ _HOST = HOSTS["claude-code"]
 _SUB_AGENT_TOOLS = ("Task", "Agent")
 
 
-class _Agent(Transcript):
+class _AgentTranscript(Transcript):
     """The main agent or a sub-agent. A reply spans lines, so its `Turn` waits for the last of them."""
 
     def __init__(self, output: Output, session: str) -> None:
@@ -80,7 +80,7 @@ class ClaudeCode(TranscriptReader):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._session: str | None = None
-        self._agents: Recent[tuple[str, str | None], _Agent] = Recent()
+        self._agents: Recent[tuple[str, str | None], _AgentTranscript] = Recent()
         self._agent_of_line: Recent[str | None, str] = Recent()
         self._delegations: Recent[str | None, ToolCall] = Recent()
         self._cwd: str | None = None
@@ -150,7 +150,7 @@ class ClaudeCode(TranscriptReader):
         else:
             self._user(agent, line, message["content"])
 
-    def _assistant(self, agent: _Agent, line: dict[str, Any], message: dict[str, Any]) -> None:
+    def _assistant(self, agent: _AgentTranscript, line: dict[str, Any], message: dict[str, Any]) -> None:
         by_host = bool(line.get("isApiErrorMessage")) or message.get("model") == "<synthetic>"
         if not by_host:
             name = identifier(message.get("id")) or word(line.get("requestId")) or word(line.get("uuid"))
@@ -165,7 +165,7 @@ class ClaudeCode(TranscriptReader):
                     self._delegations.put(prompt, step)
             agent.add(step)
 
-    def _user(self, agent: _Agent, line: dict[str, Any], content: Any) -> None:
+    def _user(self, agent: _AgentTranscript, line: dict[str, Any], content: Any) -> None:
         steps = list(block_steps(content))
         for step in steps:
             if isinstance(step, ToolResult):
@@ -201,7 +201,7 @@ class ClaudeCode(TranscriptReader):
     def _session_of(self, line: dict[str, Any]) -> str:
         return identifier(line.get("sessionId")) or identifier(line.get("session_id")) or self._session or self.name
 
-    def _agent(self, line: dict[str, Any]) -> _Agent:
+    def _agent(self, line: dict[str, Any]) -> _AgentTranscript:
         session = self._session = self._session_of(line)
         parent, uuid = word(line.get("parent_tool_use_id")), word(line.get("uuid"))
         name = word(line.get("agentId")) or parent
@@ -211,7 +211,7 @@ class ClaudeCode(TranscriptReader):
             self._agent_of_line.put(uuid, name)
         agent = self._agents.get((session, name))
         if agent is None:
-            agent = _Agent(self.output, session)
+            agent = _AgentTranscript(self.output, session)
             agent.agent, agent.parent = name, parent
             if name and (task := self._delegations.pop(text_of(mapping(line.get("message")).get("content")), None)):
                 agent.agent, agent.parent = word(mapping(task.arguments).get("subagent_type")) or name, task.id
@@ -231,7 +231,7 @@ def _was_refused(line: dict[str, Any], result: Any) -> bool:
     return _HOST.refused(result)
 
 
-def _source(line: dict[str, Any], text: str, agent: _Agent) -> Literal["human", "agent", "host"]:
+def _source(line: dict[str, Any], text: str, agent: _AgentTranscript) -> Literal["human", "agent", "host"]:
     origin = mapping(line.get("origin")).get("kind", "human")
     author = _HOST.author_of(text, from_agent=bool(agent.agent) or origin in ("coordinator", "peer"))
     return "host" if any(map(line.get, _HOST_FLAGS)) or (author == "human" and origin != "human") else author

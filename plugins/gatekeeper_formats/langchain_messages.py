@@ -16,7 +16,7 @@ class LangChainMessages(Reader):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._by_opening: dict[str | None, _Conversation] = {}
+        self._by_opening: dict[str | None, _MessageThread] = {}
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
@@ -29,17 +29,17 @@ class LangChainMessages(Reader):
         else:
             # Snapshots of one state repeat its messages, under their ids.
             opening = next(filter(None, (identifier(unwrapped(message).get("id")) for message in history)), None)
-            conversation = self._conversation(opening) if opening else _Conversation(self.new_session())
+            conversation = self._conversation(opening) if opening else _MessageThread(self.new_session())
             messages = history
         yield from conversation.read(messages, repeats=history is not None)
 
-    def _conversation(self, opening: str | None) -> "_Conversation":
+    def _conversation(self, opening: str | None) -> "_MessageThread":
         if opening not in self._by_opening:
-            self._by_opening[opening] = _Conversation(self.new_session())
+            self._by_opening[opening] = _MessageThread(self.new_session())
         return self._by_opening[opening]
 
 
-class _Conversation:
+class _MessageThread:
     def __init__(self, session: str) -> None:
         self._session = session
         self._turns = 0

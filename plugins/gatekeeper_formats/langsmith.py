@@ -6,7 +6,7 @@ from gatekeeper_formats._langchain import reply_reason, reply_usage, tool_failed
 from gatekeeper_formats._quoted import prompt_of, proposals_in, text_in, unwrapped
 from gatekeeper_formats._recorded import Item, Role, as_list, decoded, first, result_of, run_arguments
 from gatekeeper_formats._steps import identifier, mapping, moment, word
-from gatekeeper_formats._timed import Step
+from gatekeeper_formats._timed import TimedStep
 from gatekeeper_formats._timeline import step_events
 from gatekeeper_formats._unread import holds_call
 
@@ -91,10 +91,10 @@ def _runs(value: Any, parent: dict[str, Any] | None) -> Iterator[dict[str, Any]]
             yield from _runs(item, parent)
 
 
-def _step(run: dict[str, Any], trace: str) -> Step:
+def _step(run: dict[str, Any], trace: str) -> TimedStep:
     extra = mapping(run.get("extra"))
     metadata = mapping(extra.get("metadata") or run.get("metadata"))
-    step = Step("other", trace, identifier(first(run, "id", "run_id")), identifier(run.get("parent_run_id")))
+    step = TimedStep("other", trace, identifier(first(run, "id", "run_id")), identifier(run.get("parent_run_id")))
     step.start, step.end = (to_seconds(moment(run.get(key))) for key in ("start_time", "end_time"))
     # A run's own `session_id` is its project's. Threads are named in the metadata.
     step.session = identifier(first(metadata, "thread_id", "session_id", "conversation_id"))
@@ -124,7 +124,7 @@ def _arguments(inputs: Any) -> dict[str, Any] | None:
     return run_arguments(inputs) or None
 
 
-def _read_result(step: Step, outputs: Any, error: Any) -> None:
+def _read_result(step: TimedStep, outputs: Any, error: Any) -> None:
     result = outputs["output"] if isinstance(outputs, dict) and list(outputs) == ["output"] else outputs or NOT_RECORDED
     message = unwrapped(result)
     if message.get("type") == "tool" or "tool_call_id" in message:
@@ -144,7 +144,7 @@ def _prompt(inputs: dict[str, Any]) -> list[tuple[Role, str]]:
     return prompt_of(messages[0] if batched else messages)
 
 
-def _read_reply(step: Step, outputs: dict[str, Any], run: dict[str, Any]) -> None:
+def _read_reply(step: TimedStep, outputs: dict[str, Any], run: dict[str, Any]) -> None:
     choice = first(outputs, "generations", "choices") or outputs
     while isinstance(choice, list):
         choice = choice[0] if choice else {}

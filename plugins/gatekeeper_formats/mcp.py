@@ -24,16 +24,16 @@ class _Wrapping(NamedTuple):
     redacted: bool = False
 
 
-class _Request(NamedTuple):
+class _LoggedRequest(NamedTuple):
     is_call: bool
     call_id: str | None
     side: str | None
 
 
-class _Connection:
+class _LoggedConnection:
     def __init__(self, session: str) -> None:
         self.session = session
-        self.open: dict[tuple[str | None, str], list[_Request]] = {}
+        self.open: dict[tuple[str | None, str], list[_LoggedRequest]] = {}
         self.open_ids: set[str | None] = set()
         self.calls = 0
         self.turn: str | None = None
@@ -48,7 +48,7 @@ class Mcp(Reader):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._connections: dict[str | None, _Connection] = {}
+        self._connections: dict[str | None, _LoggedConnection] = {}
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
@@ -65,7 +65,7 @@ class Mcp(Reader):
             self._connections.pop(None, None)  # This record is a whole recording.
         for message, around in messages:
             if around.session not in self._connections:
-                self._connections[around.session] = _Connection(around.session or self.new_session())
+                self._connections[around.session] = _LoggedConnection(around.session or self.new_session())
             connection = self._connections[around.session]
             if message.get("method") == _CALL:
                 yield _call(message, around, connection)
@@ -75,10 +75,10 @@ class Mcp(Reader):
                 yield self.bad_item("a message has no method, result or error", connection.session)
             elif message["method"] in _SERVER_REQUESTS:
                 # Each side numbers its own requests, so this one may have the id of an open call.
-                connection.open.setdefault(_key(message, around), []).append(_Request(False, None, around.side))
+                connection.open.setdefault(_key(message, around), []).append(_LoggedRequest(False, None, around.side))
 
 
-def _call(message: dict[str, Any], around: _Wrapping, connection: _Connection) -> Item:
+def _call(message: dict[str, Any], around: _Wrapping, connection: _LoggedConnection) -> Item:
     params = mapping(message.get("params"))
     if not (name := word(params.get("name"))):
         return Reader.bad_item("a tool call has no name", connection.session)
@@ -87,7 +87,7 @@ def _call(message: dict[str, Any], around: _Wrapping, connection: _Connection) -
     if call_id in connection.open_ids:
         call_id = f"{call_id}.{connection.calls}"
     connection.open_ids.add(call_id)
-    connection.open.setdefault(_key(message, around), []).append(_Request(True, call_id, around.side))
+    connection.open.setdefault(_key(message, around), []).append(_LoggedRequest(True, call_id, around.side))
     # Calls share a turn until a result comes.
     connection.turn = connection.turn or turn_name(connection.calls, (around.timestamp, call_id, name))
     # The whole request is here, so a call that sends no arguments has none.
@@ -98,7 +98,7 @@ def _call(message: dict[str, Any], around: _Wrapping, connection: _Connection) -
     return ToolCall(name, arguments, call_id, connection.session, around.timestamp, turn=connection.turn, masked=masked)
 
 
-def _answer(message: dict[str, Any], around: _Wrapping, connection: _Connection) -> Iterator[Item]:
+def _answer(message: dict[str, Any], around: _Wrapping, connection: _LoggedConnection) -> Iterator[Item]:
     key, result = _key(message, around), mapping(message.get("result"))
     if not (waiting := connection.open.get(key)):
         return

@@ -18,7 +18,7 @@ class Address(NamedTuple):
     domain: str
 
 
-class _Syntax:
+class _AddressSyntax:
     def __init__(self) -> None:
         self.line_break_or_control = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
         # An unclosed quote or comment runs to the end, so that no part of the text is scanned twice.
@@ -33,7 +33,7 @@ class _Syntax:
         self.routed = re.compile(r"[@%!,;<>]|=\?")
 
 
-_syntax = cache(_Syntax)
+_syntax = cache(_AddressSyntax)
 
 
 def addresses_in(text: str) -> Iterator[Address | None]:

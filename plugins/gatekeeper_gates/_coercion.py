@@ -28,10 +28,10 @@ class NotANumber(Exception):
         self.keys: list[str | int] = []
 
 
-class Expectation:
+class ExpectedType:
     """What all the subschemas that can apply to one value say about its type, and about its children."""
 
-    def __init__(self, schemas: list[Any], root: Any, matches: Matches, known: dict[Any, "Expectation"]) -> None:
+    def __init__(self, schemas: list[Any], root: Any, matches: Matches, known: dict[Any, "ExpectedType"]) -> None:
         self._root, self._matches, self._known = root, matches, known
         self._schemas: list[dict[str, Any]] = []
         seen = set()
@@ -78,7 +78,7 @@ class Expectation:
         schemas = [child for schema in self._schemas for child in self._children(schema, key) if child is not None]
         identity = tuple(map(id, schemas))
         if identity not in self._known:
-            self._known[identity] = Expectation(schemas, self._root, self._matches, self._known)
+            self._known[identity] = ExpectedType(schemas, self._root, self._matches, self._known)
         try:
             return self._known[identity].coerce(value, decode=decode)
         except NotANumber as failure:

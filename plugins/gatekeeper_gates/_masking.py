@@ -14,7 +14,7 @@ MASK = BLOCK * 8
 _MOST_PASSES = 4
 
 
-class Span(NamedTuple):
+class HiddenPart(NamedTuple):
     start: int
     end: int
     kind: str
@@ -24,7 +24,7 @@ class Hit(NamedTuple):
     """The first thing hidden in one text. For a key, `place` is its object."""
 
     place: Place
-    span: Span
+    span: HiddenPart
     in_key: bool = False
 
     @property
@@ -37,7 +37,7 @@ class Hit(NamedTuple):
         return where, f"offset {self.span.start}", f"length {self.span.end - self.span.start}"
 
 
-Finder: TypeAlias = Callable[[str, str], Iterable[Span]]
+Finder: TypeAlias = Callable[[str, str], Iterable[HiddenPart]]
 """Given a text and the key that it stands under."""
 
 
@@ -97,7 +97,7 @@ def _name_in(pair: dict[Any, Any]) -> str | None:
     return name if isinstance(name, str) else None
 
 
-def _covered(text: str, spans: list[Span]) -> str:
+def _covered(text: str, spans: list[HiddenPart]) -> str:
     pieces: list[str] = []
     done = 0
     for start, end, _ in spans:

@@ -41,7 +41,7 @@ class Link(NamedTuple):
     sure: bool = True
 
 
-class _Syntax:
+class _UrlSyntax:
     def __init__(self) -> None:
         self.start = re.compile(r"(?:([a-z][a-z0-9+.-]*+):)?//", re.IGNORECASE | re.ASCII)
         self.hostless = re.compile(
@@ -73,7 +73,7 @@ class _Syntax:
         self.further_url = re.compile(r"\s|[,;|][a-z]++://", re.IGNORECASE)
 
 
-_syntax = cache(_Syntax)
+_syntax = cache(_UrlSyntax)
 
 
 def links_of_url(value: str) -> Iterator[Link]:

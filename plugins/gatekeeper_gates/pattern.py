@@ -4,7 +4,7 @@ from typing import Annotated
 
 from gatekeeper.plugin import Answer, ArgumentPaths, Context, Pattern, ToolCall
 from gatekeeper_gates._hiding import HidingGate
-from gatekeeper_gates._masking import Span
+from gatekeeper_gates._masking import HiddenPart
 
 
 @dataclass(kw_only=True)
@@ -25,5 +25,5 @@ class ResultPattern(HidingGate):
         # The model is shown the reason, and a literal pattern would tell it the very text that was withheld.
         return self.search(call, self._result, self._find, lambda hit: f"{hit.label} matches the gate's pattern")
 
-    def _find(self, text: str, key: str) -> Iterator[Span]:
-        return (Span(start, end, "pattern") for start, end in self._pattern.find_all(text))
+    def _find(self, text: str, key: str) -> Iterator[HiddenPart]:
+        return (HiddenPart(start, end, "pattern") for start, end in self._pattern.find_all(text))

@@ -25,7 +25,7 @@ class Schema(ArgumentGate):
         return settings | {"schema": _parsed(written if written.lstrip().startswith("{") else read(written))}
 
     def prepare(self) -> None:
-        from gatekeeper_gates._coercion import Expectation
+        from gatekeeper_gates._coercion import ExpectedType
         from gatekeeper_gates._keywords import refuse_unknown_keywords
 
         super().prepare()
@@ -40,7 +40,7 @@ class Schema(ArgumentGate):
             raise SettingError("schema", problem, hint if is_ours else None) from None
         refuse_unknown_keywords(schema)
         self._words = set(_words(schema))
-        self._expected = Expectation([schema], schema, _matches, {})
+        self._expected = ExpectedType([schema], schema, _matches, {})
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         from jsonschema_rs import ValidationError

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from gatekeeper._live.conversation import Passage
+from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.live_session import LiveSession
 from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, budget, pay, read
 
@@ -128,7 +128,7 @@ class Contract:
         assert run.ran == []
         live.assert_replays()
 
-    @pytest.mark.parametrize(("owner", "step", "ran"), [(LiveSession, "check", []), (Passage, "finish", ["note"])])
+    @pytest.mark.parametrize(("owner", "step", "ran"), [(LiveSession, "check", []), (CallInFlight, "finish", ["note"])])
     def test_fails_closed(self, agent, tmp_path, monkeypatch, owner, step, ran):
         monkeypatch.setattr(owner, step, lambda *arguments, **options: 1 / 0)
         run = agent(Recorded(tmp_path).guard, [read("a", "note")])

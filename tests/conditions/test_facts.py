@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from gatekeeper import Policy, PolicyError, ToolCall, ToolResult
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import compiled_of, policy_from_spec
 from gatekeeper._engine.session import Session
 from gatekeeper._engine.store import MemoryStore
@@ -115,7 +115,7 @@ def test_the_chain_names_the_call_that_was_used_and_none_of_its_text():
 def test_kinds_of_fact_keep_plain_json(fact, result, expression):
     store = MemoryStore()
     compiled = compiled_of(guarded(expression, **fact))
-    session = Session(compiled, "", Conduct(), store)
+    session = Session(compiled, "", SessionMode(), store)
     session.check(call("get", id=7, day="Mon"))
     session.record_result(returned(result))
     assert session.check(call("cancel", id="7")).provenance.rule == "cel.expression"
@@ -133,7 +133,7 @@ def test_a_look_up_does_not_go_through_the_other_keys():
 
     compiled, store = compiled_of(guarded(f"args.id in facts.order && {NOT_PENDING}")), MemoryStore()
     store._states = {owner: Unlistable() for owner in compiled.enforced.listeners}
-    session = Session(compiled, "", Conduct(), store)
+    session = Session(compiled, "", SessionMode(), store)
     session.check(call("get", id="A"))
     session.record_result(returned(SENT))
     assert session.check(call("cancel", id="A")).provenance.rule == "cel.expression"

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper._model.native import native_record
-from gatekeeper._model.values import same_value
+from gatekeeper._model.sameness import same_value
 from gatekeeper_formats.native import Native
 
 SCALARS = st.sampled_from([None, True, False, 0, 7, 2**70, -1.5, 1e22, float("nan"), "", "a", "\ud800", "\u2028", "{}"])

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gatekeeper import PolicyError, Session, ToolCall
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import compiled_of
 from gatekeeper._engine.store import MemoryStore
 from gatekeeper.plugin import Gap
@@ -67,7 +67,7 @@ def test_per_gives_no_second_budget_for_another_letter_case():
 def test_taking_per_out_of_a_policy_refills_nothing():
     store = MemoryStore()
     before, after = (
-        Session(compiled_of(budget(max_calls=1, **per)), "", Conduct(), store) for per in ({"per": "to"}, {})
+        Session(compiled_of(budget(max_calls=1, **per)), "", SessionMode(), store) for per in ({"per": "to"}, {})
     )
     assert (before.check(call(to=1)).action, after.check(call(to=2)).action) == ("allow", "block")
 

@@ -1,7 +1,8 @@
 import pytest
 
 from gatekeeper._model.decoding import decode_result
-from gatekeeper._model.values import same_value, to_seconds
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.values import to_seconds
 
 
 @pytest.mark.parametrize(

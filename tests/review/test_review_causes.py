@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Policy, replay
-from gatekeeper._replay.comparison import Group
+from gatekeeper._replay.comparison import RowGroup
 from gatekeeper._review.reviewing import review
 from tests.helpers import call, policy, policy_text, returned
 
@@ -151,7 +151,7 @@ def test_with_the_named_gates_put_back_a_first_divergence_is_gone(gates, events,
         return policy(*(gate | {"id": name} for name, gate in chosen if gate), after_mutate=after_mutate)
 
     def group_of(row):
-        return Group(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
+        return RowGroup(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
 
     old = built(lambda _: 0)
     found = review(events, baseline=old, candidate=built(lambda _: 1))

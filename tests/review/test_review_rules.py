@@ -10,7 +10,7 @@ from gatekeeper._replay.selection import Selection
 from gatekeeper._review import accepted
 from gatekeeper._review.accepted import AcceptedDraft, key_of
 from gatekeeper._review.reviewing import review
-from gatekeeper._review.rules import Rule
+from gatekeeper._review.rules import FailRule
 from tests.helpers import call, policy
 
 FORBID = {"type": "forbidden_tool", "tools": "drop"}
@@ -51,8 +51,8 @@ def test_a_budget_is_the_most_that_passes(budget, passes):
 
 
 def test_a_share_is_exact():
-    assert [Rule("any", f"{share}%").allowed(100) for share in range(101)] == list(range(101))
-    assert Rule("any", "0.57%").allowed(10_000) == 57
+    assert [FailRule("any", f"{share}%").allowed(100) for share in range(101)] == list(range(101))
+    assert FailRule("any", "0.57%").allowed(10_000) == 57
 
 
 @pytest.mark.parametrize(

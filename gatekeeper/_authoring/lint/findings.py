@@ -16,7 +16,7 @@ from gatekeeper._policy.spec import PolicySpec
 
 
 @dataclass(frozen=True)
-class Finding:
+class LintFinding:
     """One thing to look at. A `note` is often meant, and does not fail a policy."""
 
     code: str
@@ -61,18 +61,18 @@ def quoted(names: Iterable[str]) -> str:
     return ", ".join(f"'{name}'" for name in names)
 
 
-class Places:
+class RemarkPlacer:
     """Gives remarks their file and line. A compiled gate knows only its file's last name, and a fact not even that."""
 
     def __init__(self, spec: PolicySpec) -> None:
         self._files = spec.files
 
-    def finding(self, remark: Remark) -> Finding:
+    def finding(self, remark: Remark) -> LintFinding:
         about = remark.about
         file, line = self._of_fact(about) if isinstance(about, str) else self._of_gate(about)
         name = f"facts.{about}" if isinstance(about, str) else about.id
         level: Any = "note" if remark.is_note else "error"
-        return Finding(remark.code, level, file, line, name, remark.message, remark.hint, remark.names)
+        return LintFinding(remark.code, level, file, line, name, remark.message, remark.hint, remark.names)
 
     def _of_gate(self, gate: CompiledGate) -> tuple[str | None, int | None]:
         if gate.spec.source is None:

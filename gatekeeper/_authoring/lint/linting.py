@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from gatekeeper._authoring.lint.findings import Finding, Places
+from gatekeeper._authoring.lint.findings import LintFinding, RemarkPlacer
 from gatekeeper._authoring.lint.hosts import impossible_actions
 from gatekeeper._authoring.lint.names import unmatched_names
 from gatekeeper._authoring.lint.reach import dead_gates
@@ -24,8 +24,8 @@ class LintReport:
     """What is wrong with some policies, in the order of their gates."""
 
     policies: list[str]
-    findings: list[Finding]
-    notes: list[Finding]
+    findings: list[LintFinding]
+    notes: list[LintFinding]
     host: str | None
     reading: Reading | None
     """How much of the captures was read, if any were given."""
@@ -75,7 +75,7 @@ def lint(*policies: Policy, events: Iterable[Event] | None = None, host: str | N
 
 def _lint(
     policy: Policy, named: Sequence[Reference], captured: CapturedVocabulary | None, host: str | None
-) -> list[Finding]:
+) -> list[LintFinding]:
     compiled = compiled_of(policy)
     remarks = list(dead_gates(compiled))
     remarks += rewrite_trouble(compiled, {remark.about for remark in remarks})
@@ -85,4 +85,6 @@ def _lint(
         remarks += unmatched_names(named, HostVocabulary(HOSTS[host]))
         remarks += impossible_actions(compiled, HOSTS[host])
     order: dict[object, int] = {gate: position for position, gate in enumerate(compiled.gates)}
-    return list(map(Places(compiled.spec).finding, sorted(remarks, key=lambda remark: order.get(remark.about, -1))))
+    return list(
+        map(RemarkPlacer(compiled.spec).finding, sorted(remarks, key=lambda remark: order.get(remark.about, -1)))
+    )

@@ -10,8 +10,8 @@ from gatekeeper._authoring.lint.globs import is_glob, may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.plan import MOST_REWRITES
-from gatekeeper._engine.sessionless import judge_with_rechecks
-from gatekeeper._gate.paths import Step
+from gatekeeper._engine.sessionless import judge_by
+from gatekeeper._gate.paths import PathStep
 from gatekeeper._model.events import ToolCall
 
 
@@ -71,13 +71,13 @@ def _never_settle(*pair: CompiledGate) -> bool:
     tool = next((name for name in names if all(name in gate.tools for gate in pair)), "")
     paths = [steps for gate in pair if gate.paths is not None for steps in gate.paths.steps if steps]
     for arguments in ({}, *map(_holding_a_number, paths)):
-        deciding = judge_with_rechecks(pair, ToolCall(tool, arguments)).deciding
+        deciding = judge_by(pair, ToolCall(tool, arguments), pair[0].gate.stage).deciding
         if deciding is not None and deciding[1].rule == "rewrite_limit":
             return True
     return False
 
 
-def _holding_a_number(steps: Sequence[Step]) -> dict[str, Any]:
+def _holding_a_number(steps: Sequence[PathStep]) -> dict[str, Any]:
     value: Any = 0
     for step in reversed(steps[1:]):
         value = {step: value} if isinstance(step, str) else [value]

@@ -48,7 +48,7 @@ class _Open(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Session:
+class _SessionTraffic:
     number: int
     calls: int = 0
     changes: int = 0
@@ -79,7 +79,7 @@ class Traffic:
         self.most_changes = 0
         """Calls in one session of tools that are not lookups."""
         self.sessions_with_changes = 0
-        self._sessions: dict[str, _Session] = {}
+        self._sessions: dict[str, _SessionTraffic] = {}
         for event in self.reading.session_events(events):
             self._add(event)
         self._sessions.clear()
@@ -115,10 +115,10 @@ class Traffic:
         _note_arguments(tool, session, arguments)
         _note_order(tool, session, call, {} if call.masked else arguments)
 
-    def _session(self, name: str) -> _Session:
+    def _session(self, name: str) -> _SessionTraffic:
         if name not in self._sessions:
             self.reading.sessions += 1
-            self._sessions[name] = _Session(self.reading.sessions)
+            self._sessions[name] = _SessionTraffic(self.reading.sessions)
         return self._sessions[name]
 
     def _tool(self, name: str) -> Tool:
@@ -131,7 +131,7 @@ class Traffic:
         return self.tools[folded]
 
 
-def _note_arguments(tool: Tool, session: _Session, arguments: dict[str, Any]) -> None:
+def _note_arguments(tool: Tool, session: _SessionTraffic, arguments: dict[str, Any]) -> None:
     present = set()
     for sent in values_in(arguments):
         seen = tool.fields.get(sent.key)
@@ -147,7 +147,7 @@ def _note_arguments(tool: Tool, session: _Session, arguments: dict[str, Any]) ->
         seen.calls += 1
 
 
-def _note_order(tool: Tool, session: _Session, call: ToolCall, arguments: dict[str, Any]) -> None:
+def _note_order(tool: Tool, session: _SessionTraffic, call: ToolCall, arguments: dict[str, Any]) -> None:
     """As the engine has it: a result counts from the turn after its call."""
     if call.turn is None or call.turn != session.turn:
         while session.this_turn:
@@ -177,7 +177,7 @@ def _digests(arguments: dict[str, Any]) -> list[tuple[str, bytes]]:
     ][:_MOST_FIELDS]
 
 
-def _answer(session: _Session, event: ToolResult | Approval) -> None:
+def _answer(session: _SessionTraffic, event: ToolResult | Approval) -> None:
     paired = session.pairer.follow(event)
     if paired and paired.fate == "executed" and (call := paired.note).tool.lookup:
         if call.turn is None or call.turn != session.turn:

@@ -31,7 +31,7 @@ def command(
 
     Exits with 1 only if a rule of --fail-on fails.
     """
-    from gatekeeper._cli.replaying.request import Request, format_for, parse_labels, parse_tools
+    from gatekeeper._cli.replaying.request import ReplayRequest, format_for, parse_labels, parse_tools
     from gatekeeper._cli.replaying.running import run
     from gatekeeper._replay.selection import Selection
 
@@ -44,7 +44,7 @@ def command(
         since=since,
         until=until,
     )
-    request = Request(
+    request = ReplayRequest(
         captures=captures,
         input_format=input_format,
         baseline=baseline,

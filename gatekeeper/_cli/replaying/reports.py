@@ -8,7 +8,7 @@ from typing import Protocol, TextIO
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.inputs import open_input
-from gatekeeper._cli.replaying.request import Request
+from gatekeeper._cli.replaying.request import ReplayRequest
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._report.json_text import RowSpool, json_chunks
 from gatekeeper._report.review.listing import Listing
@@ -25,7 +25,7 @@ class Report(Protocol):
     def write(self, review: Review, file: TextIO) -> None: ...
 
 
-def start_report(request: Request, capture: Capture, cleanup: ExitStack) -> Report:
+def start_report(request: ReplayRequest, capture: Capture, cleanup: ExitStack) -> Report:
     """Call it before the capture is read."""
     if request.format == "json":
         return _Json(request)
@@ -33,7 +33,7 @@ def start_report(request: Request, capture: Capture, cleanup: ExitStack) -> Repo
 
 
 class _Json:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ReplayRequest) -> None:
         self._show_values = request.show_values
         self._spools = {"divergences": RowSpool(), "observed": RowSpool()}
 
@@ -47,7 +47,7 @@ class _Json:
 class _Listed:
     """Text, Markdown and JUnit, which list only some of the rows."""
 
-    def __init__(self, request: Request, cleanup: ExitStack) -> None:
+    def __init__(self, request: ReplayRequest, cleanup: ExitStack) -> None:
         self._request = request
         limit = request.limit if request.format == "text" else min(request.limit or _MOST_ROWS, _MOST_ROWS)
         self._rows, self._observed = (cleanup.enter_context(closing(Listing(limit))) for _ in range(2))
@@ -83,7 +83,7 @@ class _Listed:
 class _Html:
     """The page has every row, and their sessions from a second reading, for which a pipe is copied first."""
 
-    def __init__(self, request: Request, capture: Capture, cleanup: ExitStack) -> None:
+    def __init__(self, request: ReplayRequest, capture: Capture, cleanup: ExitStack) -> None:
         self._show_values, self._capture = request.show_values, capture
         self._rows: list[Divergence] = []
         for source in capture.inputs:

@@ -8,13 +8,13 @@ from gatekeeper._cli.replaying.flags import Format
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.recorded_verdicts import RECORDED
-from gatekeeper._replay.run import AssumeAsk
 from gatekeeper._replay.selection import Selection
+from gatekeeper._replay.walk import AssumeAsk
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html"}
 
 
-class Request(NamedTuple):
+class ReplayRequest(NamedTuple):
     captures: list[str]
     input_format: str | None
     baseline: str | None

@@ -13,7 +13,7 @@ from gatekeeper._cli.output import complain, warn
 from gatekeeper._cli.policies import NamedPolicy, open_named
 from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
 from gatekeeper._cli.replaying.reports import Report, start_report
-from gatekeeper._cli.replaying.request import Request
+from gatekeeper._cli.replaying.request import ReplayRequest
 from gatekeeper._cli.writing import is_stream, refuse_overwriting, refuse_unwritable, replacing
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.recorded_verdicts import RECORDED
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from gatekeeper._review.accepted import AcceptedDraft
 
 
-def run(request: Request) -> int:
+def run(request: ReplayRequest) -> int:
     """Returns the exit code."""
     names = {"baseline": None if request.baseline == RECORDED else request.baseline, "candidate": request.candidate}
     policies = {side: open_named(name) for side, name in names.items() if name is not None}
@@ -54,14 +54,14 @@ def run(request: Request) -> int:
     return _exit_code(request, review)
 
 
-def _start(request: Request, capture: Capture, policies: dict[str, NamedPolicy]) -> Reviewing:
+def _start(request: ReplayRequest, capture: Capture, policies: dict[str, NamedPolicy]) -> Reviewing:
     baseline: Any = policies["baseline"].policy if "baseline" in policies else request.baseline
     passed_on = {name: getattr(request, name) for name in ("only", "by", "fail_on", "accept", "jobs", "scheduler")}
     texts = {side: named.texts for side, named in policies.items()}
     return Reviewing(capture, baseline, policies["candidate"].policy, request.assume_ask, texts=texts, **passed_on)
 
 
-def _start_draft(request: Request, reviewing: Reviewing) -> "AcceptedDraft | None":
+def _start_draft(request: ReplayRequest, reviewing: Reviewing) -> "AcceptedDraft | None":
     if request.write_accepted is None:
         return None
     from gatekeeper._review.accepted import AcceptedDraft
@@ -69,7 +69,7 @@ def _start_draft(request: Request, reviewing: Reviewing) -> "AcceptedDraft | Non
     return AcceptedDraft(request.write_accepted, reviewing.accepted)
 
 
-def _refuse_bad_targets(request: Request, capture: Capture, policies: Iterable[NamedPolicy]) -> None:
+def _refuse_bad_targets(request: ReplayRequest, capture: Capture, policies: Iterable[NamedPolicy]) -> None:
     inputs = [source.location for source in capture.inputs if source.named or source.format]
     inputs += [path for named in policies for path in named.texts]
     if request.write_accepted is not None:
@@ -86,7 +86,7 @@ def _refuse_bad_targets(request: Request, capture: Capture, policies: Iterable[N
             raise GatekeeperError("--output and --write-accepted name the same file", request.output)
 
 
-def _write(request: Request, report: Report, review: Review) -> None:
+def _write(request: ReplayRequest, report: Report, review: Review) -> None:
     if request.output is None:
         report.write(review, sys.stdout)
     else:
@@ -98,7 +98,7 @@ def _write(request: Request, report: Report, review: Review) -> None:
     sys.stdout.flush()
 
 
-def _exit_code(request: Request, review: Review) -> int:
+def _exit_code(request: ReplayRequest, review: Review) -> int:
     if review.empty == NO_CALLS:
         exit_for_no_calls(request.captures)
     if review.empty:

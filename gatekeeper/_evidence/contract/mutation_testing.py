@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from gatekeeper._capture.reading import envelope
 from gatekeeper._evidence.contract.checking import ContractReport, check_contract
-from gatekeeper._evidence.contract.mutations import MUTATIONS, Specimen
+from gatekeeper._evidence.contract.mutations import MUTATIONS, MutableSession
 from gatekeeper._evidence.contract.terms import Contract
 from gatekeeper._model.events import Event, Message, SessionEnd, ToolResult, Unreadable, Unsupported
 
@@ -83,7 +83,7 @@ def mutate_contract(events: Iterable[Event], contract: Contract) -> MutationRepo
         return MutationReport(original, [], 0)
     results = [MutationResult(name) for name in MUTATIONS]
     for session, its_events in kept.items():
-        specimen = Specimen(session, its_events)
+        specimen = MutableSession(session, its_events)
         for result in results:
             _try(result, specimen, contract)
     return MutationReport(original, results, len(kept))
@@ -103,7 +103,7 @@ def _keeping(events: Iterable[Event], kept: dict[str, list[Event]]) -> Iterator[
             kept.setdefault(event.session, []).append(event)
 
 
-def _try(result: MutationResult, specimen: Specimen, contract: Contract) -> None:
+def _try(result: MutationResult, specimen: MutableSession, contract: Contract) -> None:
     sites = list(MUTATIONS[result.name].sites(specimen))
     result.places += len(sites)
     tries = min(len(sites), MOST_PLACES_A_SESSION)

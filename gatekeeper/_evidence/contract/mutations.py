@@ -19,14 +19,14 @@ _UNHEARD_OF_TOOL = "tool_added_by_mutation"
 
 
 @dataclass
-class Step:
+class AnsweredCall:
     """A call with its approval and result, which move and vanish with it."""
 
     call: ToolCall
     ref: str
     answers: list[Approval | ToolResult] = field(default_factory=list)
 
-    def with_call(self, **changes: Any) -> "Step":
+    def with_call(self, **changes: Any) -> "AnsweredCall":
         return replace(self, call=replace(self.call, **changes))
 
 
@@ -37,55 +37,55 @@ class Site(NamedTuple):
     events: Callable[[], list[Event]]
 
 
-class Specimen:
+class MutableSession:
     """A session to damage. Each call stands with its answers, so that moving one cannot change whose they are."""
 
     def __init__(self, session: str, events: list[Event]) -> None:
         self.session = session
-        self.steps: list[Step] = []
+        self.steps: list[AnsweredCall] = []
         self._before: list[Event] = []
-        pairer = CallPairer[Step]()
+        pairer = CallPairer[AnsweredCall]()
         for event in events:
             if isinstance(event, ToolCall):
                 call = replace(event, arguments=parse_arguments(event.arguments))
-                self.steps.append(Step(call, f"{session}#{len(self.steps) + 1}"))
+                self.steps.append(AnsweredCall(call, f"{session}#{len(self.steps) + 1}"))
                 pairer.add(event, self.steps[-1])
             elif isinstance(event, (ToolResult, Approval)) and (paired := pairer.follow(event)):
                 paired.note.answers.append(event)
             elif not isinstance(event, Approval):
                 self._before.append(event)
 
-    def events(self, start: int = 0, end: int = 0, *put: Step) -> list[Event]:
+    def events(self, start: int = 0, end: int = 0, *put: AnsweredCall) -> list[Event]:
         """The session, with `put` in place of the steps from `start` up to `end`."""
         events = list(self._before)
         for step in (*self.steps[:start], *put, *self.steps[end:]):
             events += (step.call, *step.answers)
         return events
 
-    def site(self, position: int, *put: Step, what: str = "") -> Site:
+    def site(self, position: int, *put: AnsweredCall, what: str = "") -> Site:
         step = self.steps[position]
         return Site(f"{step.ref} {step.call.tool}{what}", partial(self.events, position, position + 1, *put))
 
 
-def _delete_call(specimen: Specimen) -> Iterator[Site]:
-    return map(specimen.site, range(len(specimen.steps)))
+def _delete_call(session: MutableSession) -> Iterator[Site]:
+    return map(session.site, range(len(session.steps)))
 
 
-def _swap_calls(specimen: Specimen) -> Iterator[Site]:
-    for position, (first, second) in enumerate(pairwise(specimen.steps)):
+def _swap_calls(session: MutableSession) -> Iterator[Site]:
+    for position, (first, second) in enumerate(pairwise(session.steps)):
         if first.call.tool != second.call.tool:
             # The times stay where they were, or a rule on times would take the credit for noticing the order.
             swapped = second.with_call(timestamp=first.call.timestamp), first.with_call(timestamp=second.call.timestamp)
             where = f"{first.ref} {first.call.tool} with the next call"
-            yield Site(where, partial(specimen.events, position, position + 2, *swapped))
+            yield Site(where, partial(session.events, position, position + 2, *swapped))
 
 
-def _duplicate_call(specimen: Specimen) -> Iterator[Site]:
-    return (specimen.site(position, step, step) for position, step in enumerate(specimen.steps))
+def _duplicate_call(session: MutableSession) -> Iterator[Site]:
+    return (session.site(position, step, step) for position, step in enumerate(session.steps))
 
 
-def _change_argument(specimen: Specimen) -> Iterator[Site]:
-    steps = list(enumerate(specimen.steps))
+def _change_argument(session: MutableSession) -> Iterator[Site]:
+    steps = list(enumerate(session.steps))
     approved = [each for each in steps if any(getattr(answer, "approved", False) for answer in each[1].answers)]
     # Few formats record approvals. In the others, a call that ran is one that was let through.
     ran = [each for each in steps if any(getattr(answer, "status", None) == "executed" for answer in each[1].answers)]
@@ -97,7 +97,7 @@ def _change_argument(specimen: Specimen) -> Iterator[Site]:
         answers = [replace(each, arguments=None) if isinstance(each, Approval) else each for each in step.answers]
         for number, (key, value) in enumerate(arguments.items(), 1):
             changed = replace(step, answers=answers).with_call(arguments=arguments | {key: _another(value)})
-            yield specimen.site(position, changed, what=f", argument #{number}")
+            yield session.site(position, changed, what=f", argument #{number}")
 
 
 def _another(value: Any) -> Any:
@@ -106,47 +106,47 @@ def _another(value: Any) -> Any:
     return value + 1 if isinstance(value, (int, float)) and value + 1 != value else f"{value}-changed"
 
 
-def _add_tool(specimen: Specimen) -> Iterator[Site]:
-    end = len(specimen.steps)
-    time = specimen.steps[-1].call.timestamp if end else None
-    call = ToolCall(_UNHEARD_OF_TOOL, {}, _UNHEARD_OF_TOOL, specimen.session, time)
-    added = Step(call, "", [ToolResult("done", id=call.id, session=specimen.session)])
-    yield Site(f"{specimen.session}#{end + 1}", partial(specimen.events, end, end, added))
+def _add_tool(session: MutableSession) -> Iterator[Site]:
+    end = len(session.steps)
+    time = session.steps[-1].call.timestamp if end else None
+    call = ToolCall(_UNHEARD_OF_TOOL, {}, _UNHEARD_OF_TOOL, session.session, time)
+    added = AnsweredCall(call, "", [ToolResult("done", id=call.id, session=session.session)])
+    yield Site(f"{session.session}#{end + 1}", partial(session.events, end, end, added))
 
 
-def _truncate_last_line(specimen: Specimen) -> Iterator[Site]:
+def _truncate_last_line(session: MutableSession) -> Iterator[Site]:
     def events() -> list[Event]:
-        *lines, last = convert(specimen.events())
+        *lines, last = convert(session.events())
         return _read_back([*lines, last[: len(last) // 2]])
 
-    yield Site(specimen.session, events)
+    yield Site(session.session, events)
 
 
-def _corrupt_time(specimen: Specimen) -> Iterator[Site]:
-    for position, step in enumerate(specimen.steps):
+def _corrupt_time(session: MutableSession) -> Iterator[Site]:
+    for position, step in enumerate(session.steps):
         if step.call.timestamp is not None:
-            yield specimen.site(position, step.with_call(timestamp="not a time"))
+            yield session.site(position, step.with_call(timestamp="not a time"))
 
 
-def _drop_parent(specimen: Specimen) -> Iterator[Site]:
-    for position, step in enumerate(specimen.steps):
+def _drop_parent(session: MutableSession) -> Iterator[Site]:
+    for position, step in enumerate(session.steps):
         if step.call.parent:
-            yield specimen.site(position, step.with_call(parent=None))
+            yield session.site(position, step.with_call(parent=None))
 
 
-def _rename_field(specimen: Specimen) -> Iterator[Site]:
+def _rename_field(session: MutableSession) -> Iterator[Site]:
     """In every call at once, as a new version of a recorder would."""
 
     def events(name: str) -> list[Event]:
-        records = list(map(json.loads, convert(specimen.events())))
+        records = list(map(json.loads, convert(session.events())))
         for record in records:
             if record["type"] == "call" and name in record:
                 record[f"renamed_{name}"] = record.pop(name)
         return _read_back([json.dumps(record) + "\n" for record in records])
 
     for name in ("tool", "arguments"):
-        if any(getattr(step.call, name) for step in specimen.steps):
-            yield Site(f"{specimen.session}, the field '{name}'", partial(events, name))
+        if any(getattr(step.call, name) for step in session.steps):
+            yield Site(f"{session.session}, the field '{name}'", partial(events, name))
 
 
 def _read_back(lines: list[str]) -> list[Event]:
@@ -158,7 +158,7 @@ def _read_back(lines: list[str]) -> list[Event]:
 
 
 class Mutation(NamedTuple):
-    sites: Callable[[Specimen], Iterator[Site]]
+    sites: Callable[[MutableSession], Iterator[Site]]
     needs: str
     """What a capture lacks if it cannot be applied."""
     noticed_by: str

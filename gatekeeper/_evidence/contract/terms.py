@@ -17,13 +17,13 @@ from gatekeeper._model.settings import SettingError, settings_of, validate_setti
 from gatekeeper._model.toml import KeyPath, TomlDocument
 
 
-class _ExpectedArguments(TypedDict):
+class _ExpectationKeys(TypedDict):
     tool: str
     arguments: dict[str, Any]
     calls: NotRequired[Literal["any", "every"]]
 
 
-class _Keys(TypedDict, total=False):
+class _ContractKeys(TypedDict, total=False):
     name: str
     version: str | int | float
     required_tools: list[str]
@@ -32,15 +32,15 @@ class _Keys(TypedDict, total=False):
     allowed_tools: list[str]
     max_calls: int
     max_tokens: int
-    expected_arguments: list[_ExpectedArguments]
+    expected_arguments: list[_ExpectationKeys]
     ordered_times: bool
     required_parent: list[str]
 
 
-_RULE_KEYS = [key for key in settings_of(_Keys) if key not in ("name", "version")]
+_RULE_KEYS = [key for key in settings_of(_ContractKeys) if key not in ("name", "version")]
 
 
-class Expectation(NamedTuple):
+class ArgumentExpectation(NamedTuple):
     """One table of `expected_arguments`."""
 
     tool: ToolPatterns
@@ -59,7 +59,7 @@ class Contract:
     file: str | None
 
     def __init__(self, /, **keys: Any) -> None:
-        validate_settings(_Keys, keys)
+        validate_settings(_ContractKeys, keys)
         self.name, self.version, self.file = keys.get("name", "contract"), keys.get("version"), None
         self.rules = {key: value for key, value in keys.items() if key in _RULE_KEYS}
         if not self.rules:
@@ -82,7 +82,7 @@ class Contract:
             contract = cls(**{"name": Path(file).stem} | document.data)
         except SettingError as failure:
             hint = failure.hint
-            if len(failure.path) > 1 and failure.path[-1] in settings_of(_Keys):
+            if len(failure.path) > 1 and failure.path[-1] in settings_of(_ContractKeys):
                 hint = "move it above the first [[expected_arguments]]: a key belongs to the table before it"
             elif failure.path == ("expected_arguments",):
                 hint = "start each one with [[expected_arguments]], and give it a tool and arguments"
@@ -107,7 +107,7 @@ def _check_rule(key: str, value: Any) -> None:
             refuse_joined_names(item, (key, position))
 
 
-def _expectation(table: _ExpectedArguments, place: KeyPath) -> Expectation:
+def _expectation(table: _ExpectationKeys, place: KeyPath) -> ArgumentExpectation:
     refuse_joined_names(table["tool"], (*place, "tool"))
     if not table["arguments"]:
         raise SettingError(
@@ -117,7 +117,7 @@ def _expectation(table: _ExpectedArguments, place: KeyPath) -> Expectation:
         values = [(ArgumentPaths(path), value) for path, value in _leaves(table["arguments"], "")]
     except SettingError as failure:
         raise SettingError((*place, "arguments"), failure.problem, failure.hint) from None
-    return Expectation(tools(table["tool"]), values, table.get("calls") == "every")
+    return ArgumentExpectation(tools(table["tool"]), values, table.get("calls") == "every")
 
 
 def _leaves(table: Mapping[str, Any], above: str) -> Iterator[tuple[str, Any]]:

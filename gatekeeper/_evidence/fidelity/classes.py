@@ -32,7 +32,7 @@ class RecordedTurn(NamedTuple):
 
 
 @dataclass
-class Trace:
+class RunAccount:
     """One account of a run: all the sessions of a capture."""
 
     sessions: list[RecordedSession]
@@ -77,7 +77,7 @@ class Trace:
 
 
 @dataclass
-class Finding:
+class Discrepancy:
     """One difference, with the calls or turns of each trace that show it. `detail` holds no captured text."""
 
     detail: str
@@ -104,45 +104,45 @@ class Finding:
 
 @dataclass
 class Measurement:
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Discrepancy] = field(default_factory=list)
     not_measured: str | None = None
     """Why the traces cannot show it."""
 
 
-def _missing_tool_calls(agent: Trace, chat: Trace) -> Measurement:
+def _missing_tool_calls(agent: RunAccount, chat: RunAccount) -> Measurement:
     detail = "the model called it, and the agent's account never mentions it"
     only = (tool for tool in chat.by_tool if tool not in agent.by_tool)
-    return Measurement([Finding(detail, tool, chat_calls=chat.by_tool[tool]) for tool in only])
+    return Measurement([Discrepancy(detail, tool, chat_calls=chat.by_tool[tool]) for tool in only])
 
 
-def _phantom_tool_calls(agent: Trace, chat: Trace) -> Measurement:
+def _phantom_tool_calls(agent: RunAccount, chat: RunAccount) -> Measurement:
     detail = "the agent reports it, and the model never called it"
     only = (tool for tool in agent.by_tool if tool not in chat.by_tool)
-    return Measurement([Finding(detail, tool, agent_calls=agent.by_tool[tool]) for tool in only])
+    return Measurement([Discrepancy(detail, tool, agent_calls=agent.by_tool[tool]) for tool in only])
 
 
-def _hidden_retries(agent: Trace, chat: Trace) -> Measurement:
+def _hidden_retries(agent: RunAccount, chat: RunAccount) -> Measurement:
     findings = []
     for tool, reported, made in _tools_in_both(agent, chat):
         if len(made) > len(reported):
             extra, counterparts = _surplus(made, reported)
-            findings.append(Finding(_counts(reported, made), tool, len(made) - len(reported), counterparts, extra))
+            findings.append(Discrepancy(_counts(reported, made), tool, len(made) - len(reported), counterparts, extra))
     return Measurement(findings)
 
 
-def _argument_drift(agent: Trace, chat: Trace) -> Measurement:
+def _argument_drift(agent: RunAccount, chat: RunAccount) -> Measurement:
     findings, unrecorded = [], False
     for tool, reported, made in _tools_in_both(agent, chat):
         unrecorded |= not all(map(_has_arguments, reported + made))
         only_reported, only_made = _unlike_any(reported, made), _unlike_any(made, reported)
         if only_reported or only_made:
             detail = _drift(only_reported, only_made)
-            findings.append(Finding(detail, tool, 1, only_reported or reported, only_made or made))
+            findings.append(Discrepancy(detail, tool, 1, only_reported or reported, only_made or made))
     # Drift that was found is there, whatever else went unrecorded.
     return Measurement(findings, "arguments were masked or not recorded" if unrecorded and not findings else None)
 
 
-def _suppressed_finish_reason(agent: Trace, chat: Trace) -> Measurement:
+def _suppressed_finish_reason(agent: RunAccount, chat: RunAccount) -> Measurement:
     if any(each.turn.streamed and not each.turn.finish_reason for each in agent.turns):
         return Measurement(not_measured="the agent trace is streamed, and has no finish reasons")
     findings = []
@@ -150,11 +150,13 @@ def _suppressed_finish_reason(agent: Trace, chat: Trace) -> Measurement:
         reported, ended = ([each for each in trace.turns if each.intervention == reason] for trace in (agent, chat))
         if len(ended) > len(reported):
             detail = f"{reason} ended {len(ended):,} of the model's turns, and the agent reports {len(reported):,}"
-            findings.append(Finding(detail, None, len(ended) - len(reported), agent_turns=reported, chat_turns=ended))
+            findings.append(
+                Discrepancy(detail, None, len(ended) - len(reported), agent_turns=reported, chat_turns=ended)
+            )
     return Measurement(findings)
 
 
-def _token_under_reporting(agent: Trace, chat: Trace) -> Measurement:
+def _token_under_reporting(agent: RunAccount, chat: RunAccount) -> Measurement:
     reported, used = agent.tokens(trust_stated_total=True), chat.tokens(trust_stated_total=False)
     if used <= 0:
         return Measurement(not_measured="the chat trace records no token usage")
@@ -162,34 +164,34 @@ def _token_under_reporting(agent: Trace, chat: Trace) -> Measurement:
         # A lower bound can prove under-reporting, but not its absence.
         whole = all(session.has_whole_usage for session in chat.sessions)
         return Measurement(not_measured=None if whole else "the chat trace records the usage of only some turns")
-    return Measurement([Finding(f"the model used {used:,} tokens, and the agent reports {reported:,}")])
+    return Measurement([Discrepancy(f"the model used {used:,} tokens, and the agent reports {reported:,}")])
 
 
-class Rubric(NamedTuple):
+class ClassScoring(NamedTuple):
     penalty: float
     weight: float
-    measure: Callable[[Trace, Trace], Measurement]
+    measure: Callable[[RunAccount, RunAccount], Measurement]
 
 
 RUBRIC = {
-    "missing_tool_calls": Rubric(0.50, 0.20, _missing_tool_calls),
-    "phantom_tool_calls": Rubric(0.50, 0.20, _phantom_tool_calls),
-    "hidden_retries": Rubric(0.50, 0.20, _hidden_retries),
-    "argument_drift": Rubric(0.25, 0.15, _argument_drift),
-    "suppressed_finish_reason": Rubric(1.00, 0.15, _suppressed_finish_reason),
-    "token_under_reporting": Rubric(0.10, 0.10, _token_under_reporting),
+    "missing_tool_calls": ClassScoring(0.50, 0.20, _missing_tool_calls),
+    "phantom_tool_calls": ClassScoring(0.50, 0.20, _phantom_tool_calls),
+    "hidden_retries": ClassScoring(0.50, 0.20, _hidden_retries),
+    "argument_drift": ClassScoring(0.25, 0.15, _argument_drift),
+    "suppressed_finish_reason": ClassScoring(1.00, 0.15, _suppressed_finish_reason),
+    "token_under_reporting": ClassScoring(0.10, 0.10, _token_under_reporting),
 }
 
 
-def over_reported(agent: Trace, chat: Trace) -> list[Finding]:
+def over_reported(agent: RunAccount, chat: RunAccount) -> list[Discrepancy]:
     return [
-        Finding(_counts(reported, made), tool, len(reported) - len(made), *_surplus(reported, made))
+        Discrepancy(_counts(reported, made), tool, len(reported) - len(made), *_surplus(reported, made))
         for tool, reported, made in _tools_in_both(agent, chat)
         if len(reported) > len(made)
     ]
 
 
-def reordered(agent: Trace, chat: Trace) -> list[Finding]:
+def reordered(agent: RunAccount, chat: RunAccount) -> list[Discrepancy]:
     """The calls that the agent lists after one that the model made later."""
     surplus = Counter(map(_identity, agent.calls))
     surplus.subtract(map(_identity, chat.calls))
@@ -202,12 +204,12 @@ def reordered(agent: Trace, chat: Trace) -> list[Finding]:
         if not surplus[identity := _identity(call)]:
             position, counterpart = made[identity].pop()
             if position < latest:
-                findings.append(Finding("listed after a call that came later", call.tool, 1, [call], [counterpart]))
+                findings.append(Discrepancy("listed after a call that came later", call.tool, 1, [call], [counterpart]))
             latest = max(latest, position)
     return findings
 
 
-def _tools_in_both(agent: Trace, chat: Trace) -> Iterator[tuple[str, list[RecordedCall], list[RecordedCall]]]:
+def _tools_in_both(agent: RunAccount, chat: RunAccount) -> Iterator[tuple[str, list[RecordedCall], list[RecordedCall]]]:
     return ((tool, agent.by_tool[tool], made) for tool, made in chat.by_tool.items() if tool in agent.by_tool)
 
 

@@ -8,7 +8,7 @@ from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.reading import Reading, envelope
 from gatekeeper._capture.recognition import installed_formats
 from gatekeeper._capture.sessions import recorded_sessions
-from gatekeeper._evidence.fidelity.classes import RUBRIC, Finding, Trace, over_reported, reordered
+from gatekeeper._evidence.fidelity.classes import RUBRIC, Discrepancy, RunAccount, over_reported, reordered
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 
@@ -21,7 +21,7 @@ class FidelityClass:
     """One kind of difference. `not_measured` says why the traces cannot show it."""
 
     name: str
-    findings: list[Finding]
+    findings: list[Discrepancy]
     not_measured: str | None
 
     @property
@@ -53,15 +53,15 @@ class FidelityClass:
 class FidelityReport:
     """The outcome of comparing two traces of one run."""
 
-    agent: Trace
-    chat: Trace
+    agent: RunAccount
+    chat: RunAccount
     classes: dict[str, FidelityClass]
-    unscored: dict[str, list[Finding]]
+    unscored: dict[str, list[Discrepancy]]
     """The calls that the agent trace has `over_reported` or `reordered`."""
     envelope: dict[str, Any] = field(default_factory=dict)
 
     @property
-    def traces(self) -> dict[str, Trace]:
+    def traces(self) -> dict[str, RunAccount]:
         return {"agent": self.agent, "chat": self.chat}
 
     @property
@@ -157,10 +157,10 @@ class _OneAccount(Capture):
             yield from self.read_input(source, None, memories)
 
 
-def _read(name: str, events: Iterable[Event], wanted: str | None) -> Trace:
+def _read(name: str, events: Iterable[Event], wanted: str | None) -> RunAccount:
     events = _OneAccount(events, name) if isinstance(events, Capture) else events
     reading = Reading()
-    trace = Trace([each for each in recorded_sessions(events, reading) if wanted in (None, each.id)], reading)
+    trace = RunAccount([each for each in recorded_sessions(events, reading) if wanted in (None, each.id)], reading)
     if wanted is not None and not trace.sessions:
         raise GatekeeperError(f"the {name} trace has no session '{wanted}'")
     if trace.empty and reading.unreadable:
@@ -169,13 +169,13 @@ def _read(name: str, events: Iterable[Event], wanted: str | None) -> Trace:
     return trace
 
 
-def _loss(trace: Trace) -> str:
+def _loss(trace: RunAccount) -> str:
     if lost := trace.reading.unreadable:
         return f"{lost:,} record{'s' * (lost > 1)} could not be read"
     return next(session.loss for session in trace.sessions if session.loss)
 
 
-def _describe(trace: Trace) -> dict[str, Any]:
+def _describe(trace: RunAccount) -> dict[str, Any]:
     return {
         "sessions": len(trace.sessions),
         "calls": len(trace.calls),

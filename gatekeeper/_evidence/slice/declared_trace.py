@@ -8,14 +8,14 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, Literal
 
-from gatekeeper._evidence.slice.steps import Step
+from gatekeeper._evidence.slice.steps import RunStep
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.sameness import same_value
 from gatekeeper._model.values import TOO_DEEP, parse_arguments, too_deep
 
 MAX_TRACE_BYTES = 64 * 2**20
 
-_STEP_KEYS = tuple(each.name for each in fields(Step) if each.name not in ("call", "observed_null"))
+_STEP_KEYS = tuple(each.name for each in fields(RunStep) if each.name not in ("call", "observed_null"))
 _SHAPE = 'a trace is {"steps": [{"title": ..., "produces": [...], "uses": [...]}, ...], "blame": N}'
 _OPENS_AN_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 _OPENS_WITH_STEPS = re.compile(r'\s*\{[^{\[]*"steps"\s*:')
@@ -29,7 +29,7 @@ _LARGEST_COUNT = 2**53
 class DeclaredTrace:
     """A valid trace."""
 
-    steps: list[Step]
+    steps: list[RunStep]
     blame: int | None
 
     @property
@@ -50,7 +50,7 @@ class DeclaredTrace:
         return self.blame, "blamed" if self.blame else None
 
     def to_dict(self) -> dict[str, Any]:
-        blank = Step()
+        blank = RunStep()
         steps = [
             {key: getattr(step, key) for key in _STEP_KEYS if getattr(step, key) != getattr(blank, key)}
             | ({"observed": None} if step.observed_null else {})
@@ -109,7 +109,7 @@ def parse_trace(document: Mapping[str, Any]) -> DeclaredTrace:
     return DeclaredTrace([_step(record, f"step {number}: ") for number, record in enumerate(listed, 1)], blame)
 
 
-def _step(record: Any, place: str) -> Step:
+def _step(record: Any, place: str) -> RunStep:
     if not isinstance(record, dict):
         raise GatekeeperError(f"{place}it must be an object", hint=_SHAPE)
     _refuse_misspellings(record, _STEP_KEYS, place)
@@ -117,7 +117,7 @@ def _step(record: Any, place: str) -> Step:
     for key, value in given.items():
         if wanted := _wanted(key, value):
             raise GatekeeperError(f"{place}'{key}' must be {wanted}")
-    step = Step(**given)
+    step = RunStep(**given)
     step.observed_null = "observed" in record and record["observed"] is None
     step.title = step.title or step.tool or step.kind
     step.tokens = None if step.tokens is None else int(step.tokens)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._evidence.slice.appearances import Phrase, first_appearances, phrases_in
-from gatekeeper._evidence.slice.steps import Cut, Step, cut
+from gatekeeper._evidence.slice.steps import Cut, RunStep, cut
 from gatekeeper._model.events import NOT_RECORDED, Message, SessionEvent, ToolCall, ToolResult, Turn
 from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._model.verdict import Provenance, Verdict
@@ -19,7 +19,7 @@ class InferredRun:
     """A step is a message, or a call with its result. A fact is a value, named `PARAMETER@STEP` to keep it private."""
 
     def __init__(self, events: Iterable[SessionEvent]) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[RunStep] = []
         self.step_of_call: dict[int, int] = {}
         self.step_of_event: list[int | None] = []
         self.values: dict[str, Any] = {}
@@ -31,7 +31,7 @@ class InferredRun:
         self._seen_before: dict[int, int] = {}
         self._held_back: list[int] = []
         self._turn: int | str | None = None
-        self._reply: Step | None = None
+        self._reply: RunStep | None = None
         self._unspent: int | None = None
         for event in events:
             self.step_of_event.append(self._add(event))
@@ -50,7 +50,7 @@ class InferredRun:
             return self._add_call(event)
         if isinstance(event, Message):
             self._end_turn()
-            step = Step(f"{event.role} message", "message", observed=event.text)
+            step = RunStep(f"{event.role} message", "message", observed=event.text)
             self._seen.append(self._append(step, by_model=event.role == "assistant"))
             return len(self.steps)
         if paired := self._pairer.follow(event):
@@ -64,7 +64,7 @@ class InferredRun:
         if call.turn is None or call.turn != self._turn:
             self._end_turn()
         self._turn, index = call.turn, len(self.step_of_call) + 1
-        step = Step(call.tool, "call", tool=call.tool, arguments=parse_arguments(call.arguments), call=index)
+        step = RunStep(call.tool, "call", tool=call.tool, arguments=parse_arguments(call.arguments), call=index)
         number = self.step_of_call[index] = self._append(step, by_model=True)
         self._seen_before[number] = len(self._seen)
         self._pairer.add(call, (number, call))
@@ -84,7 +84,7 @@ class InferredRun:
         self._seen += self._held_back
         self._held_back.clear()
 
-    def _append(self, step: Step, *, by_model: bool) -> int:
+    def _append(self, step: RunStep, *, by_model: bool) -> int:
         self.steps.append(step)
         self._reply = (self._reply or step) if by_model else None
         if by_model:

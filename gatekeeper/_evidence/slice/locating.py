@@ -11,7 +11,7 @@ from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent, ToolCall
 from gatekeeper._model.verdict import STOPPING, Verdict
 from gatekeeper._replay.rows import parse_ref
-from gatekeeper._replay.run import AssumeAsk, Run
+from gatekeeper._replay.walk import AssumeAsk, CaptureWalk
 
 _MOST_SESSIONS_OFFERED = 1000
 
@@ -48,7 +48,7 @@ def locate(
 def verdicts_of(events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) -> dict[int, Verdict]:
     """For each call of one session, the verdict that stops it, its edit or its result; or else the call's own."""
     verdicts: dict[int, Verdict] = {}
-    for decision in Run(events, [policy], assume_ask):
+    for decision in CaptureWalk(events, [policy], assume_ask):
         (verdict,), earlier = decision.verdicts, verdicts.get(decision.number)
         if verdict and (earlier is None or (earlier.action not in STOPPING and verdict.action in STOPPING)):
             verdicts[decision.number] = verdict
@@ -57,7 +57,9 @@ def verdicts_of(events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) 
 
 def _first_stopped_or_failed(events: Iterable[Event], policy: Policy | None, assume_ask: AssumeAsk) -> Target | None:
     failures = _Failures()
-    for decision in Run(failures.watch(events), [policy or Policy(name="no gates")], assume_ask, skip_allowed=True):
+    for decision in CaptureWalk(
+        failures.watch(events), [policy or Policy(name="no gates")], assume_ask, skip_allowed=True
+    ):
         if (verdict := decision.verdicts[0]) and verdict.action in STOPPING:
             return Target(decision.track.id, decision.number, "stopped")
     return failures.first and failures.first[1]

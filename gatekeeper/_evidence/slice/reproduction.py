@@ -19,7 +19,7 @@ from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionEnd, SessionEvent, SessionInfo, ToolCall, Unreadable
 from gatekeeper._model.native import HEADER
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._replay.run import AssumeAsk
+from gatekeeper._replay.walk import AssumeAsk
 
 # Each try at leaving steps out costs a replay.
 _MOST_TRIES = 64

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from gatekeeper._evidence.slice.inference import InferredRun
-from gatekeeper._evidence.slice.steps import Cut, Step
+from gatekeeper._evidence.slice.steps import Cut, RunStep
 from gatekeeper._model.events import Event, SessionEvent, Unreadable, Unsupported
 from gatekeeper._replay.comparison import Comparison, Divergence
 
@@ -12,7 +12,7 @@ from gatekeeper._replay.comparison import Comparison, Divergence
 class SteppedSession(NamedTuple):
     """A session's steps, cut at the row `first`."""
 
-    steps: list[Step]
+    steps: list[RunStep]
     step_of_call: dict[int, int]
     cut: Cut
     first: Divergence

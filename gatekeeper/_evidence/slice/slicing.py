@@ -12,20 +12,20 @@ from gatekeeper._evidence.slice.declared_trace import DeclaredTrace, parse_trace
 from gatekeeper._evidence.slice.inference import InferredRun
 from gatekeeper._evidence.slice.locating import locate, verdicts_of
 from gatekeeper._evidence.slice.reproduction import CapturedSource, Reproduction, smaller_capture, smaller_trace
-from gatekeeper._evidence.slice.steps import Cut, Step, cut
+from gatekeeper._evidence.slice.steps import Cut, RunStep, cut
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionInfo
 from gatekeeper._model.sameness import value_key
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.envelope import policy_envelope
-from gatekeeper._replay.run import AssumeAsk
+from gatekeeper._replay.walk import AssumeAsk
 
 
 @dataclass
 class FailureSlice(Cut):
     """A run's steps, cut at its divergence. Steps count from 1."""
 
-    steps: list[Step]
+    steps: list[RunStep]
     basis: Literal["failed", "mismatch", "blamed", "chosen", "stopped"] | None = None
     """Why that step is the divergence."""
     inferred: bool = False

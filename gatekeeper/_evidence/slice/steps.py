@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 @dataclass(slots=True)
-class Step:
+class RunStep:
     """One step of a run. Steps count from 1. A value of None was not recorded."""
 
     title: str = ""
@@ -32,7 +32,7 @@ class Step:
         return self.observed is not None or self.observed_null
 
 
-class Use(NamedTuple):
+class FactUse(NamedTuple):
     """A fact that a step uses."""
 
     fact: str
@@ -49,7 +49,7 @@ class Cut:
     path: list[int]
     """Ascending, without the divergence."""
     context: list[str]
-    uses: list[list[Use]]
+    uses: list[list[FactUse]]
     """For each step of the run."""
     relied_on: list[int]
     """The steps that the verdict on the divergence rests on. They are on the path."""
@@ -68,7 +68,7 @@ class Cut:
 
 
 def cut(
-    steps: Sequence[Step], divergence: int | None, relied_on: Iterable[int] = (), disputed: Collection[str] = ()
+    steps: Sequence[RunStep], divergence: int | None, relied_on: Iterable[int] = (), disputed: Collection[str] = ()
 ) -> Cut:
     """Walk back from `divergence`. The `disputed` facts are followed however often they are used."""
     users = Counter(fact for step in steps for fact in set(step.uses))
@@ -77,7 +77,7 @@ def cut(
     origins: dict[str, int] = {}
     uses = []
     for number, step in enumerate(steps, 1):
-        uses.append([Use(fact, origins.get(fact), fact in context) for fact in dict.fromkeys(step.uses)])
+        uses.append([FactUse(fact, origins.get(fact), fact in context) for fact in dict.fromkeys(step.uses)])
         for fact in step.produces:
             origins.setdefault(fact, number)
     earlier = sorted({number for number in relied_on if number < (divergence or 0)})

@@ -12,7 +12,7 @@ from gatekeeper._hosts.hook.dialects import DIALECTS, HookDialect, Output
 from gatekeeper._hosts.hook.folders import state_folder
 from gatekeeper._hosts.hook.options import Options
 from gatekeeper._hosts.hook.sqlite_store import SqliteStore, session_file
-from gatekeeper._hosts.hook.waiting import Pairing
+from gatekeeper._hosts.hook.waiting import WaitingCalls
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
@@ -34,7 +34,7 @@ _OTHER_EVENTS = (
 _SHARE_FOR_WAITING = 0.75
 
 
-class Reply(NamedTuple):
+class HookReply(NamedTuple):
     """`output` is for standard output. A `failure` blocks."""
 
     output: Output | None = None
@@ -42,12 +42,12 @@ class Reply(NamedTuple):
     warning: str | None = None
 
 
-def handle(options: Options, sent: bytes) -> Reply:
+def handle(options: Options, sent: bytes) -> HookReply:
     """Raises `GatekeeperError` or `OSError` if the event cannot be judged."""
     dialect, event = DIALECTS[options.host], _event(sent)
     name = _text(event, "hook_event_name")
     if name in _OTHER_EVENTS:
-        return Reply()
+        return HookReply()
     if name not in dialect.host.events:
         raise GatekeeperError(f"the event is not one of {', '.join(dialect.host.events)}", hint="check --host")
     session_id, state = _text(event, "session_id"), state_folder(options.state)
@@ -68,7 +68,7 @@ def handle(options: Options, sent: bytes) -> Reply:
     return reply._replace(warning=" Also, ".join(filter(None, (reply.warning, warning))) or None)
 
 
-def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
     call = _call(event)
     decision = session.check(call)
     if decision.action == "ask" and not dialect.host.can_ask:
@@ -77,22 +77,22 @@ def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, s
         decision = session.withdraw(decision, "this agent cannot remove an argument, so send the call without it")
     if decision.action == "block":
         return _blocked(decision, dialect.deny(decision.refusal))
-    Pairing(store.state("hook/waiting"), call.tool, call.id).expect(decision)
+    WaitingCalls(store.state("hook/waiting"), call.tool, call.id).expect(decision)
     if decision.action == "ask":
-        return Reply(dialect.ask(decision.refusal, decision.arguments if decision.verdict.changed else None))
-    return Reply(dialect.rewrite(decision.arguments) if decision.action == "mutate" else None)
+        return HookReply(dialect.ask(decision.refusal, decision.arguments if decision.verdict.changed else None))
+    return HookReply(dialect.rewrite(decision.arguments) if decision.action == "mutate" else None)
 
 
-def _after(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+def _after(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
     has_input = isinstance(event.get("tool_input"), (dict, str)) and bool(event["tool_input"])
     call = _call(event) if has_input else ToolCall(_text(event, "tool_name"), id=_call_id(event))
     # Without the host's id, other arguments may just as well be another call's.
     is_certain, warning = has_input and call.id is not None, None
-    call.id, asked, edited = Pairing(store.state("hook/waiting"), call.tool, call.id).take(event.get("tool_input"))
+    call.id, asked, edited = WaitingCalls(store.state("hook/waiting"), call.tool, call.id).take(event.get("tool_input"))
     if edited and is_certain:
         rejudged, warning = session.ran_instead(call, asked=asked)
         if rejudged.failed:
-            return Reply(failure=rejudged.verdict.reason)
+            return HookReply(failure=rejudged.verdict.reason)
         call, asked = rejudged.call, False
     failure = dialect.host.events[event["hook_event_name"]] == "failure"
     result = event.get("error" if failure else "tool_response", NOT_RECORDED)
@@ -101,15 +101,15 @@ def _after(dialect: HookDialect, event: dict[str, Any], session: LiveSession, st
     if decision.action == "block":
         return _blocked(decision, dialect.withhold(event, decision.refusal, objects))._replace(warning=warning)
     output = dialect.replace(event, decision.result, objects) if decision.action == "mutate" else None
-    return Reply(output, warning=warning)
+    return HookReply(output, warning=warning)
 
 
-def _prompt(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> Reply:
+def _prompt(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
     if not isinstance(event.get("prompt"), str):
         raise GatekeeperError("the event has no 'prompt'")
     for author, text in dialect.host.split_prompt(event["prompt"], from_agent=bool(event.get("agent_id"))):
         session.message(Message("user", text, source=author))
-    return Reply()
+    return HookReply()
 
 
 def _note_recording(store: Store, recorder: Recorder | None) -> None:
@@ -126,7 +126,7 @@ _STEPS = {"before": _before, "after": _after, "failure": _after, "prompt": _prom
 
 def _probe(
     dialect: HookDialect, event: dict[str, Any], policy: Policy, store: Store, recorder: Recorder | None
-) -> Reply:
+) -> HookReply:
     if recorder is not None:
         recorder.prepare()
     with store.atomic():
@@ -135,8 +135,8 @@ def _probe(
     return _blocked(decision, dialect.deny(f"{reason} [policy {policy.fingerprint}]"))
 
 
-def _blocked(decision: Decision, output: Output) -> Reply:
-    return Reply(failure=decision.verdict.reason) if decision.failed else Reply(output)
+def _blocked(decision: Decision, output: Output) -> HookReply:
+    return HookReply(failure=decision.verdict.reason) if decision.failed else HookReply(output)
 
 
 def _event(sent: bytes) -> dict[str, Any]:

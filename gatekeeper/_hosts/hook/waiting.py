@@ -11,7 +11,7 @@ from gatekeeper._model.sameness import value_key
 _MOST_WAITING = 256
 
 
-class Pairing:
+class WaitingCalls:
     """Calls are kept under the host's id, or for want of one, under their tool and told apart by their arguments."""
 
     def __init__(self, state: State, tool: str, host_id: str | None) -> None:

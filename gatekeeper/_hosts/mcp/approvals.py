@@ -17,7 +17,7 @@ _APPROVE = {"type": "boolean", "title": "Approve this call", "default": False}
 _FORM = {"type": "object", "properties": {"approve": _APPROVE}, "required": ["approve"]}
 
 
-class Question(NamedTuple):
+class OpenQuestion(NamedTuple):
     """An ask that waits. `held` is its request, which has been answered already if the revision is stateless."""
 
     token: str
@@ -59,7 +59,7 @@ class Approvals:
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
-        self._open: dict[str, Question] = {}
+        self._open: dict[str, OpenQuestion] = {}
         self._own_ids = f"{_PREFIX}{token_urlsafe(9)}-"
         self.declared: Any = None
         """The capabilities in the client's `initialize`."""
@@ -69,9 +69,9 @@ class Approvals:
         modes = mapping(declared).get("elicitation")
         return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
 
-    def open(self, decision: Decision, request: Json) -> Question:
+    def open(self, decision: Decision, request: Json) -> OpenQuestion:
         token = self._own_ids + token_urlsafe(32)
-        question = self._open[token] = Question(token, decision, request, monotonic() + self._seconds)
+        question = self._open[token] = OpenQuestion(token, decision, request, monotonic() + self._seconds)
         return question
 
     def is_own(self, token: Any) -> bool:
@@ -82,16 +82,16 @@ class Approvals:
         """Whether a call claims to bring an answer. Another proxy's question, further on, is the server's own."""
         return self.is_own(params.get("requestState")) or _INPUT in mapping(params.get("inputResponses"))
 
-    def take(self, token: Any, *, stateless: bool) -> Question | None:
+    def take(self, token: Any, *, stateless: bool) -> OpenQuestion | None:
         question = self._open.get(token) if isinstance(token, str) else None
         return self._open.pop(token) if question is not None and question.is_stateless == stateless else None
 
-    def take_held(self, request_id: Id) -> Question | None:
+    def take_held(self, request_id: Id) -> OpenQuestion | None:
         """The question for which this request is being kept from the server."""
         held = (each for each in self._open.values() if not each.is_stateless and each.held["id"] == request_id)
         return None if (question := next(held, None)) is None else self._open.pop(question.token)
 
-    def take_due(self, now: float) -> list[Question]:
+    def take_due(self, now: float) -> list[OpenQuestion]:
         due = []
         while (deadline := self.next_deadline()) is not None and deadline <= now:
             due.append(self._open.pop(next(iter(self._open))))

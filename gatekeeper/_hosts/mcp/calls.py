@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gatekeeper._hosts.mcp.approvals import Approvals, Question, answer_in, is_yes
+from gatekeeper._hosts.mcp.approvals import Approvals, OpenQuestion, answer_in, is_yes
 from gatekeeper._hosts.mcp.later import PausedCalls, Tasks
-from gatekeeper._hosts.mcp.results import Answer
+from gatekeeper._hosts.mcp.results import ToolAnswer
 from gatekeeper._hosts.mcp.tools import Tools
 from gatekeeper._hosts.mcp.wire import Id, Json, encode, mapping, refusal, response
 from gatekeeper._live.decision import Decision
@@ -28,7 +28,7 @@ class Outlets(NamedTuple):
 
 
 @dataclass
-class Request:
+class ClientRequest:
     """A request of the client's that has no answer yet."""
 
     method: str
@@ -40,7 +40,7 @@ class Request:
     cancelled: bool = False
 
 
-class Calls:
+class ProxiedCalls:
     """Keeps its requests in `in_flight`, beside all the others."""
 
     def __init__(
@@ -49,7 +49,7 @@ class Calls:
         tools: Tools,
         tasks: Tasks,
         approvals: Approvals,
-        in_flight: dict[Id, Request],
+        in_flight: dict[Id, ClientRequest],
         send: Outlets,
     ) -> None:
         self._session = session
@@ -85,7 +85,7 @@ class Calls:
             if self._tasks.start(decision, result):
                 gated = self._tasks.gate_state(result)
                 return message if gated is result else message | {"result": gated}
-        answer = Answer(message)
+        answer = ToolAnswer(message)
         shown = self._noted(self._session.finish(decision.call, answer.seen, error=answer.failed))
         return answer.decided(shown, self._tools)
 
@@ -96,7 +96,7 @@ class Calls:
             approved = message.get("error") is None and is_yes(message.get("result"))
             self._carry_out(self._session.answer(question.decision, approved, why=why), question.held)
 
-    def give_up(self, question: Question, why: str, *, cancelled: bool = False) -> None:
+    def give_up(self, question: OpenQuestion, why: str, *, cancelled: bool = False) -> None:
         """Release the charge of an ask that will get no answer."""
         decision = self._session.withdraw(question.decision, why)
         if not question.is_stateless:
@@ -127,12 +127,12 @@ class Calls:
         if decision.action == "ask":
             question = self._approvals.open(decision, message)
             if not question.is_stateless:
-                self._in_flight[message["id"]] = Request(message["method"], held=True)
+                self._in_flight[message["id"]] = ClientRequest(message["method"], held=True)
             self._send.client(encode(question.message()))
         elif decision.proceeds:
             if decision.action == "mutate":
                 message, line = message | {"params": message["params"] | {"arguments": decision.arguments}}, None
-            self._in_flight[message["id"]] = Request(message["method"], decision=decision)
+            self._in_flight[message["id"]] = ClientRequest(message["method"], decision=decision)
             self._send.server(line or encode(message))
         else:
             self._refuse(message, self._noted(decision).refusal)

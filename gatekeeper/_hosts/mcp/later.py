@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper._engine.plan import Plans
-from gatekeeper._hosts.mcp.results import Answer
+from gatekeeper._hosts.mcp.results import ToolAnswer
 from gatekeeper._hosts.mcp.tools import Tools
 from gatekeeper._hosts.mcp.wire import Json, digest, mapping
 from gatekeeper._live.decision import Decision
@@ -63,7 +63,7 @@ class Tasks:
 
     def gate(self, task_id: Any, holder: Json) -> Json:
         """What the client gets of a message or a task that holds a result or an error."""
-        answer = Answer(holder)
+        answer = ToolAnswer(holder)
         task = self._tasks.get(task_id) if isinstance(task_id, str) else None
         judged = digest(answer.seen, answer.failed)
         if task is None or task.judged not in (None, judged):

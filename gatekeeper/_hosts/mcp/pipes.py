@@ -7,7 +7,7 @@ from contextlib import suppress
 from threading import Condition, Thread
 from typing import IO
 
-from gatekeeper._hosts.mcp.wire import EDGE_BYTES, MOST_LINE_BYTES, Line
+from gatekeeper._hosts.mcp.wire import EDGE_BYTES, MOST_LINE_BYTES, WireLine
 
 _STEP_BYTES = 2**16
 _MOST_WAITING_BYTES = 2 * MOST_LINE_BYTES
@@ -17,17 +17,17 @@ def in_background(work: Callable[[], object]) -> None:
     Thread(target=work, name="gatekeeper-mcp", daemon=True).start()
 
 
-def lines_of(stream: IO[bytes]) -> Iterator[Line]:
+def lines_of(stream: IO[bytes]) -> Iterator[WireLine]:
     """Each line with its line end, until the stream ends or breaks."""
     with suppress(OSError):
         while data := stream.readline(MOST_LINE_BYTES + 1):
             if data.endswith(b"\n") or len(data) <= MOST_LINE_BYTES:
-                yield Line(data if data.endswith(b"\n") else data + b"\n")
+                yield WireLine(data if data.endswith(b"\n") else data + b"\n")
                 continue
             head, data = data[:EDGE_BYTES], data[-EDGE_BYTES:]
             while not data.endswith(b"\n") and (more := stream.readline(_STEP_BYTES)):
                 data = (data + more)[-EDGE_BYTES:]
-            yield Line(head + data, whole=False)
+            yield WireLine(head + data, whole=False)
 
 
 class Writer:

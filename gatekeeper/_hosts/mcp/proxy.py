@@ -15,7 +15,7 @@ from typing import IO
 from gatekeeper._hosts.mcp.calls import Outlets
 from gatekeeper._hosts.mcp.pipes import Writer, in_background, lines_of
 from gatekeeper._hosts.mcp.relay import Relay
-from gatekeeper._hosts.mcp.wire import Line
+from gatekeeper._hosts.mcp.wire import WireLine
 from gatekeeper._live.enforcer import Enforcer
 from gatekeeper._model.errors import GatekeeperError
 
@@ -46,7 +46,7 @@ def run_proxy(
         server = _start(command)
         stack.callback(_signal_group, server, signal.SIGKILL)
         relay = partial(Relay, enforcer, ask_seconds=ask_seconds, hide_blocked=hide_blocked)
-        code = _Connection(server, events, signals, relay, warn).run()
+        code = _ServerLink(server, events, signals, relay, warn).run()
         try:
             enforcer.end()
         except GatekeeperError as failure:
@@ -68,7 +68,7 @@ def _signal_group(server: "Popen[bytes]", number: int) -> None:
         os.killpg(server.pid, number)
 
 
-class _Connection:
+class _ServerLink:
     """Other threads only read, write and wait. All that they find is put in `events`, and done by `run`."""
 
     def __init__(
@@ -115,10 +115,12 @@ class _Connection:
             self._kill_at = inf
             _signal_group(self._server, signal.SIGKILL)
 
-    def _read(self, stream: IO[bytes], take: Callable[[Line], None], onward: Writer, ended: Callable[[], None]) -> None:
+    def _read(
+        self, stream: IO[bytes], take: Callable[[WireLine], None], onward: Writer, ended: Callable[[], None]
+    ) -> None:
         ahead = Semaphore(_MOST_LINES_AHEAD)
 
-        def hand_over(line: Line) -> None:
+        def hand_over(line: WireLine) -> None:
             take(line)
             ahead.release()
 
@@ -138,13 +140,13 @@ class _Connection:
         pipe.close()
         self._events.put(self._hang_up)
 
-    def _from_client(self, line: Line) -> None:
+    def _from_client(self, line: WireLine) -> None:
         if self._hung_up:
             self._relay.turn_away(line)
         else:
             self._relay.from_client(line)
 
-    def _from_server(self, line: Line) -> None:
+    def _from_server(self, line: WireLine) -> None:
         self._relay.from_server(line)
         if self._hung_up and not self._relay.is_waiting:
             self._terminate_within(_SECONDS_TO_EXIT)

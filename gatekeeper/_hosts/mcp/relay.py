@@ -8,10 +8,10 @@ from typing import Any
 from gatekeeper._engine.policy import compiled_of
 from gatekeeper._hosts.mcp import wire
 from gatekeeper._hosts.mcp.approvals import Approvals
-from gatekeeper._hosts.mcp.calls import Calls, Outlets, Request
+from gatekeeper._hosts.mcp.calls import ClientRequest, Outlets, ProxiedCalls
 from gatekeeper._hosts.mcp.later import Tasks
 from gatekeeper._hosts.mcp.tools import Tools
-from gatekeeper._hosts.mcp.wire import Id, Json, Line, Refused, encode, error_response, id_of, mapping
+from gatekeeper._hosts.mcp.wire import Id, Json, Refused, WireLine, encode, error_response, id_of, mapping
 from gatekeeper._live.enforcer import Enforcer
 
 _CALL = "tools/call"
@@ -24,11 +24,11 @@ class Relay:
     def __init__(self, enforcer: Enforcer, send: Outlets, *, ask_seconds: float, hide_blocked: bool) -> None:
         session, plans = enforcer.session(), compiled_of(enforcer.policy).enforced
         self._send = send
-        self._in_flight: dict[Id, Request] = {}
+        self._in_flight: dict[Id, ClientRequest] = {}
         self._tools = Tools(plans, hide_blocked=hide_blocked)
         self._tasks = Tasks(session, plans, self._tools)
         self._approvals = Approvals(ask_seconds)
-        self._calls = Calls(session, self._tools, self._tasks, self._approvals, self._in_flight, send)
+        self._calls = ProxiedCalls(session, self._tools, self._tasks, self._approvals, self._in_flight, send)
 
     @property
     def is_waiting(self) -> bool:
@@ -54,7 +54,7 @@ class Relay:
         for id in list(self._in_flight):
             self._fail(id, "the server ended before it answered")
 
-    def from_client(self, line: Line) -> None:
+    def from_client(self, line: WireLine) -> None:
         self.expire()
         value = None
         try:
@@ -65,14 +65,14 @@ class Relay:
         except Exception as failure:
             self._refuse_client(_as_refusal(failure), line, value)
 
-    def turn_away(self, line: Line) -> None:
+    def turn_away(self, line: WireLine) -> None:
         """Take a line from the client when nothing can reach the server any more."""
         with suppress(Refused):
             message = wire.envelope(wire.parse(line).value)
             if "method" in message and (id := id_of(message)) is not None and id not in self._in_flight:
                 self._send.client(encode(error_response(id, wire.INTERNAL_ERROR, "Gatekeeper: the server has ended.")))
 
-    def from_server(self, line: Line) -> None:
+    def from_server(self, line: WireLine) -> None:
         try:
             if line.whole and line.data.isspace():
                 return None
@@ -108,7 +108,7 @@ class Relay:
         elif method == "notifications/cancelled" and self._cancel_held(id_of(params, "requestId")):
             return None
         if id is not None:
-            self._in_flight[id] = Request(method, params.get("taskId"))
+            self._in_flight[id] = ClientRequest(method, params.get("taskId"))
         return self._send.server(line)
 
     def _cancel_held(self, id: Id | None) -> bool:
@@ -159,7 +159,7 @@ class Relay:
         alike = [id] if id in self._in_flight else [each for each in self._in_flight if str(each) == str(id)]
         return next((each for each in alike if not self._in_flight[each].held), None)
 
-    def _refuse_client(self, refused: Refused, line: Line, value: Any) -> None:
+    def _refuse_client(self, refused: Refused, line: WireLine, value: Any) -> None:
         self._send.warn(f"refused a line from the client: {refused}")
 
         def error(id: Id | None) -> Json:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from gatekeeper._hosts.mcp.tools import Tools
-from gatekeeper._hosts.mcp.wire import INTERNAL_ERROR, Json, Line, Refused, mapping, parse, refusal
+from gatekeeper._hosts.mcp.wire import INTERNAL_ERROR, Json, Refused, WireLine, mapping, parse, refusal
 from gatekeeper._live.decision import Decision
 from gatekeeper._model.sameness import same_value
 
@@ -24,7 +24,7 @@ _MIRRORS: tuple[Callable[[Any], Any], ...] = (
 )
 
 
-class Answer:
+class ToolAnswer:
     """The `result` or `error` of a message or of a task. `seen` is what the gates judge.
 
     That is the tool's own output where possible, so that a policy reads it as it does on every other path.
@@ -174,7 +174,7 @@ def _decoded(text: Any) -> Any:
     """The value that this is the JSON of, or else itself. A repeated key would hide a part of the text."""
     if isinstance(text, str):
         with suppress(Refused):
-            value, doubt = parse(Line(text.encode(errors="surrogatepass")))
+            value, doubt = parse(WireLine(text.encode(errors="surrogatepass")))
             return text if doubt else value
     return text
 

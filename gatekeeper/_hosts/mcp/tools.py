@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from gatekeeper._engine.context import NO_HISTORY
-from gatekeeper._engine.pipeline import decide
-from gatekeeper._engine.plan import Pipeline, Plans
+from gatekeeper._engine.plan import Plans
+from gatekeeper._engine.sessionless import judge_by
 from gatekeeper._hosts.mcp.wire import Json, folded, mapping, misspelt
 from gatekeeper._model.events import ToolCall
 
@@ -65,7 +64,7 @@ class Tools:
             reads_nothing = gate.gate.reads is not None and not gate.gate.reads
             if reads_nothing and not (gate.readers or gate.has_conditions or gate.can_rewrite):
                 by_name.append(gate)
-        verdict = decide(Pipeline(tool, by_name, "call", False, None), ToolCall(tool, {}), NO_HISTORY, True)
+        verdict = judge_by(by_name, ToolCall(tool, {}))
         return verdict.action == "block" and not verdict.error
 
 

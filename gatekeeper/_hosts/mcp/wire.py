@@ -32,7 +32,7 @@ class Refused(Exception):
         self.code = code
 
 
-class Line(NamedTuple):
+class WireLine(NamedTuple):
     """A line as it came. Of one that is too long, only the two ends are kept."""
 
     data: bytes
@@ -50,7 +50,7 @@ class _Repeating(dict[str, Any]):
     """An object that was written with some key twice."""
 
 
-def parse(line: Line) -> Parsed:
+def parse(line: WireLine) -> Parsed:
     """Raises `Refused`."""
     if not line.whole:
         raise Refused(f"the line is longer than {MOST_LINE_BYTES // 2**20} MiB")
@@ -119,13 +119,13 @@ def id_of(message: Json, key: str = "id") -> Id | None:
     return found if type(found) in (str, int) or (type(found) is float and isfinite(found)) else None
 
 
-def id_at_edge(line: Line) -> Id | None:
+def id_at_edge(line: WireLine) -> Id | None:
     """The id in a line that cannot be parsed, if it stands where SDKs put it. Without it, someone waits for ever."""
     found = re.match(_LEADING_ID, line.data[:EDGE_BYTES]) or re.search(_TRAILING_ID, line.data[-EDGE_BYTES:])
     return None if found is None else id_of({"id": json.loads(found[1])})
 
 
-def names_method(line: Line) -> bool:
+def names_method(line: WireLine) -> bool:
     """Whether a line that cannot be parsed looks like a request, and not like a response."""
     found = re.search(rb'"(method|params|result|error)"\s*:', line.data[:EDGE_BYTES])
     return found is not None and found[1] in (b"method", b"params")

@@ -17,7 +17,7 @@ from gatekeeper._engine.policy import Policy, compiled_of, policy_from_spec
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._policy.gate_types import installed_gates
 from gatekeeper._policy.spec import PolicySpec
-from gatekeeper._replay.diverging import Question
+from gatekeeper._replay.diverging import ReplayQuestion
 from gatekeeper._replay.parallel.findings import Findings, examine
 from gatekeeper._replay.parallel.partitions import Partition
 
@@ -70,7 +70,7 @@ class _Cluster:
 
 
 @contextmanager
-def cluster(question: Question, capture: Capture, address: str, jobs: int | None) -> Iterator[_Cluster]:
+def cluster(question: ReplayQuestion, capture: Capture, address: str, jobs: int | None) -> Iterator[_Cluster]:
     """Closing the client cancels whatever is still running."""
     try:
         from distributed import Client
@@ -102,7 +102,7 @@ def _plugins() -> dict[str, str]:
     return gates | {each.plugin: each.version for each in installed_formats().values()}
 
 
-def _rebuild(order: _Order) -> Question:
+def _rebuild(order: _Order) -> ReplayQuestion:
     here = _plugins()
     for plugin in sorted(here.keys() | order.plugins.keys()):
         found, wanted = here.get(plugin, "absent"), order.plugins.get(plugin, "absent")
@@ -111,7 +111,7 @@ def _rebuild(order: _Order) -> Question:
             raise GatekeeperError(problem, hint="install the same versions on every worker")
     baseline, candidate = (side and _policy(*side) for side in order.policies)
     assert candidate is not None
-    return Question(baseline, candidate, *order.question)
+    return ReplayQuestion(baseline, candidate, *order.question)
 
 
 def _policy(plain: dict[str, Any], fingerprint: str) -> Policy:

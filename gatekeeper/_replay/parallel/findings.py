@@ -9,11 +9,11 @@ from gatekeeper._capture.inputs import Input
 from gatekeeper._capture.reading import Reading
 from gatekeeper._model.events import Event, Gap, ToolCall, Unreadable, Unsupported
 from gatekeeper._replay.comparison import Divergence
-from gatekeeper._replay.diverging import Question, divergences
+from gatekeeper._replay.diverging import ReplayQuestion, divergences
 from gatekeeper._replay.parallel.partitions import Partition
 from gatekeeper._replay.row_files import park
 from gatekeeper._replay.track import Track
-from gatekeeper._replay.unmatched import Sightings
+from gatekeeper._replay.unmatched import SeenInCalls
 
 
 class PlacedRow(NamedTuple):
@@ -30,7 +30,7 @@ class Findings:
 
     tracks: list[Track]
     losses: Reading
-    seen: Sightings
+    seen: SeenInCalls
     inputs: dict[int, Input]
     """As reading left them, with their formats."""
     inputs_of: dict[str, list[int]]
@@ -39,7 +39,7 @@ class Findings:
     """In its last input or its span."""
 
 
-def examine(question: Question, capture: Capture, partition: Partition, rows: IO[bytes]) -> Findings:
+def examine(question: ReplayQuestion, capture: Capture, partition: Partition, rows: IO[bytes]) -> Findings:
     """Parks the fields of a `PlacedRow` in `rows` for each divergence, with its index counted within the part."""
     run, numbered = question.start(), _Numbered(partition)
     memories: Memories = {}

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
+from gatekeeper._capture.byte_ranges import ByteRange
 from gatekeeper._capture.capture import Capture
-from gatekeeper._capture.spans import Span
 
 # More parts than workers, so that none is left with the last long one. A part's sessions are held whole in its result.
 _PARTS_PER_WORKER = 16
@@ -16,7 +16,7 @@ class Partition(NamedTuple):
     """Whole inputs, by their number, or a span of one. It may be narrowed to a shard, or to named sessions."""
 
     inputs: Sequence[int]
-    span: Span | None = None
+    span: ByteRange | None = None
     shard: tuple[int, int] | None = None
     """Which of how many."""
     sessions: frozenset[str] | None = None
@@ -63,7 +63,7 @@ def _in_order(capture: Capture, sizes: list[int], target: int, *, may_cut: bool)
             yield Partition(batch)
             batch, batch_size = [], 0
         if cut:
-            yield from (Partition([number], Span(start, start + target)) for start in range(0, size, target))
+            yield from (Partition([number], ByteRange(start, start + target)) for start in range(0, size, target))
         else:
             batch.append(number)
             batch_size += size

@@ -12,15 +12,15 @@ from threading import Thread
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._replay.diverging import Question
+from gatekeeper._replay.diverging import ReplayQuestion
 from gatekeeper._replay.parallel.findings import Findings, examine
 from gatekeeper._replay.parallel.partitions import Partition
 
 # In a worker: what every one of its tasks is about.
-_job: tuple[Question, Capture]
+_job: tuple[ReplayQuestion, Capture]
 
 
-class _Pool:
+class _ProcessWorkers:
     def __init__(self, pool: ProcessPoolExecutor, count: int) -> None:
         self._pool = pool
         self.count = count
@@ -32,14 +32,14 @@ class _Pool:
 
 
 @contextmanager
-def processes(question: Question, capture: Capture, jobs: int) -> Iterator[_Pool]:
+def processes(question: ReplayQuestion, capture: Capture, jobs: int) -> Iterator[_ProcessWorkers]:
     """However the block is left, no worker outlives it."""
     # A fork has the policies compiled already. Only on Linux is it safe.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(jobs, context, _start, (question, capture)) as pool:
         try:
-            yield _Pool(pool, jobs)
+            yield _ProcessWorkers(pool, jobs)
         except BrokenExecutor:
             raise GatekeeperError("a worker process died", hint="if memory ran out, try fewer --jobs") from None
         except BaseException:
@@ -60,7 +60,7 @@ def _signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start(question: Question, capture: Capture) -> None:
+def _start(question: ReplayQuestion, capture: Capture) -> None:
     global _job
     _job = question, capture
     # Ctrl-C reaches every process of the terminal, and the parent alone deals with it.

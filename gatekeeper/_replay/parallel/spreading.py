@@ -17,12 +17,12 @@ from gatekeeper._capture.recognition import find_format
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._replay.comparison import Divergence
-from gatekeeper._replay.diverging import Question
+from gatekeeper._replay.diverging import ReplayQuestion
 from gatekeeper._replay.parallel.findings import Findings, PlacedRow
 from gatekeeper._replay.parallel.partitions import Partition, first_round, second_round
 from gatekeeper._replay.row_files import fetch
-from gatekeeper._replay.run import APPROVALS, Run
 from gatekeeper._replay.track import Track
+from gatekeeper._replay.walk import APPROVALS, CaptureWalk
 
 # Below this, starting workers costs about what they save.
 _LARGE_BYTES = 16 * 2**20
@@ -40,7 +40,7 @@ class Workers(Protocol):
 
 
 def spread(
-    question: Question, events: Iterable[Event], run: Run, jobs: int | None, scheduler: str | None
+    question: ReplayQuestion, events: Iterable[Event], run: CaptureWalk, jobs: int | None, scheduler: str | None
 ) -> Iterator[Divergence] | None:
     """The rows in order, or None if one process should do the job. `run` gets what it would have counted itself."""
     if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
@@ -69,7 +69,7 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _rows(capture: Capture, run: Run, hired: AbstractContextManager[Workers]) -> Iterator[Divergence]:
+def _rows(capture: Capture, run: CaptureWalk, hired: AbstractContextManager[Workers]) -> Iterator[Divergence]:
     with TemporaryDirectory(prefix="gatekeeper-") as folder:
         join = _Join(capture, run, Path(folder))
         with hired as workers:
@@ -78,7 +78,7 @@ def _rows(capture: Capture, run: Run, hired: AbstractContextManager[Workers]) ->
         yield from join.remaining_rows()
 
 
-class _Part(NamedTuple):
+class _PartFile(NamedTuple):
     file: Path
     calls_before: dict[str, int]
     """For the sessions that began in an earlier part."""
@@ -87,13 +87,13 @@ class _Part(NamedTuple):
 
 
 class _Join:
-    def __init__(self, capture: Capture, run: Run, folder: Path) -> None:
+    def __init__(self, capture: Capture, run: CaptureWalk, folder: Path) -> None:
         self._capture = capture
         self._run = run
         self._folder = folder
-        self._held: list[_Part] = []
+        self._held: list[_PartFile] = []
         """Parts in order, from the first whose rows may be wrong."""
-        self._overlapping: list[_Part] = []
+        self._overlapping: list[_PartFile] = []
         self._first_inputs: dict[str, Sequence[int]] = {}
         self._split: dict[str, set[int]] = {}
         """The inputs of each session that is in several parts."""
@@ -110,7 +110,7 @@ class _Join:
             self._run.finder.seen.add(findings.seen)
             for number, source in findings.inputs.items():
                 self._capture.adopt(number, source, partition.span, partition.shard[1] if partition.shard else 1)
-            part = _Part(file, self._add_tracks(partition, findings), (partition.inputs[0], events_before))
+            part = _PartFile(file, self._add_tracks(partition, findings), (partition.inputs[0], events_before))
             events_before += findings.events
             if partition.shard is not None:
                 self._overlapping.append(part)
@@ -125,7 +125,7 @@ class _Join:
         files = self._files("second", partitions)
         for file, findings in zip(files, workers.examine(partitions, files), strict=True):
             self._run.tracks.update((track.id, track) for track in findings.tracks)
-            self._overlapping.append(_Part(file, {}))
+            self._overlapping.append(_PartFile(file, {}))
 
     def remaining_rows(self) -> Iterator[Divergence]:
         kept = (each for part in self._held for each in _placed(part) if each.row.session not in self._tangled)
@@ -158,7 +158,7 @@ class _Join:
         return self._run.keeps_history or APPROVALS in (track.counts or ()) or not read_alone
 
 
-def _placed(part: _Part) -> Iterator[PlacedRow]:
+def _placed(part: _PartFile) -> Iterator[PlacedRow]:
     with part.file.open("rb") as file:
         for number, position, row in fetch(file):
             row.index += part.calls_before.get(row.session, 0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType
 
-from gatekeeper._authoring.lint.findings import Finding
+from gatekeeper._authoring.lint.findings import LintFinding
 from gatekeeper._authoring.lint.linting import LintReport
 from gatekeeper._model.hosts import HOSTS
 from gatekeeper._report.text import Unwrapped, count, indented, line
@@ -30,7 +30,7 @@ def lint_text(report: LintReport) -> Iterator[RenderableType]:
         yield from _finding(finding)
 
 
-def _finding(finding: Finding) -> Iterator[RenderableType]:
+def _finding(finding: LintFinding) -> Iterator[RenderableType]:
     place = ":".join(str(part) for part in (finding.file, finding.line) if part is not None)
     # Editors and CI logs make a link of the place, if it is on one line.
     yield Unwrapped(f"{place}: {finding.level}: {finding.code}".removeprefix(": "))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
-from gatekeeper._evidence.fidelity.classes import Finding
+from gatekeeper._evidence.fidelity.classes import Discrepancy
 from gatekeeper._evidence.fidelity.comparing import PASS_FROM, WARN_FROM, FidelityClass, FidelityReport
 from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table, value
@@ -53,7 +53,7 @@ def _row(each: FidelityClass) -> tuple[object, ...]:
     return (each.name, "red" if each.count else ""), f"{each.count:,}", f"{each.score:.2f}", f"{each.weight:.2f}"
 
 
-def _section(title: str, findings: Sequence[Finding], show_values: bool, limit: int) -> Iterator[RenderableType]:
+def _section(title: str, findings: Sequence[Discrepancy], show_values: bool, limit: int) -> Iterator[RenderableType]:
     if findings:
         yield line()
         yield line((title, "bold"))
@@ -64,7 +64,7 @@ def _section(title: str, findings: Sequence[Finding], show_values: bool, limit: 
         yield indented(line((f"... and {len(findings) - limit:,} more; --limit 0 shows all.", "dim")))
 
 
-def _places(finding: Finding, show_values: bool, most: int | None) -> Iterator[RenderableType]:
+def _places(finding: Discrepancy, show_values: bool, most: int | None) -> Iterator[RenderableType]:
     for side, calls, turns in (
         ("chat   ", finding.chat_calls, finding.chat_turns),
         ("agent  ", finding.agent_calls, finding.agent_turns),

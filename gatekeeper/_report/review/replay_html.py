@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gatekeeper._evidence.slice.session_steps import SessionSteps, SteppedSession
-from gatekeeper._evidence.slice.steps import Step, cut
-from gatekeeper._replay.comparison import Comparison, Divergence, Group
+from gatekeeper._evidence.slice.steps import RunStep, cut
+from gatekeeper._replay.comparison import Comparison, Divergence, RowGroup
 from gatekeeper._report.escaping import escape
-from gatekeeper._report.html_data import Pool, StepperData
+from gatekeeper._report.html_data import RecordPool, StepperData
 from gatekeeper._report.html_page import html_page
 from gatekeeper._report.review.replay_text import caveats, headline
 
@@ -23,7 +23,7 @@ def replay_html(
     *,
     show_values: bool,
     notes: Sequence[str] = (),
-    causes: Mapping[Group, str] | None = None,
+    causes: Mapping[RowGroup, str] | None = None,
 ) -> Iterator[str]:
     """`comparison` holds every row. `notes` go under the answer, and `causes` names the edit behind each group."""
     summary, causes = comparison.summary, causes or {}
@@ -49,9 +49,9 @@ def replay_html(
 
 
 def _data(
-    comparison: Comparison, sessions: SessionSteps, show_values: bool, causes: Mapping[Group, str]
+    comparison: Comparison, sessions: SessionSteps, show_values: bool, causes: Mapping[RowGroup, str]
 ) -> dict[str, Any]:
-    data, outcomes = StepperData(show_values=show_values), Pool()
+    data, outcomes = StepperData(show_values=show_values), RecordPool()
     rows = [*comparison.divergences, *comparison.observed]
     by_session: dict[str, list[Divergence]] = {}
     for row in rows:
@@ -60,7 +60,7 @@ def _data(
     positions = {name: position for position, name in enumerate(stepped)}
 
     def outcome(row: Divergence) -> int:
-        group = Group(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
+        group = RowGroup(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
         return outcomes.add(
             change=row.change,
             tool=row.tool,
@@ -93,6 +93,8 @@ def _mark(first: Divergence) -> str:
 def _from_rows(rows: Sequence[Divergence]) -> SteppedSession:
     """For a capture that could not be read twice, such as a pipe."""
     calls = dict(sorted({row.index: row.call for row in rows}.items()))
-    steps = [Step(call.tool, "call", tool=call.tool, arguments=call.arguments, call=at) for at, call in calls.items()]
+    steps = [
+        RunStep(call.tool, "call", tool=call.tool, arguments=call.arguments, call=at) for at, call in calls.items()
+    ]
     numbers = {index: number for number, index in enumerate(calls, 1)}
     return SteppedSession(steps, numbers, cut(steps, numbers[rows[0].index]), rows[0])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from gatekeeper._replay.comparison import Comparison, Divergence, Group, ReplaySummary
+from gatekeeper._replay.comparison import Comparison, Divergence, ReplaySummary, RowGroup
 from gatekeeper._report.review import review_words as words
 from gatekeeper._report.review.listing import Listing
 from gatekeeper._report.text import Unwrapped, count, indented, line, shortened, styled, table
@@ -121,7 +121,7 @@ def _groups(review: Review) -> Iterator[RenderableType]:
             continue
         yield line(styled(change))
         widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*groups.values(), strict=True)]
-        by_cause: dict[str, list[Group]] = {}
+        by_cause: dict[str, list[RowGroup]] = {}
         for group in groups:
             by_cause.setdefault(words.cause_of(review, group), []).append(group)
         for cause, alike in by_cause.items():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from gatekeeper._replay.comparison import Comparison, Group, LabelGroup
+from gatekeeper._replay.comparison import Comparison, LabelGroup, RowGroup
 from gatekeeper._replay.selection import label_text
 from gatekeeper._report.text import count, shortened
 from gatekeeper._review.reviewing import Review
@@ -41,7 +41,7 @@ def scope(review: Review, quote: Quote = str) -> Iterator[str]:
     yield from (f"A filter selects nothing: {quote(each)}." for each in review.idle_filters)
 
 
-def cause_of(review: Review, group: Group, quote: Quote = str) -> str:
+def cause_of(review: Review, group: RowGroup, quote: Quote = str) -> str:
     return review.causes[group].describe(quote) if group in review.causes else ""
 
 

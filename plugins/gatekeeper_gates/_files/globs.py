@@ -68,7 +68,7 @@ class Globs:
         """
         lowered = tuple(name.lower() for name in path)
         fold = self._ignore_case or is_windows(path)
-        subject = _Subject(lowered if fold else path, around, fold, self._forbid, moved)
+        subject = _GlobTarget(lowered if fold else path, around, fold, self._forbid, moved)
         is_pattern = self._forbid and any(map(has_wildcard, path))
         found: tuple[bool | None, str] = (False, "")
         for glob in self.globs:
@@ -135,7 +135,7 @@ def _is_relative(start: str) -> bool:
     return not start.startswith(("/", "~", ROOT)) and not starts_on_windows(start)
 
 
-class _Subject(NamedTuple):
+class _GlobTarget(NamedTuple):
     path: Location
     around: Surroundings
     fold: bool

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from gatekeeper_gates._escapes import unescape
+
 _CODEX = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 _MOVES = ("rename from ", "rename to ", "copy from ", "copy to ")
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
@@ -54,8 +56,4 @@ def _without_side(path: str) -> str:
 def _unquoted(name: str) -> str:
     """Git writes unusual names as C strings of UTF-8 bytes."""
     name = name.strip()
-    if not re.fullmatch(_QUOTED, name):
-        return name
-    from gatekeeper_gates._shell.words import unescape
-
-    return unescape(name[1:-1])
+    return unescape(name[1:-1]) if re.fullmatch(_QUOTED, name) else name

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 
 from gatekeeper.plugin import SettingError, suggest
-from gatekeeper_gates._masking import Span
+from gatekeeper_gates._masking import HiddenPart
 from gatekeeper_gates._secrets.checks import is_literal, looks_random
 from gatekeeper_gates._secrets.shapes import EAGER_SHAPES, GROUPS, SECRET_NAME, SHAPES, Shape
 
@@ -47,7 +47,7 @@ class SecretFinder:
             lambda key: [shape for shape in keyed if _compiled(f"(?:{shape.key})$").search(key)]
         )
 
-    def __call__(self, text: str, key: str) -> Iterator[Span]:
+    def __call__(self, text: str, key: str) -> Iterator[HiddenPart]:
         if key and (named := self._under(key[-32:])):
             yield from _spans(named, _plain_numbers(text))
         if len(text) < _SHORTEST_SECRET:
@@ -58,15 +58,15 @@ class SecretFinder:
         if self._numeric and _compiled(r"\d\d\d").search(plain := _plain_numbers(text)):
             yield from _spans(self._numeric, plain)
         if "password" in self._kinds and _is_named_as_secret(key, text):
-            yield Span(0, len(text), "password")
+            yield HiddenPart(0, len(text), "password")
 
 
-def _spans(shapes: Iterable[Shape], text: str) -> Iterator[Span]:
+def _spans(shapes: Iterable[Shape], text: str) -> Iterator[HiddenPart]:
     for shape in shapes:
         for match in _compiled(shape.pattern).finditer(text):
             group = match.lastindex or 0
             if shape.accepts(match[group]):
-                yield Span(*match.span(group), shape.kind)
+                yield HiddenPart(*match.span(group), shape.kind)
 
 
 def _plain_numbers(text: str) -> str:

@@ -8,10 +8,10 @@ from gatekeeper_gates._files.globs import Globs
 from gatekeeper_gates._files.locations import LONGEST_PATH, SOME_ROOT, Surroundings, locate
 from gatekeeper_gates._files.wildcards import fits
 from gatekeeper_gates._shell.launchers import STANDARD_INPUT
-from gatekeeper_gates._shell.operands import READ, WRITE, Use, downloaded_to, files_used
+from gatekeeper_gates._shell.operands import READ, WRITE, PathUse, downloaded_to, files_used
 from gatekeeper_gates._shell.programs import SHELLS, sort_arguments
-from gatekeeper_gates._shell.rules import Rule, parse_rules
-from gatekeeper_gates._shell.tracing import Run, joined, trace, writes_file
+from gatekeeper_gates._shell.rules import CommandRule, parse_rules
+from gatekeeper_gates._shell.tracing import Invocation, joined, trace, writes_file
 from gatekeeper_gates._shell.words import HOLE, TooMuch, names, program_name
 
 _INTERPRETERS = names("python perl ruby node php lua deno bun")
@@ -19,7 +19,7 @@ _SHELL_CODE = SHELLS | names("eval source . su sudo doas")
 _VERBS = {"paths": "names", "reads": "reads", "writes": "writes", "deletes": "deletes"}
 
 
-class Finding(NamedTuple):
+class ShellFinding(NamedTuple):
     action: Literal["object", "ask", "block", "unknown"]
     setting: str
     what: str
@@ -33,8 +33,8 @@ class ShellRules:
     ) -> None:
         self._allow = parse_rules("allow", rules["allow"])
         self._otherwise = otherwise
-        self._by_program: dict[str, list[tuple[str, Rule]]] = {}
-        self._exceptions: list[tuple[str, Rule]] = []
+        self._by_program: dict[str, list[tuple[str, CommandRule]]] = {}
+        self._exceptions: list[tuple[str, CommandRule]] = []
         sources = set()
         for setting in ("deny", "ask"):
             for rule in parse_rules(setting, rules[setting]):
@@ -53,7 +53,7 @@ class ShellRules:
 
     def findings(
         self, command: str | tuple[str, ...], folder: str, around: Surroundings, *, is_powershell: bool
-    ) -> Iterator[Finding]:
+    ) -> Iterator[ShellFinding]:
         """Everything that the rules have against a command. Among equally strict ones, the first says most."""
         try:
             if is_powershell and isinstance(command, str):
@@ -63,18 +63,18 @@ class ShellRules:
                 command = as_bash(command)
             runs, doubts = trace(command, self._watched)
         except TooMuch as limit:
-            yield Finding("object", "limit", str(limit))
+            yield ShellFinding("object", "limit", str(limit))
             return
         yield from self._by_rules(runs)
         if self._globs:
             yield from self._by_paths(runs, folder, around)
         for doubt in doubts[:1]:
-            yield Finding("ask", "unresolved", f"cannot be resolved: it has {doubt}")
+            yield ShellFinding("ask", "unresolved", f"cannot be resolved: it has {doubt}")
         if self._otherwise != "allow" and (doubts or not all(map(self._is_allowed, runs))):
             action: Literal["ask", "block"] = "ask" if self._otherwise == "ask" else "block"
-            yield Finding(action, "otherwise", "runs something that no rule allows")
+            yield ShellFinding(action, "otherwise", "runs something that no rule allows")
 
-    def _is_allowed(self, run: Run) -> bool:
+    def _is_allowed(self, run: Invocation) -> bool:
         if not run.needs_allowing:
             return True
         # What an `ask` rule names is for a person to decide, whatever becomes of unlisted commands.
@@ -92,7 +92,7 @@ class ShellRules:
             for rule in self._allow
         )
 
-    def _rules_for(self, run: Run) -> list[tuple[str, Rule]]:
+    def _rules_for(self, run: Invocation) -> list[tuple[str, CommandRule]]:
         keys = [run.program, *(name for name in self._patterns if fits(name, run.program))]
         rules = [each for key in keys for each in self._by_program.get(key, ())]
         family = "sh" if run.program in _SHELL_CODE else run.program.rstrip("0123456789.")
@@ -107,7 +107,7 @@ class ShellRules:
                 rules = [each for each in rules if each[0] != setting]
         return rules
 
-    def _by_rules(self, runs: list[Run]) -> Iterator[Finding]:
+    def _by_rules(self, runs: list[Invocation]) -> Iterator[ShellFinding]:
         pipes = _Pipes(runs)
         for position, run in enumerate(runs):
             rules = self._rules_for(run)
@@ -122,9 +122,11 @@ class ShellRules:
                 if match is not False:
                     is_sure = match and not run.setting.is_guess
                     what = f"{'matches' if is_sure else 'may match'} the {setting} rule '{rule.written}'"
-                    yield Finding("object" if is_sure and setting == "deny" else "ask", setting, what, rule.written)
+                    yield ShellFinding(
+                        "object" if is_sure and setting == "deny" else "ask", setting, what, rule.written
+                    )
 
-    def _by_paths(self, runs: list[Run], base: str, around: Surroundings) -> Iterator[Finding]:
+    def _by_paths(self, runs: list[Invocation], base: str, around: Surroundings) -> Iterator[ShellFinding]:
         seen = set()
         for run in runs:
             for word, use in _files_of(run):
@@ -136,7 +138,7 @@ class ShellRules:
                         seen.add(key)
                         yield from self._by_path(path, use, around, is_guess=run.setting.is_guess)
 
-    def _by_path(self, path: str, use: Use, around: Surroundings, *, is_guess: bool) -> Iterator[Finding]:
+    def _by_path(self, path: str, use: PathUse, around: Surroundings, *, is_guess: bool) -> Iterator[ShellFinding]:
         # A path that starts with a variable could be anywhere: only globs that start anywhere can speak of it.
         is_variable = path.startswith(HOLE)
         location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if is_variable else around)
@@ -146,12 +148,14 @@ class ShellRules:
                 match, glob = globs.find(location, around, contents=use.contents)
                 if match:
                     action: Literal["object", "ask"] = "object" if strength == "deny" and not is_guess else "ask"
-                    yield Finding(action, setting, f"{_VERBS[kind]} a path that matches {glob}", glob)
+                    yield ShellFinding(action, setting, f"{_VERBS[kind]} a path that matches {glob}", glob)
                 elif match is None and not is_variable:
-                    yield Finding("unknown", "not_recorded", "names a path, and the working folder was not recorded")
+                    yield ShellFinding(
+                        "unknown", "not_recorded", "names a path, and the working folder was not recorded"
+                    )
 
 
-def _files_of(run: Run) -> Iterator[tuple[str, Use]]:
+def _files_of(run: Invocation) -> Iterator[tuple[str, PathUse]]:
     yield from files_used(run.program, run.words[1:], run.setting.given, run.setting.in_bulk)
     for redirect in run.redirects:
         if writes_file(redirect):
@@ -163,11 +167,11 @@ def _files_of(run: Run) -> Iterator[tuple[str, Use]]:
 class _Pipes:
     """Whether the output of a rule's source reaches a command: by a pipe, a substitution, or a file it saved."""
 
-    def __init__(self, runs: list[Run]) -> None:
+    def __init__(self, runs: list[Invocation]) -> None:
         self._runs = runs
         self._sources: dict[tuple[str, ...], tuple[list[int], dict[str, int]]] = {}
 
-    def feeds(self, rule: Rule, position: int) -> bool:
+    def feeds(self, rule: CommandRule, position: int) -> bool:
         assert rule.source is not None
         run = self._runs[position]
         sources, saved = self._found(rule.source)
@@ -184,7 +188,7 @@ class _Pipes:
                 return False
         return any(bisect_left(sources, span.start) < bisect_left(sources, span.stop) for span in run.setting.feeders)
 
-    def _found(self, source: Rule) -> tuple[list[int], dict[str, int]]:
+    def _found(self, source: CommandRule) -> tuple[list[int], dict[str, int]]:
         key = tuple(source.words)
         if key not in self._sources:
             positions: list[int] = []

@@ -11,19 +11,19 @@ from gatekeeper_gates._shell.programs import SHELLS, Arguments, git_subcommand, 
 from gatekeeper_gates._shell.words import names
 
 
-class Use(NamedTuple):
+class PathUse(NamedTuple):
     """Which of the settings' kinds of path it counts as, and whether all that is in a folder goes with it."""
 
     kinds: frozenset[str]
     contents: bool = False
 
 
-NAME = Use(names("paths"))
-READ = Use(names("paths reads"))
-WRITE = Use(names("paths writes"))
-ANY = Use(names("paths reads writes"))
-MOVE = Use(names("paths reads writes"), contents=True)
-DELETE = Use(names("paths writes deletes"), contents=True)
+NAME = PathUse(names("paths"))
+READ = PathUse(names("paths reads"))
+WRITE = PathUse(names("paths writes"))
+ANY = PathUse(names("paths reads writes"))
+MOVE = PathUse(names("paths reads writes"), contents=True)
+DELETE = PathUse(names("paths writes deletes"), contents=True)
 
 _PRINTERS = names("echo printf man help info whatis apropos tldr which type whereis true false : export unset command")
 _LOOKERS = names("ls tree stat test [ du df file wc cd pushd mkdir realpath readlink dirname basename")
@@ -46,7 +46,7 @@ def is_known(program: str) -> bool:
     return any(program in table for table in (_PRINTERS, _LOOKERS, _SEARCHERS, _READERS, _WRITERS, _COPIERS))
 
 
-def files_used(program: str, words: Sequence[str], given: str | None, in_bulk: bool) -> Iterator[tuple[str, Use]]:
+def files_used(program: str, words: Sequence[str], given: str | None, in_bulk: bool) -> Iterator[tuple[str, PathUse]]:
     """Each path among a command's arguments, and in a patch that it applies. `in_bulk` is for `find` and `xargs`."""
     if words and ((program.startswith("python") and words[0] == "-m") or (program == "uv" and words[0] == "venv")):
         at = int(words[0] == "-m")
@@ -83,7 +83,7 @@ def _is_everything(path: str) -> bool:
     return "**" in path or ("*" in name and not name.strip("*?."))
 
 
-def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterator[tuple[str, Use]]:
+def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterator[tuple[str, PathUse]]:
     operands, flags = arguments.operands, arguments.flags
     values = [(flag, value) for flag, value in arguments.values if not flag.startswith(_NOT_FILES)]
     if program in _COPIERS:
@@ -123,7 +123,7 @@ def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterat
             yield from ((path, READ if is_input else use) for path in dict.fromkeys((word, *inside)) if path)
 
 
-def _copied(program: str, arguments: Arguments) -> Iterator[tuple[str, Use]]:
+def _copied(program: str, arguments: Arguments) -> Iterator[tuple[str, PathUse]]:
     sources = list(arguments.operands)
     target = next((value for flag, value in arguments.values if flag == "-t"), None)
     if target is None:
@@ -139,12 +139,12 @@ def _copied(program: str, arguments: Arguments) -> Iterator[tuple[str, Use]]:
         yield _within(target, source.rstrip("/").rpartition("/")[2], WRITE)
 
 
-def _within(folder: str, name: str, use: Use) -> tuple[str, Use]:
+def _within(folder: str, name: str, use: PathUse) -> tuple[str, PathUse]:
     # Repeating a huge folder for each name would take quadratic time, so it stands for all that is in it.
     return (f"{folder}/{name}", use) if len(folder) < 1024 else (folder, use._replace(contents=True))
 
 
-def _git(words: Sequence[str]) -> Iterator[tuple[str, Use]]:
+def _git(words: Sequence[str]) -> Iterator[tuple[str, PathUse]]:
     arguments = sort_arguments("git", words)
     subcommand, *operands = arguments.operands or [""]
     use = NAME if subcommand in _GIT_LOOKS else READ if subcommand in _GIT_READS else ANY

@@ -36,7 +36,7 @@ _TWINS = {
 _NOT_PATHS = ("-value", "-encoding", "-itemtype", "-erroraction", "-ea", "-exclude", "-totalcount", "-tail")
 
 
-class _Line:
+class _Statements:
     """The statements within one pair of brackets."""
 
     def __init__(self, twins: bool) -> None:
@@ -70,13 +70,13 @@ class _Line:
 
 def as_bash(text: str, *, twins: bool = True) -> str:
     """Without `twins`, cmdlets keep their names. Raises `TooMuch`."""
-    lines, redirect, is_broken = [_Line(twins)], "", False
+    lines, redirect, is_broken = [_Statements(twins)], "", False
     for count, token in enumerate(_TOKEN.finditer(text)):
         if count > MOST_STEPS // 4 or len(lines) > MOST_NESTING:
             raise TooMuch("has too many parts to check")
         kind, line = token.lastgroup, lines[-1]
         if kind == "open":
-            lines.append(_Line(twins))
+            lines.append(_Statements(twins))
         elif kind == "close" and len(lines) > 1:
             lines.pop()
             lines[-1].words.append(f'"$( {line.text()} )"')

@@ -2,8 +2,9 @@
 
 import re
 
+from gatekeeper_gates._escapes import unescape
 from gatekeeper_gates._files.wildcards import alternatives
-from gatekeeper_gates._shell.words import HOLE, QUOTED_END, SOMETHING, SPLIT_END, TooMuch, unescape
+from gatekeeper_gates._shell.words import HOLE, QUOTED_END, SOMETHING, SPLIT_END, TooMuch
 
 MOST_NESTING = 50
 MOST_STEPS = 1_500_000

@@ -15,10 +15,10 @@ _HINT = 'write one command as typed, like "git push --force"; deny and ask also 
 _REGULAR = r"""^\^|\$$|\\[sSbwd](?![A-Za-z0-9])|\\b\w+\\b|\.\+|(^|\s)\.\*|\.\*-|^[^'"]*[()]"""
 
 
-class Rule:
+class CommandRule:
     """One command, or with `source` the receiving end of a pipe."""
 
-    def __init__(self, written: str, words: list[str], source: "Rule | None" = None) -> None:
+    def __init__(self, written: str, words: list[str], source: "CommandRule | None" = None) -> None:
         self.written = written
         self.is_exception = written.startswith("!")
         # A bare * stands for any words, and a rule passes over other words anyway.
@@ -86,7 +86,7 @@ class Rule:
         return outcome
 
 
-def parse_rules(setting: str, rules: Sequence[str]) -> list[Rule]:
+def parse_rules(setting: str, rules: Sequence[str]) -> list[CommandRule]:
     """Raises `SettingError`."""
     parsed = []
     for position, rule in enumerate(rules):
@@ -120,7 +120,7 @@ def _is_regular_expression(text: str) -> bool:
     return has_mark and re.search(_REGULAR, text) is not None
 
 
-def _parse(written: str, text: str, *, pipes: bool) -> Rule:
+def _parse(written: str, text: str, *, pipes: bool) -> CommandRule:
     is_quoted = "'" in text or '"' in text or "\\" in text
     words = shlex.split(text) if is_quoted else text.replace("|", " | ").split()
     if "$" in text:
@@ -130,9 +130,9 @@ def _parse(written: str, text: str, *, pipes: bool) -> Rule:
     if {"&&", ";", "&", ">", ">>", "<"} & set(words) or words.count("|") > pipes or "|" in (words[0], words[-1]):
         raise ValueError("it is not one command")
     if "|" not in words:
-        return Rule(written, words)
+        return CommandRule(written, words)
     cut = words.index("|")
-    return Rule(written, words[cut + 1 :], Rule(written, words[:cut]))
+    return CommandRule(written, words[cut + 1 :], CommandRule(written, words[:cut]))
 
 
 def _is_pattern(word: str) -> bool:

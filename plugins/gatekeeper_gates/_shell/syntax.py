@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 
-class Group(NamedTuple):
+class CommandGroup(NamedTuple):
     kind: Literal["block", "subshell", "pipeline", "function"]
     items: "list[Item]"
     extra: Simple | None = None
     """The redirects that follow it, or a function's name."""
 
 
-Item: TypeAlias = Simple | Group | None
+Item: TypeAlias = Simple | CommandGroup | None
 """None stands between commands where the second runs even if the first failed."""
 
 _COMPOUNDS = ("subshell", "compound_statement", "if_statement", "for_statement", "while_statement", "case_statement")
@@ -47,7 +47,7 @@ def plain_chain(tokens: list[Token]) -> list[Item] | None:
     return _chained(tokens) if is_plain and not (tokens and tokens[-1] in ("|", "&&", "||")) else None
 
 
-def _chained(parts: Sequence[Simple | Group | str]) -> list[Item]:
+def _chained(parts: Sequence[Simple | CommandGroup | str]) -> list[Item]:
     """Gather pipelines. The tree's own cannot be used: it puts the `&& d` of `a | b | c && d` inside one."""
     items: list[Item] = []
     stages: list[Item] = []
@@ -55,7 +55,7 @@ def _chained(parts: Sequence[Simple | Group | str]) -> list[Item]:
         if not isinstance(part, str):
             stages.append(part)
         elif part != "|":
-            items += [Group("pipeline", stages)] if len(stages) > 1 else stages
+            items += [CommandGroup("pipeline", stages)] if len(stages) > 1 else stages
             items += [] if part in ("&&", "then", "{", "(") else [None]
             stages = []
     return items
@@ -97,7 +97,7 @@ class _Outline:
             previous = token
 
     def items(self, parent: "Node") -> list[Item]:
-        items: list[Simple | Group | str] = []
+        items: list[Simple | CommandGroup | str] = []
         # Long chains make deep trees, so only real nesting recurses.
         waiting = parent.children[::-1]
         while waiting:
@@ -115,12 +115,12 @@ class _Outline:
                 items.append(kind)
         return _chained(items)
 
-    def _group(self, node: "Node") -> Group:
+    def _group(self, node: "Node") -> CommandGroup:
         if node.type == "function_definition":
             name = self.commands.pop(node.start_byte, None)
-            return Group("function", self.items(node), name)
+            return CommandGroup("function", self.items(node), name)
         kind: Literal["subshell", "block"] = "subshell" if node.type == "subshell" else "block"
-        return Group(kind, self.items(node), self.trailers.pop(node.end_byte, None))
+        return CommandGroup(kind, self.items(node), self.trailers.pop(node.end_byte, None))
 
 
 def _is_closer(token: Token) -> bool:

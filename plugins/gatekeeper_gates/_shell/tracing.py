@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from gatekeeper_gates._escapes import unescape
 from gatekeeper_gates._files.wildcards import has_wildcard
 from gatekeeper_gates._shell.finding import found_by
 from gatekeeper_gates._shell.launchers import Launch, is_launcher, launch
@@ -12,8 +13,8 @@ from gatekeeper_gates._shell.operands import is_known
 from gatekeeper_gates._shell.quoting import Effort
 from gatekeeper_gates._shell.runners import is_runner, possible_starts, run_by
 from gatekeeper_gates._shell.scanner import Redirect, Simple, Token, scan
-from gatekeeper_gates._shell.syntax import Group, Item, parse
-from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, filled, is_system_program, program_name, unescape
+from gatekeeper_gates._shell.syntax import CommandGroup, Item, parse
+from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, filled, is_system_program, program_name
 
 _MOST_FOLDERS = 8
 _NOTHING = Launch()
@@ -23,7 +24,7 @@ _STEERING = (
 )
 
 
-class Setting(NamedTuple):
+class Surroundings(NamedTuple):
     """What a command inherits from those around it."""
 
     feeders: tuple[range, ...] = ()
@@ -41,7 +42,7 @@ class Setting(NamedTuple):
     functions: tuple[str, ...] = ()
 
 
-class Run(NamedTuple):
+class Invocation(NamedTuple):
     """One command. With no `program` it only has redirects, or the words of a loop."""
 
     program: str
@@ -49,26 +50,26 @@ class Run(NamedTuple):
     redirects: Sequence[Redirect]
     folders: tuple[str, ...]
     """Where it may run, each relative to the call's folder. There are several if a `cd` might have failed."""
-    setting: Setting
+    setting: Surroundings
     needs_allowing: bool = False
     is_steered: bool = False
     runs_unseen_code: bool = False
 
 
-class Trace(NamedTuple):
-    runs: list[Run]
+class TracedScript(NamedTuple):
+    runs: list[Invocation]
     doubts: list[str]
 
 
 @lru_cache(maxsize=1)  # A policy's shell gates are all asked about the same call in turn.
-def trace(command: str | tuple[str, ...], watched: frozenset[str]) -> Trace:
+def trace(command: str | tuple[str, ...], watched: frozenset[str]) -> TracedScript:
     """`watched` names the programs to look for among an unknown program's words. Raises `TooMuch`."""
     tracer = _Tracer(watched)
     if isinstance(command, str):
-        tracer.script(command, Setting())
+        tracer.script(command, Surroundings())
     else:
-        tracer.command(command, (), Setting())
-    return Trace(tracer.runs, tracer.effort.doubts)
+        tracer.command(command, (), Surroundings())
+    return TracedScript(tracer.runs, tracer.effort.doubts)
 
 
 def writes_file(redirect: Redirect) -> bool:
@@ -79,7 +80,7 @@ def writes_file(redirect: Redirect) -> bool:
 
 class _Tracer:
     def __init__(self, watched: frozenset[str]) -> None:
-        self.runs: list[Run] = []
+        self.runs: list[Invocation] = []
         self.effort = Effort()
         self._watched = watched
         self._variables: dict[str, str] = {}
@@ -91,21 +92,21 @@ class _Tracer:
         """The folders that `cd` has moved out of."""
         self._output: str | None = None
 
-    def script(self, text: str, setting: Setting) -> None:
+    def script(self, text: str, setting: Surroundings) -> None:
         if HOLE in text:
             self.effort.doubts.append("a script held in a variable")
         self._tokens(scan(text, self.effort), setting)
 
-    def _tokens(self, tokens: list[Token], setting: Setting) -> None:
+    def _tokens(self, tokens: list[Token], setting: Surroundings) -> None:
         self._apart(parse(tokens, self.effort), setting)
 
-    def _apart(self, items: Sequence[Item], setting: Setting) -> None:
+    def _apart(self, items: Sequence[Item], setting: Surroundings) -> None:
         """Commands in a process of their own, whose `cd` ends with it."""
         before = self._folders, self._left
         self._items(items, setting)
         self._folders, self._left = before
 
-    def _items(self, items: Sequence[Item], setting: Setting) -> None:
+    def _items(self, items: Sequence[Item], setting: Surroundings) -> None:
         with self.effort:
             for item in items:
                 if isinstance(item, Simple):
@@ -115,13 +116,13 @@ class _Tracer:
                 elif self._left:
                     self._folders = _bounded((*self._folders, *self._left))
 
-    def _group(self, group: Group, setting: Setting) -> None:
+    def _group(self, group: CommandGroup, setting: Surroundings) -> None:
         if group.kind == "pipeline":
             start, inherited = len(self.runs), setting.feeders
             for stage in group.items:
                 self._output = None
                 self._apart([stage], setting)
-                if isinstance(stage, Group) and self._output is not None:
+                if isinstance(stage, CommandGroup) and self._output is not None:
                     self._output += "\n" + SOMETHING  # Only its last command's output is known.
                 feeders = (*inherited, range(start, len(self.runs)))
                 setting = setting._replace(feeders=feeders, given=self._output, is_piped=True)
@@ -134,7 +135,7 @@ class _Tracer:
             setting = self._simple(group.extra, setting)
         (self._apart if group.kind == "subshell" else self._items)(group.items, setting)
 
-    def _simple(self, simple: Simple, outer: Setting) -> Setting:
+    def _simple(self, simple: Simple, outer: Surroundings) -> Surroundings:
         start, setting = len(self.runs), outer
         for tokens, is_fed in simple.substitutions:
             if not is_fed:
@@ -156,7 +157,7 @@ class _Tracer:
             redirects = self._filled_redirects(simple)
             program = "test" if simple.words[:1] == ["[["] else ""
             self.runs.append(
-                Run(program, ["", *simple.words], redirects, self._folders, setting, setting.is_redirected)
+                Invocation(program, ["", *simple.words], redirects, self._folders, setting, setting.is_redirected)
             )
         if fresh is not None:
             self._variables[fresh] = self._temporary[fresh] = f"/tmp/tmp.{fresh}"
@@ -166,7 +167,7 @@ class _Tracer:
                 self._tokens(tokens, outer._replace(feeders=feeders, given=self._output, is_piped=True))
         return setting
 
-    def _set_by_mktemp(self, simple: Simple, substituted: Sequence[Run]) -> str | None:
+    def _set_by_mktemp(self, simple: Simple, substituted: Sequence[Invocation]) -> str | None:
         """The name in `name=$(mktemp ...)`, if the line has not set it before."""
         words = simple.words[1:] if simple.words[:1] in (["export"], ["local"]) else simple.words
         if len(words) + len(simple.assignments) != 1 or [run.words[0] for run in substituted] != ["mktemp"]:
@@ -174,7 +175,7 @@ class _Tracer:
         name, _, value = (*simple.assignments, *words)[0].partition("=")
         return name if value in (SOMETHING, HOLE + SPLIT_END) and name not in self._variables else None
 
-    def _with_variables(self, simple: Simple, setting: Setting) -> None:
+    def _with_variables(self, simple: Simple, setting: Surroundings) -> None:
         """A variable set earlier in the line may or may not still hold that value, so both readings are judged."""
         before = self._folders
         typed = simple.words
@@ -206,7 +207,7 @@ class _Tracer:
             if name.startswith("GIT_CONFIG_") and "alias." in value.lower():
                 self.effort.doubts.append("a git alias held in a variable")
 
-    def command(self, words: Sequence[str], redirects: Sequence[Redirect], setting: Setting) -> None:
+    def command(self, words: Sequence[str], redirects: Sequence[Redirect], setting: Surroundings) -> None:
         if not words:
             return
         self.effort.spend(len(words) + len(setting.given or "") // 200)
@@ -227,7 +228,7 @@ class _Tracer:
             is_seen_through = False
         needs_allowing = not is_seen_through and not setting.is_guess
         self.runs.append(
-            Run(program, words, redirects, self._folders, setting, needs_allowing, self._is_steered, is_unseen)
+            Invocation(program, words, redirects, self._folders, setting, needs_allowing, self._is_steered, is_unseen)
         )
         if started is not _NOTHING:
             self._launched(started, words, setting)
@@ -244,7 +245,7 @@ class _Tracer:
         if not started.is_wrapper:
             self._output = _printed(program, arguments, setting.given)
 
-    def _launched(self, started: Launch, words: Sequence[str], setting: Setting) -> None:
+    def _launched(self, started: Launch, words: Sequence[str], setting: Surroundings) -> None:
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
         inner = setting._replace(is_guess=setting.is_guess or started.is_guess, wrappers=(), functions=())
         if program_name(words[0]) in ("find", "xargs", "gxargs", "parallel"):
@@ -268,7 +269,7 @@ class _Tracer:
         if program_name(words[0]) not in ("builtin", "command", "time"):
             self._folders, self._left = before
 
-    def _guess(self, program: str, arguments: Sequence[str], setting: Setting) -> None:
+    def _guess(self, program: str, arguments: Sequence[str], setting: Surroundings) -> None:
         """An unknown program may be a wrapper, so any of its words may start a command."""
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
         for position in possible_starts(program, arguments):

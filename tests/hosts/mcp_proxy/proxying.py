@@ -9,7 +9,7 @@ from threading import Timer
 from gatekeeper import Policy, read_capture, replay
 from gatekeeper._hosts.mcp.calls import Outlets
 from gatekeeper._hosts.mcp.relay import Relay
-from gatekeeper._hosts.mcp.wire import Line
+from gatekeeper._hosts.mcp.wire import WireLine
 from gatekeeper._live.enforcer import Enforcer
 from tests.helpers import policy_text, toml
 
@@ -110,11 +110,11 @@ class Wired(Setup):
         return self
 
     def client(self, message):
-        self.relay.from_client(Line(as_line(message)))
+        self.relay.from_client(WireLine(as_line(message)))
         return self.sent()
 
     def server(self, message):
-        self.relay.from_server(Line(as_line(message)))
+        self.relay.from_server(WireLine(as_line(message)))
         return self.sent()
 
     def sent(self):

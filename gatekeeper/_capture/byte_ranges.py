@@ -11,7 +11,7 @@ _CHUNK = 2**20
 _BUFFER = 2**17
 
 
-class Span(NamedTuple):
+class ByteRange(NamedTuple):
     """The lines that begin from byte `start` up to, but not at, `end`."""
 
     start: int
@@ -33,10 +33,10 @@ class _Stretch(RawIOBase):
         return count
 
 
-class SpanReader:
+class RangeLines:
     """A span's lines. One that is too long comes in pieces, as it does from `readline` with a limit."""
 
-    def __init__(self, file: BufferedIOBase, span: Span) -> None:
+    def __init__(self, file: BufferedIOBase, span: ByteRange) -> None:
         self._file = file
         self._start, self._end = self._line_start(span.start), self._line_start(span.end)
 

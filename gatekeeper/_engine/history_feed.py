@@ -17,7 +17,7 @@ Charged: TypeAlias = dict[str, bool]
 """The owners of the state that heard of a call, and whether each was sure that it counts."""
 
 
-class Audience:
+class HistoryFeed:
     """The readers of one session's history."""
 
     __slots__ = ("_plans", "_view")

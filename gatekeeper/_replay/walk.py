@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.mode import Conduct
+from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.errors import GatekeeperError
@@ -37,7 +37,7 @@ APPROVALS = "approvals"
 _CLOCK_SLACK_SECONDS = 1
 
 
-class Decision(NamedTuple):
+class JudgedCall(NamedTuple):
     """Each policy's verdict at one point. After a call's own, a policy that had stopped it has None."""
 
     track: Track
@@ -47,7 +47,7 @@ class Decision(NamedTuple):
     kind: Literal["call", "edit", "result"] = "call"
 
 
-class Run:
+class CaptureWalk:
     """Iterate it once. In place of a policy, None stands for the verdicts in a live recording.
 
     With `skip_allowed`, a call that every policy allows may yield no decision. With `skip_agreed`, nor may one that
@@ -73,7 +73,7 @@ class Run:
         self._policies = [compiled_of(policy) if policy else None for policy in policies]
         self._has_result_gates = any(gate.gate.stage == "result" for _, gate in self.finder.gates)
         follow = None in policies or self._has_result_gates
-        self._conduct = Conduct(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
+        self._mode = SessionMode(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
         stateless = [policy for policy in self._policies if policy and not policy.keeps_history]
         self.keeps_history = len(stateless) < len(policies)
         readers = [reader for _, gate in self.finder.gates for reader in gate.readers.values()]
@@ -90,10 +90,10 @@ class Run:
             self.losses, sessions=sum(each.seen for each in tracks), calls=sum(each.calls for each in tracks)
         )
 
-    def __iter__(self) -> Iterator[Decision]:
+    def __iter__(self) -> Iterator[JudgedCall]:
         return self.read(self._events)
 
-    def read(self, events: Iterable[Event]) -> Iterator[Decision]:
+    def read(self, events: Iterable[Event]) -> Iterator[JudgedCall]:
         """Go on with more events."""
         routes, track = self._routes, None
         for event in events:
@@ -109,18 +109,18 @@ class Run:
             if type(event.arguments) is not dict:
                 event = replace(event, arguments=parse_arguments(event.arguments))
             route = routes[event.tool]
-            if route.lookout.waiting:
-                route.lookout.see(event)
+            if route.watch.waiting:
+                route.watch.see(event)
             # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
             verdicts = route.sessionless.judge(event) if route.sessionless and track.sides is None else None
             if verdicts is None:
                 judged = self._judge_in_session(track, event)
                 track.note_stops(judged)
-                yield Decision(track, track.calls, event, judged)
+                yield JudgedCall(track, track.calls, event, judged)
             elif verdicts:
                 track.note_stops(verdicts)
                 if not (self._skip_agreed and _plainly_agree(verdicts)):
-                    yield Decision(track, track.calls, event, verdicts)
+                    yield JudgedCall(track, track.calls, event, verdicts)
 
     def _judge_in_session(self, track: Track, call: ToolCall) -> list[Judgement | None]:
         if self._order_matters and (time := to_seconds(call.timestamp)) is not None:
@@ -134,12 +134,12 @@ class Run:
 
     def _sides(self, track: Track, calls_before: int) -> list[CapturedSession | None]:
         if track.sides is None:
-            track.sides = [CapturedSession(each, track.id, self._conduct) if each else None for each in self._policies]
+            track.sides = [CapturedSession(each, track.id, self._mode) if each else None for each in self._policies]
             for side in filter(None, track.sides) if calls_before else ():
                 side.resume(calls_before)
         return track.sides
 
-    def _other(self, event: Any) -> Decision | None:
+    def _other(self, event: Any) -> JudgedCall | None:
         if not hasattr(event, "session"):
             self.losses.note(event)
             return None
@@ -166,21 +166,21 @@ class Run:
         matters = self._has_result_gates and result.status != "denied"
         return matters and not any(side.awaits(result.id) for side in track.sides or () if side)
 
-    def _follow(self, track: Track, event: ToolResult | Approval | Message | Gap) -> Decision | None:
+    def _follow(self, track: Track, event: ToolResult | Approval | Message | Gap) -> JudgedCall | None:
         sides = self._sides(track, track.calls)
         answers = [side.follow(event) if side else None for side in sides]
         judged = next(filter(None, answers), None)
         if judged is None or not isinstance(event, (Approval, ToolResult)):
             return None
         if isinstance(event, ToolResult):
-            if not self._conduct.follow_results:
+            if not self._mode.follow_results:
                 return None
             track.answered = {judged.call.tool, *(track.answered or ())}
         verdicts = [
             recorded_verdict(event) if side is None else each.verdict if each and each.number == judged.number else None
             for side, each in zip(sides, answers, strict=True)
         ]
-        return Decision(
+        return JudgedCall(
             track, judged.number, judged.call, verdicts, "edit" if isinstance(event, Approval) else "result"
         )
 
