@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.capture import Capture, read_capture
 from gatekeeper._cli.exits import NOTHING_TO_EVALUATE
 from gatekeeper._cli.output import complain, warn
 from gatekeeper._model.errors import GatekeeperError
@@ -18,6 +18,13 @@ from gatekeeper._report.escaping import shell_words
 _MOST_WARNINGS = 10
 _QUIET_SECONDS = 1.0
 _REFRESH_SECONDS = 0.2
+
+
+@contextmanager
+def reading_of(names: Sequence[str], input_format: str | None) -> Iterator[Capture]:
+    capture = read_capture(*names, format=input_format)
+    with progress(capture):
+        yield capture
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """One agent run under one policy."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from threading import Lock
 from time import time
@@ -13,9 +13,8 @@ from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.ledger import LaterVerdict, Ledger
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.pipeline import decide
-from gatekeeper._engine.store import MemoryStore, ScratchStore, Store
+from gatekeeper._engine.store import MemoryStore, ScratchStore, Store, TwinStore
 from gatekeeper._gate.answer import MissingEvidence
-from gatekeeper._gate.history import State
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
 from gatekeeper._model.sameness import same_value
@@ -175,8 +174,11 @@ class _Ledgers:
         self.enforced = Ledger(policy.enforced, store, mode)
         self._observed = None
         if policy.observed is not None:
+            # An observing gate keeps its usual state, so that enforcing it later refills nothing.
             observers = {gate.owner for gate in policy.gates} - {gate.owner for gate in policy.enforced.gates}
-            self._observed = Ledger(policy.observed, _ObservedStore(store, observers), mode._replace(shadow=True))
+            self._observed = Ledger(
+                policy.observed, TwinStore(store, "observed", observers), mode._replace(shadow=True)
+            )
 
     def is_asking(self, call_id: str | None) -> bool:
         with self.store.atomic():
@@ -185,20 +187,6 @@ class _Ledgers:
     def each(self, step: Callable[[Ledger, Any], _T], event: object) -> tuple[_T, _T | None]:
         with self.store.atomic():
             return step(self.enforced, event), None if self._observed is None else step(self._observed, event)
-
-
-class _ObservedStore:
-    """An observing gate keeps its usual state, so that enforcing it later refills nothing. The rest is a twin."""
-
-    def __init__(self, store: Store, observers: set[str]) -> None:
-        self._store = store
-        self._observers = observers
-
-    def state(self, owner: str) -> State:
-        return self._store.state(owner if owner in self._observers else f"observed/{owner}")
-
-    def atomic(self) -> AbstractContextManager[Any]:
-        return self._store.atomic()
 
 
 def _with_observed(verdict: Judgement, observed: Judgement | None) -> Judgement:

@@ -1,6 +1,6 @@
 """Where a session's state lives."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Collection, Iterator, MutableMapping
 from contextlib import AbstractContextManager
 from threading import RLock
 from typing import Any, Protocol
@@ -33,6 +33,17 @@ class MemoryStore:
 
     def atomic(self) -> AbstractContextManager[Any]:
         return self._lock
+
+
+class TwinStore:
+    """A second set of state in the same store, under a prefix. The `shared` owners have no twin."""
+
+    def __init__(self, base: Store, prefix: str, shared: Collection[str] = ()) -> None:
+        self._base, self._prefix, self._shared = base, prefix, shared
+        self.atomic = base.atomic
+
+    def state(self, owner: str) -> State:
+        return self._base.state(owner if owner in self._shared else f"{self._prefix}/{owner}")
 
 
 class ScratchStore:

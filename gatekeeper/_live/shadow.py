@@ -1,14 +1,12 @@
 """A second policy that sees all that happens, and decides nothing."""
 
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession, with_live_detail
-from gatekeeper._engine.store import Store
-from gatekeeper._gate.history import State
+from gatekeeper._engine.store import Store, TwinStore
 from gatekeeper._model.events import Approval, Message, ToolCall, ToolResult
 
 
@@ -18,7 +16,9 @@ class Shadow:
     def __init__(self, policy: Policy, session: str, store: Store, *, show_values: bool) -> None:
         self._policy = policy
         self._show_values = show_values
-        self._session = CapturedSession(compiled_of(policy), session, SessionMode(shadow=True), _ShadowStore(store))
+        self._session = CapturedSession(
+            compiled_of(policy), session, SessionMode(shadow=True), TwinStore(store, "shadow")
+        )
 
     def noted(self, event: ToolCall | ToolResult | Approval | Message) -> Any:
         """Take in an event that has its enforced verdict, and return it with the shadow's added."""
@@ -38,14 +38,3 @@ class Shadow:
         if isinstance(event, Message) or event.verdict is None:
             return event
         return replace(event, verdict=event.verdict | {"shadow": note | {"policy": self._policy.fingerprint}})
-
-
-class _ShadowStore:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-
-    def state(self, owner: str) -> State:
-        return self._store.state(f"shadow/{owner}")
-
-    def atomic(self) -> AbstractContextManager[Any]:
-        return self._store.atomic()

@@ -7,15 +7,12 @@ from typing import Any
 
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.policy import Policy, compiled_of
-from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Unsupported
 from gatekeeper._model.verdict import Provenance
 from gatekeeper._replay.checking import CheckedCall
 from gatekeeper._replay.envelope import policy_envelope
-from gatekeeper._replay.rows import Row, parse_ref, place_of
+from gatekeeper._replay.rows import MOST_SESSIONS_OFFERED, Row, no_such_call, parse_ref, place_of
 from gatekeeper._replay.walk import AssumeAsk, CaptureWalk, JudgedCall
-
-_MOST_SESSIONS_OFFERED = 1000
 
 
 @dataclass(slots=True)
@@ -70,7 +67,7 @@ def explain(
             if row.stage == "result" or not more_may_come:
                 break
     if call and search.calls_read and not explanation.verdicts:
-        raise search.not_found(run.reading.calls)
+        raise no_such_call(*parse_ref(call), run.reading.calls, search.other_sessions)
     for row in explanation.verdicts[:1]:
         relied_on = {index for each in explanation.verdicts for index in _earlier(each.verdict.provenance)}
         calls = search.calls[row.session]
@@ -86,7 +83,7 @@ class _Search:
     def __init__(self, target: tuple[str, int] | str | None, *, keep_calls: bool) -> None:
         self._target = target if isinstance(target, tuple) else None
         self._keep_calls = keep_calls
-        self._other_sessions: set[str] = set()
+        self.other_sessions: set[str] = set()
         self.calls: defaultdict[str, dict[int, ToolCall]] = defaultdict(dict)
         self.calls_read = 0
 
@@ -98,8 +95,8 @@ class _Search:
                 self.calls.pop(event.session, None)
             if self._target is None or isinstance(event, (Unreadable, Unsupported)) or event.session == self._target[0]:
                 yield event
-            elif len(self._other_sessions) < _MOST_SESSIONS_OFFERED:
-                self._other_sessions.add(event.session)
+            elif len(self.other_sessions) < MOST_SESSIONS_OFFERED:
+                self.other_sessions.add(event.session)
 
     def consider(self, decision: JudgedCall) -> ExplainedCall | None:
         (verdict,), place = decision.verdicts, (decision.track.id, decision.number)
@@ -110,18 +107,6 @@ class _Search:
         if self._target is None and (verdict.action != "allow" or verdict.observed is not None):
             self._target = place
         return ExplainedCall(*place_of(decision), verdict, _not_reached(verdict)) if place == self._target else None
-
-    def not_found(self, calls_in_session: int) -> GatekeeperError:
-        session, index = self._target or ("", 0)
-        if calls_in_session:
-            return GatekeeperError(f"the session '{session}' has no call {index}: its last is {calls_in_session}")
-        hint = suggest(session, self._other_sessions)
-        hint = (
-            hint
-            if hint.startswith("did")
-            else "replay and check print each call's ref; name the capture as you did there"
-        )
-        return GatekeeperError(f"the capture has no calls in a session '{session}'", hint=hint)
 
 
 def _not_reached(verdict: Judgement) -> tuple[Provenance, ...]:

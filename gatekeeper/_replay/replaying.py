@@ -37,11 +37,7 @@ def replay(
     A capture from `read_capture` can be spread over `jobs` processes (None: every core, if it is large), or over the
     workers of the Dask `scheduler` at that address.
     """
-    replaying = Replay(events, baseline, candidate, assume_ask, only=only, by=by, jobs=jobs, scheduler=scheduler)
-    comparison = replaying.comparison
-    for row in replaying:
-        (comparison.observed if row.observed else comparison.divergences).append(row)
-    return comparison
+    return Replay(events, baseline, candidate, assume_ask, only=only, by=by, jobs=jobs, scheduler=scheduler).collect()
 
 
 class Replay:
@@ -68,6 +64,12 @@ class Replay:
         self._run = self._question.start()
         self._reported: set[str] = set()
         self._labels: dict[str | None, LabelGroup] = {}
+
+    def collect(self) -> Comparison:
+        """Run it, and keep the rows."""
+        for row in self:
+            (self.comparison.observed if row.observed else self.comparison.divergences).append(row)
+        return self.comparison
 
     def __iter__(self) -> Iterator[Divergence]:
         selection, tracks = self._question.selection, self._run.tracks

@@ -1,11 +1,15 @@
 """What every row of a report has: the call that it is about."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 
-from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import ToolCall
 from gatekeeper._replay.walk import JudgedCall
+
+MOST_SESSIONS_OFFERED = 1000
 
 
 @dataclass(slots=True)
@@ -54,3 +58,12 @@ def parse_ref(ref: str) -> tuple[str, int]:
     if not (mark and index.isascii() and index.isdigit() and len(index) < 20 and int(index) > 0):
         raise GatekeeperError(f"'{ref}' does not name a call", hint="write SESSION#INDEX, counting from 1, in quotes")
     return session, int(index)
+
+
+def no_such_call(session: str, index: int, last: int, sessions: Iterable[str]) -> GatekeeperError:
+    if last:
+        return GatekeeperError(f"the session '{session}' has no call {index}: its last is {last}")
+    hint = suggest(session, islice(sessions, MOST_SESSIONS_OFFERED))
+    if not hint.startswith("did"):
+        hint = "replay and check print each call's ref; name the capture as you did there"
+    return GatekeeperError(f"the capture has no calls in a session '{session}'", hint=hint)

@@ -10,16 +10,7 @@ from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import (
-    Approval,
-    Event,
-    Gap,
-    Message,
-    SessionEnd,
-    SessionInfo,
-    ToolCall,
-    ToolResult,
-)
+from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult
 from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
 from gatekeeper._replay.routes import Routes

@@ -9,8 +9,8 @@ from typing import Any, Literal
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._model.sameness import same_value
+from gatekeeper._policy.lines import FileLine, SettingLines
 from gatekeeper._review.gate_pairs import changed_settings, pair_gates
-from gatekeeper._review.places import SettingLines
 
 _LONGEST_VALUE = 100
 
@@ -63,6 +63,10 @@ def _written(value: Any) -> str:
     return "unset" if value is None else json.dumps(value, ensure_ascii=False)
 
 
+def _text(place: FileLine | None) -> str | None:
+    return None if place is None else str(place)
+
+
 def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
@@ -97,31 +101,39 @@ class PolicyDiff:
         if moved:
             yield Edit("moved", "gate", gate.id, gate.spec.source, None, self.position[before], self.position[gate])
         for name in changed_settings(before, gate):
-            place = self._new_places.of_setting(gate.spec, name)
+            place = _text(self._new_places.of_gate(gate.spec, name))
             yield Edit("changed", "gate", gate.id, place, name, before.spec.settings[name], gate.spec.settings[name])
 
     def _top_level(self) -> Iterator[Edit]:
         for name in ("mode", "after_mutate", "now"):
             before, after = getattr(self.old.spec, name), getattr(self.new.spec, name)
             if before != after:
-                yield Edit("changed", "policy", None, self._new_places.of_top_level(name, after), name, before, after)
+                yield Edit(
+                    "changed", "policy", None, _text(self._new_places.of_top_level(name, after)), name, before, after
+                )
 
     def _facts(self) -> Iterator[Edit]:
         old, new = self.old.spec.facts, self.new.spec.facts
-        yield from (Edit("removed", "fact", name, self._old_places.of_fact(name)) for name in old if name not in new)
+        yield from (
+            Edit("removed", "fact", name, _text(self._old_places.of_fact(name, "name")))
+            for name in old
+            if name not in new
+        )
         for name, fact in new.items():
             if name not in old:
-                yield Edit("added", "fact", name, self._new_places.of_fact(name))
+                yield Edit("added", "fact", name, _text(self._new_places.of_fact(name, "name")))
                 continue
             for key in (key for key in fact if not same_value(old[name][key], fact[key])):
-                yield Edit("changed", "fact", name, self._new_places.of_fact(name, key), key, old[name][key], fact[key])
+                yield Edit(
+                    "changed", "fact", name, _text(self._new_places.of_fact(name, key)), key, old[name][key], fact[key]
+                )
 
     def _definitions(self) -> Iterator[Edit]:
         old, new = self.old.spec.definitions, self.new.spec.definitions
         for name in (name for name in old | new if old.get(name) != new.get(name)):
             place = (self._new_places if name in new else self._old_places).of_definition(name)
             kind: Any = "removed" if name not in new else "changed" if name in old else "added"
-            yield Edit(kind, "definition", name, place, None, old.get(name), new.get(name))
+            yield Edit(kind, "definition", name, _text(place), None, old.get(name), new.get(name))
 
 
 def _moved(in_old_order: list[CompiledGate], position: dict[CompiledGate, int]) -> set[CompiledGate]:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Literal
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
+from gatekeeper._policy.lines import SettingLines
 from gatekeeper._replay.comparison import Comparison, Divergence, RowGroup
 from gatekeeper._replay.replaying import Replay
 from gatekeeper._replay.walk import AssumeAsk
 from gatekeeper._review import narrowing
 from gatekeeper._review.causes import Cause, CauseFinder, Sighting
 from gatekeeper._review.edits import Edit, PolicyDiff
-from gatekeeper._review.places import SettingLines
 from gatekeeper._review.rules import RuleOutcome, apply_rules, kinds_of, parse_rules
 
 if TYPE_CHECKING:
@@ -74,9 +74,7 @@ def review(
     `accept` names a file of divergences that do not count. `options` are those of `replay`.
     """
     reviewing = Reviewing(events, baseline, candidate, fail_on=fail_on, accept=accept, **options)
-    comparison = reviewing.comparison
-    for row in reviewing:
-        (comparison.observed if row.observed else comparison.divergences).append(row)
+    reviewing.collect()
     return reviewing.review
 
 

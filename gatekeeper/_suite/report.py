@@ -20,7 +20,6 @@ from gatekeeper._suite.plugins import CheckResult, SuiteItem
 Status: TypeAlias = Literal["pass", "fail", "error"]
 
 STATUSES: tuple[Status, ...] = ("pass", "fail", "error")
-TOLERABLE = ("not_evaluable", "evaluator_error")
 
 
 def _worst(statuses: Iterable[str]) -> Status:

@@ -16,12 +16,7 @@ with needs("pydantic-ai-slim", "pydantic-ai"):
     from pydantic import ValidationError
     from pydantic_ai import DeferredToolRequests, RunContext, ToolDefinition
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
-    from pydantic_ai.exceptions import (
-        ApprovalRequired,
-        CallDeferred,
-        SkipToolExecution,
-        ToolFailed,
-    )
+    from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, SkipToolExecution, ToolFailed
     from pydantic_ai.messages import (
         ModelRequest,
         SystemPromptPart,

@@ -3,18 +3,15 @@
 from typing import Any
 
 from gatekeeper.plugin import HOSTS, NOT_RECORDED, Message, ToolResult
+from gatekeeper_formats._recorded import as_list
 from gatekeeper_formats._steps import identifier, mapping, text_of
 
 _ENDED = ("success", "error", "cancelled")
 _HOST = HOSTS["gemini"]
 
 
-def parts_of(content: Any) -> list[Any]:
-    return content if isinstance(content, list) else [] if content is None else [content]
-
-
 def parts_with(content: Any, key: str) -> list[Any]:
-    return [part[key] for part in parts_of(content) if key in mapping(part)]
+    return [part[key] for part in as_list(content) if key in mapping(part)]
 
 
 def user_messages(content: Any, *, from_agent: bool) -> list[Message]:

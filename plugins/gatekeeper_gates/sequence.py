@@ -17,14 +17,7 @@ from gatekeeper.plugin import (
     ToolCall,
     ToolPatterns,
 )
-from gatekeeper_gates._occurrences import (
-    Occurrences,
-    first_outcome,
-    had_gap,
-    identity,
-    lost_calls,
-    note_gap,
-)
+from gatekeeper_gates._occurrences import Occurrences, first_outcome, had_gap, identity, lost_calls, note_gap
 from gatekeeper_gates._sources import tool_patterns
 
 _EVERY_CALL = "all"

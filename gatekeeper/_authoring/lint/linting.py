@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from gatekeeper._authoring.lint.findings import LintFinding, RemarkPlacer
+from gatekeeper._authoring.lint.findings import LintFinding, placed
 from gatekeeper._authoring.lint.hosts import impossible_actions
 from gatekeeper._authoring.lint.names import unmatched_names
 from gatekeeper._authoring.lint.reach import dead_gates
@@ -16,6 +16,7 @@ from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event
 from gatekeeper._model.hosts import HOSTS
+from gatekeeper._policy.lines import SettingLines
 from gatekeeper._replay.envelope import policy_envelope
 
 
@@ -85,6 +86,5 @@ def _lint(
         remarks += unmatched_names(named, HostVocabulary(HOSTS[host]))
         remarks += impossible_actions(compiled, HOSTS[host])
     order: dict[object, int] = {gate: position for position, gate in enumerate(compiled.gates)}
-    return list(
-        map(RemarkPlacer(compiled.spec).finding, sorted(remarks, key=lambda remark: order.get(remark.about, -1)))
-    )
+    lines = SettingLines(compiled.spec)
+    return [placed(remark, lines) for remark in sorted(remarks, key=lambda remark: order.get(remark.about, -1))]

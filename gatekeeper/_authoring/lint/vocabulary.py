@@ -1,10 +1,10 @@
 """The tools and arguments that really exist, according to captures or to a host."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
 from gatekeeper._authoring.lint.hosts import may_be_mcp, tools_of
 from gatekeeper._authoring.lint.references import Reference
@@ -20,20 +20,6 @@ from gatekeeper._model.values import parse_arguments
 _MOST_PATHS = 200
 
 
-class Vocabulary(Protocol):
-    title: str
-
-    @property
-    def tools(self) -> Collection[str]: ...
-
-    def has_tool(self, pattern: str) -> bool: ...
-
-    def lacks_path(self, reference: Reference, path: str) -> bool | None:
-        """None where the arguments of its tools are not known."""
-
-    def paths(self, tools: ToolPatterns) -> set[str]: ...
-
-
 class HostVocabulary:
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -44,6 +30,7 @@ class HostVocabulary:
         return _any_in(self.tools, ToolPatterns(pattern)) or may_be_mcp(self.host, [pattern])
 
     def lacks_path(self, reference: Reference, path: str) -> bool | None:
+        """None where the arguments of its tools are not known."""
         tools = reference.of_tools or ToolPatterns(())
         if _any_in(self.host.other_tools.split(), tools) or may_be_mcp(self.host, tools.written):
             return None
@@ -99,6 +86,9 @@ class CapturedVocabulary:
 
     def paths(self, tools: ToolPatterns) -> set[str]:
         return {path for tool, paths in self.tools.items() if tool in tools for path in paths}
+
+
+Vocabulary = HostVocabulary | CapturedVocabulary
 
 
 def _any_in(names: Iterable[str], patterns: ToolPatterns) -> bool:

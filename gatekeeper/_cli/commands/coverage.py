@@ -11,15 +11,13 @@ def command(
 ) -> None:
     """Count what each gate does, and list uncovered tools."""
     from gatekeeper._authoring.coverage import coverage
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
-    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._report.authoring.coverage_text import coverage_text
 
     loaded = load_named(policy)
-    capture = read_capture(*captures, format=input_format)
-    with progress(capture):
+    with reading_of(captures, input_format) as capture:
         report = coverage(capture, loaded, assume_ask=assume_ask)
     reading = report.reading
     warn_of_losses(capture, reading.first_unreadable, reading.unreadable)

@@ -17,16 +17,14 @@ def command(
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Show why one call got its verdict."""
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
-    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._replay.explaining import explain
     from gatekeeper._report.replay.explain_text import explain_text
 
     loaded = load_named(policy)
-    capture = read_capture(*captures, format=input_format)
-    with progress(capture):
+    with reading_of(captures, input_format) as capture:
         explanation = explain(capture, loaded, call, assume_ask=assume_ask)
     warn_of_losses(capture, explanation.unreadable, len(explanation.unreadable))
     if not explanation.calls_read:

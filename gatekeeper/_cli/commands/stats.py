@@ -8,14 +8,12 @@ def command(
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Show what captures hold, and how much is missing from them."""
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._capture.stats import stats
     from gatekeeper._cli.output import show, show_json
-    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._report.capture.stats_text import stats_text
 
-    capture = read_capture(*captures, format=input_format)
-    with progress(capture):
+    with reading_of(captures, input_format) as capture:
         report = stats(capture)
     warn_of_losses(capture, report.unreadable, report.summary.unreadable)
     if output_format == "json":

@@ -24,9 +24,8 @@ def command(
     from os.path import lexists
 
     from gatekeeper._authoring.suggest.suggestion import suggest_policy
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import warn
-    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._model.errors import GatekeeperError
     from gatekeeper._report.authoring.suggestion_toml import left_out, suggestion_toml
     from gatekeeper._report.escaping import shell_words
@@ -35,8 +34,7 @@ def command(
 
     if output is not None and lexists(output):
         raise GatekeeperError("the file exists, and is left as it is", output, hint="name a new file")
-    capture = read_capture(*captures, format=input_format)
-    with progress(capture):
+    with reading_of(captures, input_format) as capture:
         suggestion = suggest_policy(capture, allowance=_share(allowance), exact_tools=exact_tools)
     summary, gates = suggestion.summary, suggestion.gates
     warn_of_losses(capture, suggestion.unreadable, summary.unreadable)

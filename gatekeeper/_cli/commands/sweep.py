@@ -27,16 +27,14 @@ def command(
     It takes up to 250 values, and adds the policy's own.
     """
     from gatekeeper._authoring.sweep import sweep
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
-    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._report.authoring.sweep_text import sweep_text
 
     values = _values(start, stop, step, listed)
     loaded = load_named(policy)
-    capture = read_capture(*captures, format=input_format)
-    with progress(capture):
+    with reading_of(captures, input_format) as capture:
         report = sweep(capture, loaded, gate=gate, setting=setting, values=values, assume_ask=assume_ask)
     reading = report.reading
     warn_of_losses(capture, reading.first_unreadable, reading.unreadable)

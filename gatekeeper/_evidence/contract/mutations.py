@@ -5,13 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from gatekeeper._capture.capture import read_capture
 from gatekeeper._capture.pairing import CallPairer
-from gatekeeper._capture.writing import convert
+from gatekeeper._capture.writing import convert, read_back
 from gatekeeper._model.events import Approval, Event, ToolCall, ToolResult
 from gatekeeper._model.values import parse_arguments
 
@@ -117,7 +114,7 @@ def _add_tool(session: MutableSession) -> Iterator[Site]:
 def _truncate_last_line(session: MutableSession) -> Iterator[Site]:
     def events() -> list[Event]:
         *lines, last = convert(session.events())
-        return _read_back([*lines, last[: len(last) // 2]])
+        return read_back([*lines, last[: len(last) // 2]])
 
     yield Site(session.session, events)
 
@@ -142,19 +139,11 @@ def _rename_field(session: MutableSession) -> Iterator[Site]:
         for record in records:
             if record["type"] == "call" and name in record:
                 record[f"renamed_{name}"] = record.pop(name)
-        return _read_back([json.dumps(record) + "\n" for record in records])
+        return read_back([json.dumps(record) + "\n" for record in records])
 
     for name in ("tool", "arguments"):
         if any(getattr(step.call, name) for step in session.steps):
             yield Site(f"{session.session}, the field '{name}'", partial(events, name))
-
-
-def _read_back(lines: list[str]) -> list[Event]:
-    """Damage to a file's text goes through the real reader, since that is what has to report it."""
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "mutated.jsonl")
-        path.write_text("".join(lines), encoding="utf-8")
-        return list(read_capture(path, format="native"))
 
 
 class Mutation(NamedTuple):

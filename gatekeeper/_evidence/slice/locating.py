@@ -7,13 +7,10 @@ from typing import Literal, NamedTuple
 from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy
-from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Event, SessionEvent, ToolCall
 from gatekeeper._model.verdict import STOPPING, Verdict
-from gatekeeper._replay.rows import parse_ref
+from gatekeeper._replay.rows import no_such_call, parse_ref
 from gatekeeper._replay.walk import AssumeAsk, CaptureWalk
-
-_MOST_SESSIONS_OFFERED = 1000
 
 
 class Target(NamedTuple):
@@ -41,7 +38,7 @@ def locate(
             kept.append(event)
     reading.calls, reading.sessions = calls.total(), len(calls)
     if target and calls and calls[target.session] < target.number:
-        raise _not_found(target, calls)
+        raise no_such_call(target.session, target.number, calls[target.session], calls)
     return target if calls else None, reading, kept
 
 
@@ -81,12 +78,3 @@ class _Failures:
             elif isinstance(event, SessionEvent) and (paired := pairer.follow(event)) and paired.fate == "failed":
                 self.first = min(self.first or paired.note, paired.note)
             yield event
-
-
-def _not_found(target: Target, calls: Counter[str]) -> GatekeeperError:
-    if last := calls[target.session]:
-        return GatekeeperError(f"the session '{target.session}' has no call {target.number}: its last is {last}")
-    hint = suggest(target.session, list(calls)[:_MOST_SESSIONS_OFFERED])
-    if not hint.startswith("did"):
-        hint = "replay and check print each call's ref; name the capture as you did there"
-    return GatekeeperError(f"the capture has no calls in a session '{target.session}'", hint=hint)

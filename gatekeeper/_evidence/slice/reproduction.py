@@ -5,12 +5,9 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal, NamedTuple
 
-from gatekeeper._capture.capture import read_capture
-from gatekeeper._capture.writing import convert
+from gatekeeper._capture.writing import convert, read_back
 from gatekeeper._engine.policy import Policy
 from gatekeeper._evidence.slice.declared_trace import DeclaredTrace, parse_trace
 from gatekeeper._evidence.slice.inference import InferredRun
@@ -74,7 +71,7 @@ def smaller_capture(source: CapturedSource, path: Sequence[int], divergence: int
     events = _events_of(source, kept)
     _, *records = convert(events)
     text = "".join([SLICE_HEADER, *records])
-    read = _read_back(text)
+    read = read_back([text])
     if any(isinstance(each, Unreadable) for each in read) or not _same_verdicts(source, kept, divergence, read):
         hint = "a gate may depend on something that a capture does not record"
         raise GatekeeperError("no slice of this session gives the same verdict once it is written", hint=hint)
@@ -136,10 +133,3 @@ def _fewest(candidates: list[int], suffices: Callable[[Iterable[int]], bool]) ->
             else:
                 start += size
     return added
-
-
-def _read_back(text: str) -> list[Event]:
-    with TemporaryDirectory() as folder:
-        file = Path(folder) / "slice.jsonl"
-        file.write_text(text, encoding="utf-8")
-        return list(read_capture(file, format="native"))

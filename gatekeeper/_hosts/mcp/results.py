@@ -1,6 +1,5 @@
 """A tool's answer as the one value that gates judge, and their rewrite of it as a valid answer again."""
 
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from gatekeeper._hosts.mcp.tools import Tools
 from gatekeeper._hosts.mcp.wire import INTERNAL_ERROR, Json, Refused, WireLine, mapping, parse, refusal
 from gatekeeper._live.decision import Decision
+from gatekeeper._model.decoding import decode_result
 from gatekeeper._model.sameness import same_value
 
 _STRUCTURED = "structuredContent"
@@ -69,7 +69,7 @@ class ToolAnswer:
         return told["message"] if told.keys() == {"message"} else told
 
     def _write_error(self, shown: Any) -> Json:
-        told = shown if isinstance(mapping(shown).get("message"), str) else {"message": _as_text(shown)}
+        told = shown if isinstance(mapping(shown).get("message"), str) else {"message": decode_result(shown, "text")}
         return {**told, "code": mapping(self._error).get("code", INTERNAL_ERROR)}
 
     def _read_result(self) -> Any:
@@ -107,12 +107,12 @@ class ToolAnswer:
             if not self._has_text:
                 return result | {"content": self._content([])}
         if self._is_list and isinstance(shown, list):
-            return result | {"content": self._content([_as_text(item) for item in shown])}
+            return result | {"content": self._content([decode_result(item, "text") for item in shown])}
         if not self._mirror and isinstance(self.seen, dict) and self._has_its_parts(shown):
             result |= shown.get("other", {}) | {key: shown[key] for key in shown.keys() & {_STRUCTURED}}
-            texts = [_as_text(shown["text"])] if "text" in shown else []
+            texts = [decode_result(shown["text"], "text")] if "text" in shown else []
             return result | {"content": self._content(texts, shown.get("resources", []))}
-        return result | {"content": self._content([_as_text(shown)])}
+        return result | {"content": self._content([decode_result(shown, "text")])}
 
     def _has_its_parts(self, shown: Any) -> bool:
         if not (isinstance(shown, dict) and shown.keys() == self.seen.keys()):
@@ -179,9 +179,5 @@ def _decoded(text: Any) -> Any:
     return text
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def _text_block(value: Any) -> Json:
-    return {"type": "text", "text": _as_text(value)}
+    return {"type": "text", "text": decode_result(value, "text")}
