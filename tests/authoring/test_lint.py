@@ -5,11 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatekeeper import Policy, ToolCall
+from gatekeeper import Policy, ToolCall, lint
 from gatekeeper._authoring.lint.globs import covers, may_overlap
-from gatekeeper._authoring.lint.linting import lint
-from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._model.events import Gap
+from gatekeeper.plugin import Gap, ToolPatterns
 from tests.helpers import call, load, policy, policy_text, verdicts
 
 DEAD = ("unreachable", "outside-allow-list", "duplicate", "covered")

@@ -2,8 +2,7 @@ import jsonschema_rs
 import pytest
 import tomli
 
-from gatekeeper import PolicyError, list_gates
-from gatekeeper._authoring.policy_schema import policy_schema
+from gatekeeper import PolicyError, list_gates, policy_schema
 from tests.helpers import ROOT, load
 
 SCHEMA = policy_schema()

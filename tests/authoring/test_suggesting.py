@@ -8,10 +8,17 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gatekeeper import GatekeeperError, ToolCall, ToolResult, check, read_capture, run_examples
-from gatekeeper._authoring.lint.linting import lint
-from gatekeeper._authoring.suggest.suggestion import suggest_policy
-from gatekeeper._report.authoring.suggestion_toml import suggestion_toml
+from gatekeeper import (
+    GatekeeperError,
+    ToolCall,
+    ToolResult,
+    check,
+    lint,
+    read_capture,
+    run_examples,
+    suggest_policy,
+    suggestion_toml,
+)
 from gatekeeper.plugin import Approval, Gap, SessionEnd
 from tests.helpers import actions, call, load, returned, shared
 

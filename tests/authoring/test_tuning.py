@@ -6,12 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatekeeper import Approval, GatekeeperError, Policy, ToolCall, check
-from gatekeeper._authoring.coverage import coverage
-from gatekeeper._authoring.sweep import sweep
+from gatekeeper import Approval, GatekeeperError, Policy, ToolCall, check, coverage, sweep
 from gatekeeper._authoring.sweep_values import MOST_VALUES, parse_number, steps
-from gatekeeper._model.events import Gap
-from gatekeeper.plugin import Gate
+from gatekeeper.plugin import Gap, Gate
 from tests.helpers import call, load, policy, policy_text, returned, verdicts
 
 CAP = {"id": "cap", "type": "argument_limit", "tools": "pay", "arg": "n", "max": 5}

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatekeeper import ToolCall, convert, read_capture
-from gatekeeper._model.errors import CaptureError
-from gatekeeper._model.events import Unreadable, Unsupported
+from gatekeeper import CaptureError, ToolCall, convert, read_capture
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import Unsupported
 from tests.formats.traces import inspected, model_span, rpc_call, rpc_result, tool_span
 
 TOOLS = ["find", "pay", "mail"]

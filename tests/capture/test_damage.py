@@ -4,7 +4,8 @@ import json
 import pytest
 
 from gatekeeper import ToolCall, read_capture
-from gatekeeper._model.events import Gap, Unreadable
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import Gap
 
 RECORDS = [{"tool": name, "arguments": {"n": [1]}} for name in "abc"]
 LINES = [json.dumps(record).encode() for record in RECORDS]

@@ -3,8 +3,7 @@ import json
 
 import pytest
 
-from gatekeeper import read_capture
-from gatekeeper._model.errors import CaptureError
+from gatekeeper import CaptureError, read_capture
 from tests.helpers import write_lines
 
 ORDINARY = {

@@ -3,10 +3,10 @@ import subprocess
 import sys
 from copy import deepcopy
 
-from gatekeeper import Approval, Message, ToolCall, ToolResult, read_capture
-from gatekeeper._capture.redaction import Redactor, redact, redaction_spec
-from gatekeeper._capture.writing import convert
-from gatekeeper._model.events import SessionInfo, Unreadable
+from gatekeeper import Approval, Message, ToolCall, ToolResult, convert, read_capture, redact
+from gatekeeper._capture.redaction import Redactor, redaction_spec
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import SessionInfo
 from tests.helpers import ROOT, actions, call, policy
 
 MASK = "█" * 8

@@ -1,7 +1,6 @@
 import pytest
 
-from gatekeeper import Approval, GatekeeperError, ToolCall, ToolResult
-from gatekeeper._capture.stats import stats
+from gatekeeper import Approval, GatekeeperError, ToolCall, ToolResult, stats
 from tests.helpers import write_lines
 
 

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Message, Policy, PolicyError, ToolCall
-from gatekeeper._model.events import Gap
+from gatekeeper.plugin import Gap
+from tests.conditions.withholding import Withhold
 from tests.helpers import actions, call, load, policy, policy_text, returned, verdicts
-from tests.policy.withholding import Withhold
 
 NAN = float("nan")
 

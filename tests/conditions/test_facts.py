@@ -6,16 +6,15 @@ from datetime import date
 
 import pytest
 
-from gatekeeper import Policy, PolicyError, ToolCall, ToolResult
+from gatekeeper import Policy, PolicyError, Session, ToolCall, ToolResult
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import compiled_of, policy_from_spec
-from gatekeeper._engine.session import Session
 from gatekeeper._engine.store import MemoryStore
-from gatekeeper._model.events import Gap
 from gatekeeper._policy.spec import PolicySpec
+from gatekeeper.plugin import Gap
 from gatekeeper_gates.cel import Cel
+from tests.conditions.withholding import Withhold
 from tests.helpers import actions, call, load, policy, returned, verdicts
-from tests.policy.withholding import Withhold
 
 ORDER = {"name": "order", "tools": ["get", "update"], "key": "id"}
 NOT_PENDING = "facts.order[args.id].status != 'pending'"

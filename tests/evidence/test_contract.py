@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from gatekeeper import Approval, GatekeeperError, Message, ToolCall, read_capture
-from gatekeeper._evidence.contract.checking import ContractRun, check_contract
-from gatekeeper._evidence.contract.terms import Contract
-from gatekeeper._model.events import Gap, SessionEnd, SessionInfo, Turn, Unreadable
+from gatekeeper import Approval, Contract, GatekeeperError, Message, ToolCall, check_contract, read_capture
+from gatekeeper._evidence.contract.checking import ContractRun
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import Gap, SessionEnd, SessionInfo, Turn
 from tests.helpers import ROOT, call, returned, shared, write_lines
 
 OK, FAILED, CUT = returned("ok"), returned("no", error=True), SessionInfo(truncated=True)

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from gatekeeper import GatekeeperError, Message, ToolCall, read_capture
-from gatekeeper._evidence.fidelity.comparing import fidelity
-from gatekeeper._model.events import Gap, SessionInfo, Turn, Unreadable
+from gatekeeper import GatekeeperError, Message, ToolCall, fidelity, read_capture
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import Gap, SessionInfo, Turn
 from tests.helpers import call, shared
 
 

@@ -1,8 +1,6 @@
 import pytest
 
-from gatekeeper import read_capture
-from gatekeeper._evidence.contract.mutation_testing import mutate_contract
-from gatekeeper._evidence.contract.terms import Contract
+from gatekeeper import Contract, mutate_contract, read_capture
 from tests.helpers import ROOT, call, returned
 
 STRICT = Contract.load(ROOT / "captures/refund-contract.toml")

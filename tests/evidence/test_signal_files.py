@@ -2,14 +2,21 @@ import json
 
 import pytest
 
-from gatekeeper import GatekeeperError, ToolCall, check, replay
-from gatekeeper._evidence.contract.checking import check_contract
-from gatekeeper._evidence.contract.terms import Contract
-from gatekeeper._evidence.fidelity.comparing import fidelity
-from gatekeeper._evidence.trust.report_signals import signals_from
-from gatekeeper._evidence.trust.score import TrustSignal, trust_score
-from gatekeeper._evidence.trust.signal_files import read_signals
-from gatekeeper._model.events import Turn, Unreadable
+from gatekeeper import (
+    Contract,
+    GatekeeperError,
+    ToolCall,
+    TrustSignal,
+    check,
+    check_contract,
+    fidelity,
+    read_signals,
+    replay,
+    signals_from,
+    trust_score,
+)
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import Turn
 from tests.helpers import call, policy, returned
 
 FORMS = {

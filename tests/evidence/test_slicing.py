@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.slices import SUITES, slice_suite
-from gatekeeper import Approval, GatekeeperError, Message, ToolCall, check, read_capture
-from gatekeeper._evidence.slice.slicing import failure_slice
+from gatekeeper import Approval, GatekeeperError, Message, ToolCall, check, failure_slice, read_capture
 from gatekeeper.plugin import Gap, SessionEnd, Turn
 from tests.helpers import ROOT, call, policy, returned, shared
 

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gatekeeper import GatekeeperError, Provenance, Verdict
-from gatekeeper._evidence.trust.score import TrustSignal, trust_score
+from gatekeeper import GatekeeperError, Provenance, TrustSignal, Verdict, trust_score
 
 STRATEGIES = st.sampled_from(["mean", "median", "min", "vote"])
 WEIGHTS = st.one_of(st.integers(-1, 5), st.floats(allow_nan=False, allow_infinity=False))

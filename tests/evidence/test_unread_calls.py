@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from gatekeeper import Contract, GatekeeperError, ToolCall, check_contract, fidelity, read_capture
-from gatekeeper._model.events import Gap, ToolResult, Turn
+from gatekeeper import Contract, GatekeeperError, ToolCall, ToolResult, check_contract, fidelity, read_capture
+from gatekeeper.plugin import Gap, Turn
 from tests.helpers import call, returned, write_lines
 
 ASK = {"role": "user", "content": "tidy up"}

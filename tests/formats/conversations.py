@@ -1,7 +1,8 @@
 """Reading a made-up log, and seeing its calls as the engine pairs them."""
 
-from gatekeeper import convert, read_capture
-from gatekeeper._model.events import Message, ToolCall, ToolResult, Turn, Unreadable, Unsupported
+from gatekeeper import Message, ToolCall, ToolResult, convert, read_capture
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import Turn, Unsupported
 from tests.helpers import write_lines
 
 

@@ -1,5 +1,5 @@
 from gatekeeper import ToolCall
-from gatekeeper._model.events import SessionInfo
+from gatekeeper.plugin import SessionInfo
 from tests.formats.traces import EPOCH, inspected, only, read, story
 
 

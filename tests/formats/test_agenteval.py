@@ -1,5 +1,5 @@
 from gatekeeper import ToolCall
-from gatekeeper._model.events import Gap, SessionInfo, Turn
+from gatekeeper.plugin import Gap, SessionInfo, Turn
 from tests.formats.traces import only, read, story
 from tests.helpers import actions, policy
 

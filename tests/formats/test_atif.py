@@ -1,5 +1,5 @@
 from gatekeeper import ToolCall
-from gatekeeper._model.events import SessionEnd, SessionInfo
+from gatekeeper.plugin import SessionEnd, SessionInfo
 from tests.formats.traces import only, read, story
 
 

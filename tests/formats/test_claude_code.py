@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 
-from gatekeeper._model.events import Gap, SessionEnd
+from gatekeeper.plugin import Gap, SessionEnd
 from tests.formats.conversations import Log
 
 _UUIDS = count()

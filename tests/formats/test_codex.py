@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gatekeeper._model.events import ToolResult
+from gatekeeper import ToolResult
 from tests.formats.conversations import Log
 
 

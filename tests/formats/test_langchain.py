@@ -1,7 +1,7 @@
 import pytest
 
 from gatekeeper import ToolCall
-from gatekeeper._model.events import Turn
+from gatekeeper.plugin import Turn
 from tests.formats.traces import only, read, story
 
 CLASSES = {"human": "HumanMessage", "ai": "AIMessage", "tool": "ToolMessage"}

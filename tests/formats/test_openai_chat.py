@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from gatekeeper._model.events import NOT_RECORDED, Gap, SessionEnd, SessionInfo, Turn
+from gatekeeper.plugin import NOT_RECORDED, Gap, SessionEnd, SessionInfo, Turn
 from gatekeeper_formats._recent import MOST_REMEMBERED
 from tests.formats.conversations import Log
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gatekeeper._model.events import Gap, SessionInfo
+from gatekeeper.plugin import Gap, SessionInfo
 from tests.formats.conversations import Log
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from gatekeeper import ToolCall, read_capture
-from gatekeeper._model.events import SessionEnd, Turn
+from gatekeeper.plugin import SessionEnd, Turn
 from tests.formats.traces import EPOCH, model_span, only, read, span, story, tool_span
 from tests.helpers import actions, policy, write_lines
 

@@ -3,7 +3,8 @@
 import json
 
 from gatekeeper import Message, ToolCall, ToolResult, convert, read_capture
-from gatekeeper._model.events import NOT_RECORDED, Unreadable, Unsupported
+from gatekeeper._model.events import Unreadable
+from gatekeeper.plugin import NOT_RECORDED, Unsupported
 from tests.helpers import write_lines
 
 EPOCH = 1_800_000_000

@@ -1,4 +1,4 @@
-"""The gate itself. The language is tested in tests/policy."""
+"""The gate itself. The language is tested in tests/conditions."""
 
 from tests.helpers import actions, call, policy, verdicts
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gatekeeper import GatekeeperError
-from gatekeeper._live.guard import Blocked, Guard
+from gatekeeper import Blocked, GatekeeperError, Guard
 from tests.helpers import load, policy
 
 CAP = {"id": "cap", "type": "argument_limit", "arg": "amount", "max": 10}

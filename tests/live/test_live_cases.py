@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from gatekeeper._live.guard import Blocked, Guard
+from gatekeeper import Blocked, Guard
 from tests.helpers import policy, shared
 from tests.hosts.hooking import Hook, action_of
 

@@ -10,10 +10,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from gatekeeper import Message, ToolCall, check, read_capture, replay
+from gatekeeper import Guard, Message, ToolCall, check, read_capture, replay
 from gatekeeper._engine.policy import compiled_of
 from gatekeeper._live.enforcer import Enforcer
-from gatekeeper._live.guard import Guard
 from gatekeeper._live.recorder import Recorder, RecordingError
 from tests.helpers import call, load, policy, policy_text
 

@@ -1,8 +1,7 @@
 import pytest
 
-from gatekeeper._model.decoding import decode_result
 from gatekeeper._model.sameness import same_value
-from gatekeeper._model.values import to_seconds
+from gatekeeper.plugin import decode_result, to_seconds
 
 
 @pytest.mark.parametrize(

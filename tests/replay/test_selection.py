@@ -1,10 +1,8 @@
 import pytest
 
-from gatekeeper import GatekeeperError, ToolCall, replay
-from gatekeeper._model.events import SessionInfo
+from gatekeeper import GatekeeperError, Selection, ToolCall, replay, review
 from gatekeeper._replay.comparison import LabelGroup
-from gatekeeper._replay.selection import Selection
-from gatekeeper._review.reviewing import review
+from gatekeeper.plugin import SessionInfo
 from tests.helpers import policy
 
 TODAY = policy({"id": "no-mail", "type": "forbidden_tool", "tools": "mail"})

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatekeeper import Policy, replay
+from gatekeeper import Policy, replay, review
 from gatekeeper._replay.comparison import RowGroup
-from gatekeeper._review.reviewing import review
 from tests.helpers import call, policy, policy_text, returned
 
 

@@ -4,13 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gatekeeper import GatekeeperError, ToolCall
-from gatekeeper._model.events import Unreadable, Unsupported
-from gatekeeper._replay.selection import Selection
+from gatekeeper import GatekeeperError, Selection, ToolCall, review
+from gatekeeper._model.events import Unreadable
 from gatekeeper._review import accepted
 from gatekeeper._review.accepted import AcceptedDraft, key_of
-from gatekeeper._review.reviewing import review
 from gatekeeper._review.rules import FailRule
+from gatekeeper.plugin import Unsupported
 from tests.helpers import call, policy
 
 FORBID = {"type": "forbidden_tool", "tools": "drop"}

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from gatekeeper import GatekeeperError, Policy, PolicyError, signals_from
-from gatekeeper._suite.judge.scoring import MAX_CHARACTERS, Judge
+from gatekeeper import GatekeeperError, Judge, Policy, PolicyError, signals_from
+from gatekeeper._suite.judge.scoring import MAX_CHARACTERS
 from tests.helpers import policy, write_lines
 from tests.suite.judge_stub import completion, drip, scored, serving, status
 

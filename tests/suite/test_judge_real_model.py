@@ -11,7 +11,7 @@ import time
 
 import pytest
 
-from gatekeeper._suite.judge.scoring import Judge
+from gatekeeper import Judge
 from tests.helpers import ROOT
 
 PROGRAM = os.environ.get("GATEKEEPER_TEST_TRANSFORMERS")

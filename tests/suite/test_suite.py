@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from gatekeeper import GatekeeperError, Message, ToolCall
-from gatekeeper._suite.suite import Suite
+from gatekeeper import GatekeeperError, Message, Suite, ToolCall
 from gatekeeper.plugin import CheckResult, SessionInfo, SuiteStage
 from tests.helpers import call
 

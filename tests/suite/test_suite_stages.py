@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from gatekeeper import Contract, ToolCall, read_capture
+from gatekeeper import Contract, Judge, Suite, ToolCall, read_capture
 from gatekeeper._model.version import VERSION
-from gatekeeper._suite.judge.scoring import Judge
-from gatekeeper._suite.suite import Suite
 from gatekeeper.plugin import Turn
 from tests.helpers import ROOT, call, policy, returned, write_lines
 from tests.suite.judge_stub import drip, scored, serving
