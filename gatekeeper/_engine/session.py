@@ -70,7 +70,7 @@ class Session:
 
     def record_approval(self, approval: Approval) -> Verdict | None:
         """Answer an `ask`. A denial releases its charge. Edited arguments are judged again: obey that verdict."""
-        if self._ledgers is None or not self._ledgers.is_asking(approval.id):
+        if self._ledgers is None or not self._ledgers.each(Ledger.is_asking, approval.id)[0]:
             raise GatekeeperError("no call with this id is waiting for an approval")
         judged = self._later(Ledger.approval, approval)
         return None if judged is None else judged.verdict
@@ -112,7 +112,7 @@ class CapturedSession(Session):
         return cast("Judgement", self.check(call))
 
     def is_asking(self, call_id: str | None) -> bool:
-        return self._ledgers is not None and self._ledgers.is_asking(call_id)
+        return self._ledgers is not None and self._ledgers.enforced.is_asking(call_id)
 
     def awaits(self, call_id: str | None) -> bool:
         """Whether a result with this id would answer a call. Exact only with `follow_results`."""
@@ -179,10 +179,6 @@ class _Ledgers:
             self._observed = Ledger(
                 policy.observed, TwinStore(store, "observed", observers), mode._replace(shadow=True)
             )
-
-    def is_asking(self, call_id: str | None) -> bool:
-        with self.store.atomic():
-            return self.enforced.is_asking(call_id)
 
     def each(self, step: Callable[[Ledger, Any], _T], event: object) -> tuple[_T, _T | None]:
         with self.store.atomic():

@@ -15,10 +15,6 @@ _FAILED = (
 )
 
 
-def is_injected(text: str) -> bool:
-    return _HOST.author_of(text) == "host"
-
-
 def cwd_in(text: str) -> str | None:
     """The oldest rollouts give the folder nowhere else."""
     if not text.lstrip().startswith("<environment_context>"):

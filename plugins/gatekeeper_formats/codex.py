@@ -2,9 +2,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import Message, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import HOSTS, Message, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._codex_exec import exec_call, exec_remarks, exec_result
-from gatekeeper_formats._codex_text import cwd_in, is_injected, with_outcome
+from gatekeeper_formats._codex_text import cwd_in, with_outcome
 from gatekeeper_formats._items import is_from_model, item_steps, kind_of
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import Step, each, identifier, listed, mapping, moment, text_of, tokens, unknown, word
@@ -77,7 +77,8 @@ class _Thread(Transcript):
 
     def _user_messages(self, content: Any) -> Iterator[Step]:
         texts = list(filter(None, map(text_of, content if isinstance(content, list) else [content])))
-        injected, typed = list(filter(is_injected, texts)), [text for text in texts if not is_injected(text)]
+        injected = [text for text in texts if HOSTS["codex"].author_of(text) == "host"]
+        typed = [text for text in texts if text not in injected]
         if injected:
             self.cwd = next(filter(None, map(cwd_in, injected)), self.cwd)
             yield Message("user", "\n".join(injected), source="host")

@@ -19,19 +19,17 @@ def command(
 
     Exits with 1 if a call is blocked, needs approval or is unknown, or if a record is unreadable.
     """
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
-    from gatekeeper._cli.reading import exit_for_no_calls, explain_command, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, explain_command, reading_of, warn_of_losses
     from gatekeeper._replay.checking import Check, CheckedCall
     from gatekeeper._report.json_text import RowSpool
     from gatekeeper._report.replay.check_text import check_text, is_notable
 
     loaded = load_named(policy)
-    capture = read_capture(*captures, format=input_format)
-    check = Check(capture, loaded, assume_ask)
-    report, spool, listed = check.report, RowSpool(), 0
-    with progress(capture):
+    with reading_of(captures, input_format) as capture:
+        check = Check(capture, loaded, assume_ask)
+        report, spool, listed = check.report, RowSpool(), 0
         for row in check:
             if output_format == "json":
                 spool.add(row.to_dict(show_values=show_values))

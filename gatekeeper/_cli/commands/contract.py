@@ -20,9 +20,8 @@ def command(
 
     Exits with 0 only if every record is read, every check passes and, with --mutate, no mutation goes unnoticed.
     """
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import complain, show, show_json
-    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._evidence.contract.checking import ContractRun
     from gatekeeper._evidence.contract.mutation_testing import mutate_contract
     from gatekeeper._evidence.contract.terms import Contract
@@ -31,9 +30,8 @@ def command(
     from gatekeeper._report.json_text import RowSpool
 
     loaded = Contract.load(contract)
-    capture = read_capture(*captures, format=input_format)
-    run, spool, shown, listed = ContractRun(capture, loaded), RowSpool(), [], 0
-    with progress(capture):
+    with reading_of(captures, input_format) as capture:
+        run, spool, shown, listed = ContractRun(capture, loaded), RowSpool(), [], 0
         mutated = mutate_contract(capture, loaded) if mutate else None
         for check in mutated.original.checks if mutated else run:
             if output_format == "json":

@@ -29,17 +29,15 @@ def command(
     from contextlib import nullcontext
 
     from gatekeeper._authoring.lint.linting import lint
-    from gatekeeper._capture.capture import read_capture
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
-    from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
+    from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._report.authoring.lint_text import lint_text
 
     captures = [path for path in paths[1:] if not path.lower().endswith(".toml")]
     policies = [load_named(path) for path in (paths[0], *(path for path in paths[1:] if path not in captures))]
     captures += more_captures or ()
-    capture = read_capture(*captures, format=input_format) if captures else None
-    with nullcontext() if capture is None else progress(capture):
+    with reading_of(captures, input_format) if captures else nullcontext() as capture:
         report = lint(*policies, events=capture, host=host)
     reading = report.reading
     if capture is not None and reading is not None:

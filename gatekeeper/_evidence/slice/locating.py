@@ -53,28 +53,20 @@ def verdicts_of(events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) 
 
 
 def _first_stopped_or_failed(events: Iterable[Event], policy: Policy | None, assume_ask: AssumeAsk) -> Target | None:
-    failures = _Failures()
-    for decision in CaptureWalk(
-        failures.watch(events), [policy or Policy(name="no gates")], assume_ask, skip_allowed=True
-    ):
-        if (verdict := decision.verdicts[0]) and verdict.action in STOPPING:
-            return Target(decision.track.id, decision.number, "stopped")
-    return failures.first and failures.first[1]
+    first_failed: list[tuple[int, Target]] = []
 
-
-class _Failures:
-    """The failed call that was made first, which need not be the first to be answered."""
-
-    def __init__(self) -> None:
-        self.first: tuple[int, Target] | None = None
-
-    def watch(self, events: Iterable[Event]) -> Iterator[Event]:
-        calls: Counter[str] = Counter()
-        pairer = CallPairer[tuple[int, Target]]()
+    def watched() -> Iterator[Event]:
+        """The failed call that was made first need not be the first to be answered."""
+        calls, pairer = Counter[str](), CallPairer[tuple[int, Target]]()
         for position, event in enumerate(events):
             if isinstance(event, ToolCall):
                 calls[event.session] += 1
                 pairer.add(event, (position, Target(event.session, calls[event.session], "failed")))
             elif isinstance(event, SessionEvent) and (paired := pairer.follow(event)) and paired.fate == "failed":
-                self.first = min(self.first or paired.note, paired.note)
+                first_failed[:] = [min([*first_failed, paired.note])]
             yield event
+
+    for decision in CaptureWalk(watched(), [policy or Policy(name="no gates")], assume_ask, skip_allowed=True):
+        if (verdict := decision.verdicts[0]) and verdict.action in STOPPING:
+            return Target(decision.track.id, decision.number, "stopped")
+    return first_failed[0][1] if first_failed else None

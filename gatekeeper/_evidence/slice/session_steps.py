@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from gatekeeper._evidence.slice.inference import InferredRun
 from gatekeeper._evidence.slice.steps import Cut, RunStep
-from gatekeeper._model.events import Event, SessionEvent, Unreadable, Unsupported
+from gatekeeper._model.events import Event, SessionEvent
 from gatekeeper._replay.comparison import Comparison, Divergence
 
 
@@ -28,7 +28,7 @@ def session_steps(events: Iterable[Event], comparison: Comparison) -> SessionSte
         rows.setdefault(row.session, []).append(row)
     kept: dict[str, list[SessionEvent]] = {session: [] for session in rows}
     for event in events if rows else ():
-        if not isinstance(event, (Unreadable, Unsupported)) and event.session in kept:
+        if isinstance(event, SessionEvent) and event.session in kept:
             kept[event.session].append(event)
     sessions = {}
     for session, own in rows.items():

@@ -24,7 +24,7 @@ _STEERING = (
 )
 
 
-class Surroundings(NamedTuple):
+class Inherited(NamedTuple):
     """What a command inherits from those around it."""
 
     feeders: tuple[range, ...] = ()
@@ -50,7 +50,7 @@ class Invocation(NamedTuple):
     redirects: Sequence[Redirect]
     folders: tuple[str, ...]
     """Where it may run, each relative to the call's folder. There are several if a `cd` might have failed."""
-    setting: Surroundings
+    setting: Inherited
     needs_allowing: bool = False
     is_steered: bool = False
     runs_unseen_code: bool = False
@@ -66,9 +66,9 @@ def trace(command: str | tuple[str, ...], watched: frozenset[str]) -> TracedScri
     """`watched` names the programs to look for among an unknown program's words. Raises `TooMuch`."""
     tracer = _Tracer(watched)
     if isinstance(command, str):
-        tracer.script(command, Surroundings())
+        tracer.script(command, Inherited())
     else:
-        tracer.command(command, (), Surroundings())
+        tracer.command(command, (), Inherited())
     return TracedScript(tracer.runs, tracer.effort.doubts)
 
 
@@ -92,21 +92,21 @@ class _Tracer:
         """The folders that `cd` has moved out of."""
         self._output: str | None = None
 
-    def script(self, text: str, setting: Surroundings) -> None:
+    def script(self, text: str, setting: Inherited) -> None:
         if HOLE in text:
             self.effort.doubts.append("a script held in a variable")
         self._tokens(scan(text, self.effort), setting)
 
-    def _tokens(self, tokens: list[Token], setting: Surroundings) -> None:
+    def _tokens(self, tokens: list[Token], setting: Inherited) -> None:
         self._apart(parse(tokens, self.effort), setting)
 
-    def _apart(self, items: Sequence[Item], setting: Surroundings) -> None:
+    def _apart(self, items: Sequence[Item], setting: Inherited) -> None:
         """Commands in a process of their own, whose `cd` ends with it."""
         before = self._folders, self._left
         self._items(items, setting)
         self._folders, self._left = before
 
-    def _items(self, items: Sequence[Item], setting: Surroundings) -> None:
+    def _items(self, items: Sequence[Item], setting: Inherited) -> None:
         with self.effort:
             for item in items:
                 if isinstance(item, Simple):
@@ -116,7 +116,7 @@ class _Tracer:
                 elif self._left:
                     self._folders = _bounded((*self._folders, *self._left))
 
-    def _group(self, group: CommandGroup, setting: Surroundings) -> None:
+    def _group(self, group: CommandGroup, setting: Inherited) -> None:
         if group.kind == "pipeline":
             start, inherited = len(self.runs), setting.feeders
             for stage in group.items:
@@ -135,7 +135,7 @@ class _Tracer:
             setting = self._simple(group.extra, setting)
         (self._apart if group.kind == "subshell" else self._items)(group.items, setting)
 
-    def _simple(self, simple: Simple, outer: Surroundings) -> Surroundings:
+    def _simple(self, simple: Simple, outer: Inherited) -> Inherited:
         start, setting = len(self.runs), outer
         for tokens, is_fed in simple.substitutions:
             if not is_fed:
@@ -175,7 +175,7 @@ class _Tracer:
         name, _, value = (*simple.assignments, *words)[0].partition("=")
         return name if value in (SOMETHING, HOLE + SPLIT_END) and name not in self._variables else None
 
-    def _with_variables(self, simple: Simple, setting: Surroundings) -> None:
+    def _with_variables(self, simple: Simple, setting: Inherited) -> None:
         """A variable set earlier in the line may or may not still hold that value, so both readings are judged."""
         before = self._folders
         typed = simple.words
@@ -207,7 +207,7 @@ class _Tracer:
             if name.startswith("GIT_CONFIG_") and "alias." in value.lower():
                 self.effort.doubts.append("a git alias held in a variable")
 
-    def command(self, words: Sequence[str], redirects: Sequence[Redirect], setting: Surroundings) -> None:
+    def command(self, words: Sequence[str], redirects: Sequence[Redirect], setting: Inherited) -> None:
         if not words:
             return
         self.effort.spend(len(words) + len(setting.given or "") // 200)
@@ -245,7 +245,7 @@ class _Tracer:
         if not started.is_wrapper:
             self._output = _printed(program, arguments, setting.given)
 
-    def _launched(self, started: Launch, words: Sequence[str], setting: Surroundings) -> None:
+    def _launched(self, started: Launch, words: Sequence[str], setting: Inherited) -> None:
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
         inner = setting._replace(is_guess=setting.is_guess or started.is_guess, wrappers=(), functions=())
         if program_name(words[0]) in ("find", "xargs", "gxargs", "parallel"):
@@ -269,7 +269,7 @@ class _Tracer:
         if program_name(words[0]) not in ("builtin", "command", "time"):
             self._folders, self._left = before
 
-    def _guess(self, program: str, arguments: Sequence[str], setting: Surroundings) -> None:
+    def _guess(self, program: str, arguments: Sequence[str], setting: Inherited) -> None:
         """An unknown program may be a wrapper, so any of its words may start a command."""
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
         for position in possible_starts(program, arguments):
