@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from gatekeeper._cli.main import main
 
+pytest.register_assert_rewrite("tests.routes")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
 

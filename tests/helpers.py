@@ -8,6 +8,7 @@ import pytest
 
 from gatekeeper import ToolCall, ToolResult, check
 from gatekeeper._engine.policy import load_policy
+from tests.routes import assert_live_agrees, assert_replay_agrees
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -56,9 +57,13 @@ def returned(result, **fields):
     return ToolResult(result, **fields)
 
 
-def verdicts(loaded, *events, **options):
-    """The verdicts over a capture of these events."""
-    return [row.verdict for row in check(events, loaded, **options).verdicts]
+def verdicts(loaded, *events, assume_ask="approved", every_route=True):
+    """The verdicts of `check` over a capture of these events. A replay and a live session must agree with them."""
+    rows = check(events, loaded, assume_ask=assume_ask).verdicts
+    if every_route:
+        assert_replay_agrees(loaded, events, rows, assume_ask)
+        assert_live_agrees(loaded, events, rows, assume_ask)
+    return [row.verdict for row in rows]
 
 
 def actions(loaded, *events, **options):

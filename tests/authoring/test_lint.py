@@ -157,7 +157,8 @@ def test_no_call_disproves_a_dead_gate(gates, after_mutate, assume_ask):
     loaded = policy(*gates, after_mutate=after_mutate)
     dead = {each.gate: each.code for each in lint(loaded).findings if each.code in DEAD}
     traffic = [*CALLS, Gap(calls=1, session="a1"), *CALLS, *[call("a", n=0, m=2)] * 5] if dead else []
-    for enforced in verdicts(loaded, *traffic, assume_ask=assume_ask):
+    # Some forty thousand calls in all, which would take too long by every route.
+    for enforced in verdicts(loaded, *traffic, assume_ask=assume_ask, every_route=False):
         for verdict in filter(None, (enforced, enforced.with_observers)):
             assert verdict.gate not in dead
             for gate, answer in verdict.trail:
