@@ -13,17 +13,20 @@ from gatekeeper.plugin import Answer, Gate
 from gatekeeper_gates.budget import Budget
 from gatekeeper_gates.forbidden_tool import ForbiddenTool
 from tests.helpers import policy, verdicts
-from tests.reference import judge_session
+from tests.reference import CONDITIONS, judge_session
 
 TOOLS = st.sampled_from(["pay", "PAY", "post", "read"])
 GLOBS = st.lists(st.sampled_from(["pay", "p*", "read", "*"]), min_size=1, max_size=2)
 KEYS = st.sampled_from(["a", "b"])
 SMALL = st.integers(0, 6)
-ASKS = {"action": st.just("ask"), "tools": GLOBS}
+# Most gates go without a condition, since one is enough to keep a call from the screens.
+WHEN = st.sampled_from([None] * 6 + list(CONDITIONS))
 
 
 def gate(kind, **settings):
-    return st.fixed_dictionaries({"type": st.just(kind), **settings}, optional=ASKS)
+    optional = {"action": st.just("ask"), "tools": GLOBS} | ({"required": st.just(True)} if "arg" in settings else {})
+    written = st.fixed_dictionaries({"type": st.just(kind), **settings}, optional=optional)
+    return st.builds(lambda keys, when: keys | {"when": when} if when else keys, written, WHEN)
 
 
 GATES = st.lists(
@@ -43,7 +46,8 @@ VALUES = st.one_of(st.integers(-2, 8), st.integers(-2, 8), st.sampled_from(["3",
 ARGUMENTS = st.one_of(
     *[st.dictionaries(KEYS, VALUES)] * 2, st.fixed_dictionaries({"a": VALUES, "b": VALUES}), st.none()
 )
-CALLS = st.lists(st.builds(ToolCall, TOOLS, ARGUMENTS), min_size=1, max_size=10)
+MASKED = st.sampled_from([()] * 6 + [("a",), ("b",), ("*",)])
+CALLS = st.lists(st.builds(ToolCall, TOOLS, ARGUMENTS, masked=MASKED), min_size=1, max_size=10)
 AFTER_MUTATE = st.sampled_from(["stop", "recheck"])
 
 
@@ -51,10 +55,18 @@ def outcomes(loaded, calls):
     return [(verdict.action, verdict.gate, verdict.arguments) for verdict in verdicts(loaded, *calls)]
 
 
+def as_sent(calls):
+    return [(call.tool, call.arguments, call.masked) for call in calls]
+
+
+def never_unknown(calls):
+    return [call for call in calls if not (call.arguments is None or call.masked or "x" in call.arguments.values())]
+
+
 @settings(max_examples=500)
 @given(GATES, CALLS, AFTER_MUTATE)
 def test_the_engine_agrees_with_the_reference(gates, calls, after_mutate):
-    expected = judge_session(gates, [(call.tool, call.arguments) for call in calls], after_mutate == "recheck")
+    expected = judge_session(gates, as_sent(calls), after_mutate == "recheck")
     named = [(action, None if at is None else f"g{at}", arguments) for action, at, arguments in expected]
     assert outcomes(policy(*gates, after_mutate=after_mutate), calls) == named
 
@@ -62,9 +74,8 @@ def test_the_engine_agrees_with_the_reference(gates, calls, after_mutate):
 @settings(max_examples=200)
 @given(GATES, GATES, CALLS, AFTER_MUTATE)
 def test_a_replay_lists_what_two_reference_runs_disagree_on(before, after, calls, after_mutate):
-    calls = [call for call in calls if call.arguments is not None and "x" not in call.arguments.values()]
-    sent = [(call.tool, call.arguments) for call in calls]
-    old, new = (judge_session(gates, sent, after_mutate == "recheck") for gates in (before, after))
+    calls = never_unknown(calls)
+    old, new = (judge_session(gates, as_sent(calls), after_mutate == "recheck") for gates in (before, after))
     differing = [at for at, (a, b) in enumerate(zip(old, new, strict=True), 1) if (a[0], a[2]) != (b[0], b[2])]
     baseline, candidate = (policy(*gates, after_mutate=after_mutate) for gates in (before, after))
     assert [row.index for row in replay(calls, baseline=baseline, candidate=candidate).divergences] == differing
@@ -79,7 +90,7 @@ def test_a_policy_against_itself_never_diverges(gates, calls, after_mutate):
 
 @given(GATES, CALLS, AFTER_MUTATE)
 def test_a_live_session_agrees_with_a_check_of_the_same_calls(gates, calls, after_mutate):
-    calls = [call for call in calls if call.arguments is not None and "x" not in call.arguments.values()]
+    calls = never_unknown(calls)
     loaded = policy(*gates, after_mutate=after_mutate)
     session = loaded.session()
     for call, expected in zip(calls, verdicts(loaded, *calls), strict=True):
