@@ -66,6 +66,15 @@ def answering(*answers):
     return can_use_tool
 
 
+def test_a_permission_after_the_session_ended_is_a_denial(tmp_path):
+    live = Recorded(tmp_path, ASK)
+    cli = Cli(live.guard, answering(True))
+    assert cli.before("a", 500)["permissionDecision"] == "ask"
+    live.guard.end_session("s")
+    late = cli.permit("a", 500)
+    assert isinstance(late, PermissionResultDeny) and "answered already" in late.message
+
+
 def test_allows_blocks_and_rewrites(tmp_path):
     live = Recorded(tmp_path, CAP, CLAMP, budget(2))
     cli = Cli(live.guard)
