@@ -96,15 +96,17 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
         rows.append(GateCoverage(gate.id, gate.gate.type, gate.gate.stage, observes, gate.spec.source))
         (observing if observes else enforced)[gate] = rows[-1]
     calls: Counter[str] = Counter()
-    run = CaptureWalk(events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask)
-    for decision in run:
-        calls[decision.call.tool] += decision.kind == "call"
-        if (verdict := decision.verdicts[0]) is not None:
+    walk = CaptureWalk(events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask)
+    for judged in walk:
+        calls[judged.call.tool] += judged.kind == "call"
+        if (verdict := judged.verdicts[0]) is not None:
             _count(verdict, enforced)
             if verdict.with_observers is not None:
                 _count(verdict.with_observers, observing)
     tools = [_tool(compiled, tool, count) for tool, count in calls.most_common()]
-    return CoverageReport(rows, tools, run.reading, policy_envelope(events, policy=policy) | {"assume_ask": assume_ask})
+    return CoverageReport(
+        rows, tools, walk.reading, policy_envelope(events, policy=policy) | {"assume_ask": assume_ask}
+    )
 
 
 def _count(verdict: Judgement, rows: dict[CompiledGate, GateCoverage]) -> None:

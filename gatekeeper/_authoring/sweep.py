@@ -85,36 +85,36 @@ def sweep(
     current = swept.spec.settings[setting]
     tried = sorted({*distinct(values), *filter(is_number, [current])})
     points = [SweepPoint(value, value == current) for value in tried]
-    run = CaptureWalk(
+    walk = CaptureWalk(
         events, [with_value(compiled, swept, setting, value) for value in tried], assume_ask, skip_allowed=True
     )
-    stopped = _count(run, points, gate)
-    reading, tracks = run.reading, run.tracks.values()
+    stopped = _count(walk, points, gate)
+    reading, tracks = walk.reading, walk.tracks.values()
     interrupted = [track.stopped for track in tracks if track.stopped]
     for side, point in enumerate(points):
         point.allow = reading.calls - point.mutate - point.stopped - point.unknown
         point.sessions_stopped = sum(bits >> side & 1 for bits in stopped)
         point.sessions_unknown = sum(bits >> side & 1 for bits in interrupted) - point.sessions_stopped
-    unmatched = [each for each in run.finder.unmatched(["policy"] * len(points), tracks) if each.gate == gate][:1]
+    unmatched = [each for each in walk.finder.unmatched(["policy"] * len(points), tracks) if each.gate == gate][:1]
     made_from = policy_envelope(events, policy=policy) | {"assume_ask": assume_ask}
     observes = swept not in compiled.enforced.gates
     return SweepReport(gate, setting, current, swept.gate.stage, observes, points, unmatched, reading, made_from)
 
 
-def _count(run: CaptureWalk, points: list[SweepPoint], gate: str) -> list[int]:
+def _count(walk: CaptureWalk, points: list[SweepPoint], gate: str) -> list[int]:
     """Returns, for each session that some point stops, a bit for each point that does."""
     stopped: defaultdict[str, int] = defaultdict(int)
-    for decision in run:
-        for side, (point, verdict) in enumerate(zip(points, decision.verdicts, strict=True)):
+    for judged in walk:
+        for side, (point, verdict) in enumerate(zip(points, judged.verdicts, strict=True)):
             if verdict is None:
                 continue
             point.gate_errors += verdict.crashed
             if verdict.action == "allow":
                 continue
-            if decision.kind != "edit":
-                counts = point.results if decision.kind == "result" else vars(point)
+            if judged.kind != "edit":
+                counts = point.results if judged.kind == "result" else vars(point)
                 counts[verdict.action] = counts.get(verdict.action, 0) + 1
                 point.by_gate += verdict.gate == gate and verdict.action != "unknown"
             if verdict.action in ("ask", "block"):
-                stopped[decision.track.id] |= 1 << side
+                stopped[judged.track.id] |= 1 << side
     return list(stopped.values())

@@ -108,7 +108,7 @@ class RecordedSession:
         return self
 
     def add_call(self, call: ToolCall, file: str | None) -> None:
-        recorded = RecordedCall(call, self.earlier_calls + len(self.calls) + 1, file)
+        recorded = RecordedCall(replace(call, verdict=None), self.earlier_calls + len(self.calls) + 1, file)
         self.calls.append(recorded)
         self._call_ids.add(call.id)
         recorded.status = self._pairer.add(call, recorded).fate
@@ -168,7 +168,7 @@ def recorded_sessions(
         if isinstance(event, ToolCall):
             reading.calls += 1
             arguments = parse_arguments(event.arguments) if needs_arguments(event.tool) else None
-            session.add_call(replace(event, arguments=arguments, verdict=None), _file_being_read(events))
+            session.add_call(replace(event, arguments=arguments), _file_being_read(events))
         elif isinstance(event, SessionEnd):
             calls_when_ended[session.id] = session.earlier_calls + len(session.calls)
             yield running.pop(session.id).closed()

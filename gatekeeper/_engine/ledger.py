@@ -217,6 +217,10 @@ class Ledger:
     def _approval_of_other_policy(self, approval: Approval) -> None:
         """The capture's own policy asked, and this one did not. If the answer was no, the call never ran."""
         entry = self._open.nearest(approval.id)
-        if entry is not None and entry["recorded"] == "ask" and stops_its_call(approval):
+        if entry is None or entry["recorded"] not in ("ask", None) or not stops_its_call(approval):
+            return
+        self._turns.reveal(entry, UNKNOWN_OUTCOME)
+        if entry["recorded"]:
             self._open.remove(approval.id, entry)
-            self._turns.reveal(entry, UNKNOWN_OUTCOME)
+        else:
+            self._open.update({**entry, "call": None, "charged": {}})  # Its result will only tell of the denial.

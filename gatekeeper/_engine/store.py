@@ -52,12 +52,10 @@ class ScratchStore:
     def __init__(self, base: Store) -> None:
         self._base = base
         self._states: dict[str, State] = {}
+        self.atomic = base.atomic
 
     def state(self, owner: str) -> State:
         return self._states.setdefault(owner, ScratchState(self._base.state(owner)))
-
-    def atomic(self) -> AbstractContextManager[Any]:
-        return self._base.atomic()
 
 
 _DELETED = object()

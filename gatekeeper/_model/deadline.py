@@ -41,7 +41,7 @@ class DeadlineRunner:
             raise asyncio.CancelledError
         if self._jobs is None:
             self._jobs = SimpleQueue()
-            _in_thread(partial(self._work, self._jobs))
+            self.worker = _in_thread(partial(self._work, self._jobs))
         outcome: Future[Any] = Future()
         deadline = monotonic() + (seconds or inf)
         self._jobs.put((function, deadline, outcome))
@@ -66,8 +66,8 @@ class DeadlineRunner:
             try:
                 value = function()
                 if isawaitable(value):
-                    waiting = _until(value, deadline)
                     loop = self._loop
+                    waiting = _until(_contained(value) if loop else value, deadline)
                     value = asyncio.run_coroutine_threadsafe(waiting, loop).result() if loop else runner.run(waiting)
                 outcome.set_result(value)
             except BaseException as failure:
@@ -77,7 +77,7 @@ class DeadlineRunner:
 
 async def _until(awaitable: Awaitable[Any], deadline: float) -> Any:
     try:
-        return await asyncio.wait_for(_contained(awaitable), deadline - monotonic())
+        return await asyncio.wait_for(awaitable, deadline - monotonic())
     except TimeoutError:
         if monotonic() >= deadline:
             raise Overdue from None
@@ -88,17 +88,19 @@ async def _contained(awaitable: Awaitable[Any]) -> Any:
     try:
         return await awaitable
     except SystemExit as failure:
-        # asyncio would stop the whole loop, which may be the caller's.
+        # asyncio would stop the whole loop, which is the caller's.
         raise RuntimeError("exit() was called") from failure
 
 
 def within(seconds: float | None, function: Callable[[], Any]) -> Any:
     """One call, from anywhere: a running event loop is no obstacle."""
-    caller = DeadlineRunner()
+    runner = DeadlineRunner()
     try:
-        return caller.call(function, seconds)
+        value = runner.call(function, seconds)
     finally:
-        caller.close()
+        runner.close()
+    wait([runner.worker], seconds)  # Tasks that the function left behind are still cleaning up.
+    return value
 
 
 async def within_async(seconds: float | None, function: Callable[[], Any]) -> Any:

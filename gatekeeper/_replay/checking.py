@@ -98,22 +98,22 @@ class Check:
         self._assume_ask = assume_ask
 
     def __iter__(self) -> Iterator[CheckedCall]:
-        run = CaptureWalk(self._events, [self._policy], self._assume_ask)
+        walk = CaptureWalk(self._events, [self._policy], self._assume_ask)
         report, summary = self.report, self.report.summary
         counts = {"call": vars(summary), "result": summary.results, "edit": summary.edits}
-        for decision in run:
-            (verdict,) = decision.verdicts
-            if verdict is None or (decision.kind == "result" and not verdict.consulted_a_gate):
+        for judged in walk:
+            (verdict,) = judged.verdicts
+            if verdict is None or (judged.kind == "result" and not verdict.consulted_a_gate):
                 continue
-            counts[decision.kind][verdict.action] = counts[decision.kind].get(verdict.action, 0) + 1
+            counts[judged.kind][verdict.action] = counts[judged.kind].get(verdict.action, 0) + 1
             summary.gate_errors += verdict.crashed
             summary.observed += verdict.observed is not None
-            yield CheckedCall(*place_of(decision), verdict)
-        reading, tracks = run.reading, run.tracks.values()
+            yield CheckedCall(*place_of(judged), verdict)
+        reading, tracks = walk.reading, walk.tracks.values()
         summary.sessions, summary.calls = reading.sessions, reading.calls
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
         for name in UNJUDGED:
             setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)
-        report.unreadable, report.unmatched = reading.first_unreadable, run.finder.unmatched(["policy"], tracks)
+        report.unreadable, report.unmatched = reading.first_unreadable, walk.finder.unmatched(["policy"], tracks)
         report.envelope = policy_envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}

@@ -32,46 +32,46 @@ class ReplayQuestion(NamedTuple):
         return CaptureWalk((), sides, self.assume_ask, skip_agreed=not self.selection.narrows_calls)
 
 
-def divergences(run: CaptureWalk, events: Iterable[Event], selection: Selection) -> Iterator[Divergence]:
+def divergences(walk: CaptureWalk, events: Iterable[Event], selection: Selection) -> Iterator[Divergence]:
     """Every row, selected or not. What is only counted goes to the session's track."""
     narrows = selection.narrows_calls
-    for decision in run.read(events):
-        before, after = decision.verdicts
-        rows = [] if before is None or after is None else list(_rows(decision, before, after))
-        if not narrows or _is_selected(decision, selection):
-            _count(decision, changed=any(not row.observed for row in rows))
+    for judged in walk.read(events):
+        before, after = judged.verdicts
+        rows = [] if before is None or after is None else list(_rows(judged, before, after))
+        if not narrows or _is_selected(judged, selection):
+            _count(judged, changed=any(not row.observed for row in rows))
         yield from rows
 
 
-def _is_selected(decision: JudgedCall, selection: Selection) -> bool:
-    selected = selection.has_call(decision.call)
-    if decision.kind == "call" and not selected:
-        decision.track.count(LEFT_OUT)
-    elif decision.kind == "call" and selection.narrows_time and to_seconds(decision.call.timestamp) is None:
-        decision.track.count("untimed")
+def _is_selected(judged: JudgedCall, selection: Selection) -> bool:
+    selected = selection.has_call(judged.call)
+    if judged.kind == "call" and not selected:
+        judged.track.count(LEFT_OUT)
+    elif judged.kind == "call" and selection.narrows_time and to_seconds(judged.call.timestamp) is None:
+        judged.track.count("untimed")
     return selected
 
 
-def _count(decision: JudgedCall, *, changed: bool) -> None:
-    before, after = decision.verdicts
+def _count(judged: JudgedCall, *, changed: bool) -> None:
+    before, after = judged.verdicts
     if (before is not None and before.crashed) or (after is not None and after.crashed):
-        decision.track.count("gate_errors")
+        judged.track.count("gate_errors")
     if before is not None and after is not None and not changed:
         if after.action == "unknown":
-            decision.track.count("unknown_on_both")
+            judged.track.count("unknown_on_both")
         elif before.gate != after.gate:
-            decision.track.count("reattributed")
+            judged.track.count("reattributed")
 
 
-def _rows(decision: JudgedCall, before: Judgement, after: Judgement) -> Iterator[Divergence]:
+def _rows(judged: JudgedCall, before: Judgement, after: Judgement) -> Iterator[Divergence]:
     if before is after:
         return
     if change := _change(before, after):
-        yield _row(decision, change, before, after, observed=False)
+        yield _row(judged, change, before, after, observed=False)
     if before.observed is not None or after.observed is not None:
         before, after = before.with_observers or before, after.with_observers or after
         if change := _change(before, after):
-            yield _row(decision, change, before, after, observed=True)
+            yield _row(judged, change, before, after, observed=True)
 
 
 def _change(before: Judgement, after: Judgement) -> Change | None:
@@ -96,5 +96,5 @@ def _arguments_changed(before: Judgement, after: Judgement) -> bool:
     return known and not same_value(before.arguments, after.arguments)
 
 
-def _row(decision: JudgedCall, change: Change, before: Judgement, after: Judgement, *, observed: bool) -> Divergence:
-    return Divergence(*place_of(decision), change, _arguments_changed(before, after), False, before, after, observed)
+def _row(judged: JudgedCall, change: Change, before: Judgement, after: Judgement, *, observed: bool) -> Divergence:
+    return Divergence(*place_of(judged), change, _arguments_changed(before, after), False, before, after, observed)

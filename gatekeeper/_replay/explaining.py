@@ -57,24 +57,24 @@ def explain(
 ) -> Explanation:
     """Explain the call whose ref is `call`, or else the first that is not allowed, replaying its session up to it."""
     search = _Search(call and parse_ref(call), keep_calls=compiled_of(policy).keeps_history)
-    run = CaptureWalk(search.narrow(events), [policy], assume_ask)
+    walk = CaptureWalk(search.narrow(events), [policy], assume_ask)
     has_result_gates = any(gate.gate.stage == "result" for gate in compiled_of(policy).gates)
     explanation = Explanation()
-    for decision in run:
-        if row := search.consider(decision):
+    for judged in walk:
+        if row := search.consider(judged):
             explanation.verdicts.append(row)
             more_may_come = row.verdict.action == "ask" or (has_result_gates and row.verdict.action != "block")
             if row.stage == "result" or not more_may_come:
                 break
     if call and search.calls_read and not explanation.verdicts:
-        raise no_such_call(*parse_ref(call), run.reading.calls, search.other_sessions)
+        raise no_such_call(*parse_ref(call), walk.reading.calls, search.other_sessions)
     for row in explanation.verdicts[:1]:
         relied_on = {index for each in explanation.verdicts for index in _earlier(each.verdict.provenance)}
         calls = search.calls[row.session]
         explanation.earlier_calls = [
             Row(row.session, at, calls[at], "call", False) for at in sorted(relied_on & {*calls})
         ]
-    explanation.calls_read, explanation.unreadable = search.calls_read, run.reading.first_unreadable
+    explanation.calls_read, explanation.unreadable = search.calls_read, walk.reading.first_unreadable
     explanation.envelope = policy_envelope(events, policy=policy)
     return explanation
 
@@ -98,15 +98,15 @@ class _Search:
             elif len(self.other_sessions) < MOST_SESSIONS_OFFERED:
                 self.other_sessions.add(event.session)
 
-    def consider(self, decision: JudgedCall) -> ExplainedCall | None:
-        (verdict,), place = decision.verdicts, (decision.track.id, decision.number)
-        if self._keep_calls and decision.kind == "call":
-            self.calls[place[0]][place[1]] = decision.call
-        if verdict is None or (decision.kind == "result" and not verdict.consulted_a_gate):
+    def consider(self, judged: JudgedCall) -> ExplainedCall | None:
+        (verdict,), place = judged.verdicts, (judged.track.id, judged.number)
+        if self._keep_calls and judged.kind == "call":
+            self.calls[place[0]][place[1]] = judged.call
+        if verdict is None or (judged.kind == "result" and not verdict.consulted_a_gate):
             return None
         if self._target is None and (verdict.action != "allow" or verdict.observed is not None):
             self._target = place
-        return ExplainedCall(*place_of(decision), verdict, _not_reached(verdict)) if place == self._target else None
+        return ExplainedCall(*place_of(judged), verdict, _not_reached(verdict)) if place == self._target else None
 
 
 def _not_reached(verdict: Judgement) -> tuple[Provenance, ...]:

@@ -61,7 +61,7 @@ class Replay:
         self.comparison = Comparison(by=by)
         self._question = ReplayQuestion(today, candidate, assume_ask, only or Selection())
         self._events, self._jobs, self._scheduler = events, jobs, scheduler
-        self._run = self._question.start()
+        self._walk = self._question.start()
         self._reported: set[str] = set()
         self._labels: dict[str | None, LabelGroup] = {}
 
@@ -72,7 +72,7 @@ class Replay:
         return self.comparison
 
     def __iter__(self) -> Iterator[Divergence]:
-        selection, tracks = self._question.selection, self._run.tracks
+        selection, tracks = self._question.selection, self._walk.tracks
         rows = _marked(self._rows())
         for row in _after_all(rows) if selection.labels else rows:
             selected = selection.has_call(row.call) and selection.has_session(tracks[row.session])
@@ -85,9 +85,9 @@ class Replay:
         if self._jobs != 1 or self._scheduler is not None:
             from gatekeeper._replay.parallel.spreading import spread
 
-            if (rows := spread(self._question, self._events, self._run, self._jobs, self._scheduler)) is not None:
+            if (rows := spread(self._question, self._events, self._walk, self._jobs, self._scheduler)) is not None:
                 return rows
-        return divergences(self._run, self._events, self._question.selection)
+        return divergences(self._walk, self._events, self._question.selection)
 
     def _count(self, row: Divergence) -> None:
         summary = self.comparison.summary
@@ -107,16 +107,16 @@ class Replay:
             self._reported.add(row.session)
 
     def _finish(self) -> None:
-        comparison, summary, question, run = self.comparison, self.comparison.summary, self._question, self._run
-        for track in run.tracks.values():
+        comparison, summary, question, walk = self.comparison, self.comparison.summary, self._question, self._walk
+        for track in walk.tracks.values():
             if track.seen and question.selection.has_session(track):
                 self._count_session(track)
-        reading = run.reading
+        reading = walk.reading
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
         summary.sessions_diverged = len(self._reported)
         comparison.labels = sorted(self._labels.values(), key=lambda group: (group.value is None, group.value))
         comparison.unreadable = reading.first_unreadable
-        comparison.unmatched = run.finder.unmatched(("baseline", "candidate"), run.tracks.values())
+        comparison.unmatched = walk.finder.unmatched(("baseline", "candidate"), walk.tracks.values())
         comparison.envelope = policy_envelope(self._events, baseline=question.baseline, candidate=question.candidate)
         comparison.envelope |= {"assume_ask": question.assume_ask, "selection": question.selection.to_dict()}
 

@@ -1,24 +1,17 @@
-"""What a run does with a call of each tool, worked out once."""
+"""What a walk does with a call of each tool, worked out once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.plan import MOST_CACHED_TOOLS
 from gatekeeper._engine.sessionless import SideBySide
 from gatekeeper._replay.unmatched import ArgumentWatch, MatchFinder
 
-
-@dataclass(slots=True)
-class Route:
-    """`sessionless` is the short cut for policies that keep no history."""
-
-    sessionless: SideBySide | None
-    watch: ArgumentWatch
+Route = tuple[SideBySide | None, ArgumentWatch]
 
 
 class Routes(dict[str, Route]):
-    """By tool."""
+    """By tool: the short cut, if no policy keeps history, and the watch on its arguments."""
 
     def __init__(self, stateless: Sequence[CompiledPolicy], finder: MatchFinder, *, outcomes_only: bool) -> None:
         self._stateless = stateless
@@ -29,5 +22,5 @@ class Routes(dict[str, Route]):
         if len(self) >= MOST_CACHED_TOOLS:
             self.clear()
         sessionless = SideBySide(self._stateless, tool, outcomes_only=self._outcomes_only) if self._stateless else None
-        route = self[tool] = Route(sessionless, self._finder.watch(tool))
+        route = self[tool] = sessionless, self._finder.watch(tool)
         return route

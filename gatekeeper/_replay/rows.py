@@ -46,9 +46,9 @@ class Row:
         return data
 
 
-def place_of(decision: JudgedCall) -> tuple[str, int, ToolCall, Literal["call", "result"], bool]:
-    """The fields of the `Row` for a decision."""
-    track, index, call, _, kind = decision
+def place_of(judged: JudgedCall) -> tuple[str, int, ToolCall, Literal["call", "result"], bool]:
+    """The fields of the `Row` for a judged call."""
+    track, index, call, _, kind = judged
     return track.id, index, call, "result" if kind == "result" else "call", kind == "edit"
 
 

@@ -1,4 +1,4 @@
-"""What a run keeps for each session."""
+"""What a walk keeps for each session."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class Track:
                 self.stopped |= 1 << side
 
     def extend(self, later: "Track") -> None:
-        """Add what another run saw of the same session."""
+        """Add what another walk saw of the same session."""
         self.calls += later.calls
         self.seen |= later.seen
         self.stopped |= later.stopped

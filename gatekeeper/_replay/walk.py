@@ -99,11 +99,11 @@ class CaptureWalk:
             track.calls += 1
             if type(event.arguments) is not dict:
                 event = replace(event, arguments=parse_arguments(event.arguments))
-            route = routes[event.tool]
-            if route.watch.waiting:
-                route.watch.see(event)
+            sessionless, watch = routes[event.tool]
+            if watch.waiting:
+                watch.see(event)
             # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
-            verdicts = route.sessionless.judge(event) if route.sessionless and track.sides is None else None
+            verdicts = sessionless.judge(event) if sessionless and track.sides is None else None
             if verdicts is None:
                 judged = self._judge_in_session(track, event)
                 track.note_stops(judged)

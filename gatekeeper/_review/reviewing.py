@@ -167,12 +167,12 @@ class Reviewing(Replay):
 
     def _conclude(self, found: Counter[str]) -> None:
         review, comparison, selection = self.review, self.comparison, self._question.selection
-        tracks = self._run.tracks.values()
+        tracks = self._walk.tracks.values()
         if comparison.summary.calls:
             narrowing.refuse_unknown_gates(selection, self._gate_ids)
             if comparison.by is not None:
                 narrowing.refuse_unknown_label(comparison.by, tracks)
         review.rules = apply_rules(self._rules, found, comparison.summary)
         review.stale = self.accepted.stale() if self.accepted else []
-        review.idle_filters = list(narrowing.idle_filters(selection, tracks, self._run.finder.seen.tools))
+        review.idle_filters = list(narrowing.idle_filters(selection, tracks, self._walk.finder.seen.tools))
         review.empty = narrowing.why_empty(selection, comparison, self._gates)

@@ -158,7 +158,7 @@ class _GuardedTool:
         self._original = original
         self._bridge: Bridge = agent._bridge
         self._agent: str = agent.name
-        self._passages: WeakKeyDictionary[ToolContext[Any], CallInFlight] = WeakKeyDictionary()
+        self._flights: WeakKeyDictionary[ToolContext[Any], CallInFlight] = WeakKeyDictionary()
         self._failed: WeakKeyDictionary[RunContextWrapper[Any], bool] = WeakKeyDictionary()
         self._inner = set_function_tool_failure_error_function(copy(original), self._on_failure)
         self.tool = copy(original)
@@ -188,7 +188,7 @@ class _GuardedTool:
         flight = conversation.present(self._original.name, sent, call_id, agent=self._agent, approved=approved)
         await flight.ask_callback_async()
         if not flight.decision.proceeds:
-            self._passages[context] = flight
+            self._flights[context] = flight
             return flight.decision.refusal
         if flight.changed:
             context.tool_arguments = sent = json.dumps(plain_result(flight.decision.arguments))
@@ -199,7 +199,7 @@ class _GuardedTool:
             if (text := flight.fail(failure)) is None:
                 raise
             raise RuntimeError(text) from None
-        self._passages[context] = flight
+        self._flights[context] = flight
         if _sub_agent_waits(context):
             flight.hold()
         return output
@@ -211,7 +211,7 @@ class _GuardedTool:
         )
 
     def _gate(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-        flight = self._passages.pop(data.context, None)
+        flight = self._flights.pop(data.context, None)
         if flight is None:
             # It timed out or was cancelled. It may have done its work, so it keeps its charge and gets no result.
             return ToolGuardrailFunctionOutput.allow()

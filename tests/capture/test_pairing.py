@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from gatekeeper import Approval, Contract, Policy, ToolCall, ToolResult, check, check_contract, failure_slice, stats
 from gatekeeper._capture.pairing import CallPairer
 from gatekeeper.plugin import Answer, Gate, SessionEnd
+from gatekeeper_gates.sequence import Sequence
 
 READ_AND_PAY = [
     ToolCall("read", {}, id="a"),
@@ -17,13 +18,16 @@ READ_AND_PAY = [
 ]
 
 
+def fates_in_contract(events):
+    checks = check_contract(events, Contract(forbidden_tools=["read", "pay"])).to_dict()["checks"]
+    return {call["tool"]: call["status"] for each in checks for call in each["evidence"]}
+
+
 def test_every_reader_gives_the_result_after_a_denial_to_the_denied_call():
     tools = stats(READ_AND_PAY).tools
     counts = {name: (tool.failed, tool.denied, tool.missing.results_absent) for name, tool in tools.items()}
     assert counts == {"read": (0, 0, 1), "pay": (0, 1, 0)}
-    checks = check_contract(READ_AND_PAY, Contract(forbidden_tools=["read", "pay"])).to_dict()["checks"]
-    fates = {call["tool"]: call["status"] for each in checks for call in each["evidence"]}
-    assert fates == {"read": "proposed", "pay": "denied"}
+    assert fates_in_contract(READ_AND_PAY) == {"read": "proposed", "pay": "denied"}
     assert failure_slice(READ_AND_PAY).divergence is None
     assert [step.failed for step in failure_slice(READ_AND_PAY, call="#2").steps] == [False, False]
 
@@ -39,6 +43,13 @@ def test_a_call_that_a_recording_shows_as_blocked_takes_no_result():
         "pay": (0, 1),
     }
     assert failure_slice(events).ref == "#1"
+    assert fates_in_contract(events) == {"read": "failed", "pay": "denied"}
+
+
+def test_a_denied_call_meets_no_requirement_under_a_policy_that_would_not_have_asked():
+    events = [ToolCall("read", {}, id="a"), Approval(False, id="a"), ToolResult("refused", id="a"), ToolCall("pay", {})]
+    report = check(events, Policy([Sequence(tools=["pay"], requires=["read"])]))
+    assert [row.verdict.action for row in report.verdicts] == ["allow", "unknown"]
 
 
 def test_an_edit_that_is_asked_about_again_stands_once_approved():

@@ -49,7 +49,7 @@ def _impossible(gate: CompiledGate, host: Host) -> Iterator[Remark]:
         message = f"rewrites results, which {host.title} can pass on only as the text of a refusal"
         hint = 'use action = "block" if the model should not take the call to have failed with that text'
         yield Remark(gate, "host-cannot-rewrite-result", message, hint)
-    if not host.reports_failed_commands and "Bash" in _must_succeed(gate):
+    if not host.reports_failed_commands and host.shell_tool in _must_succeed(gate):
         message = f"needs to know whether a command succeeded, and {host.title} reports every one as a success"
         yield Remark(gate, "host-cannot-see-failure", message, "do not rely on this gate to tell the two apart")
 

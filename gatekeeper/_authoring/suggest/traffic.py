@@ -11,6 +11,7 @@ from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._capture.reading import Reading
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, SessionEnd, SessionEvent, ToolCall, ToolResult
+from gatekeeper._model.sameness import value_key
 from gatekeeper._model.values import parse_arguments
 
 MOST_TOOLS = 2000
@@ -171,7 +172,7 @@ def _digests(arguments: dict[str, Any]) -> list[tuple[str, bytes]]:
     from hashlib import blake2b
 
     return [
-        (key, blake2b(repr(value).encode(), digest_size=12).digest())
+        (key, blake2b(value_key(value, "surely").encode(), digest_size=12).digest())
         for key, value in arguments.items()
         if (type(value) is str or (type(value) is int and value.bit_length() < 128)) and is_parameter(key)
     ][:_MOST_FIELDS]

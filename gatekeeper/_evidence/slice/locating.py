@@ -45,10 +45,10 @@ def locate(
 def verdicts_of(events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) -> dict[int, Verdict]:
     """For each call of one session, the verdict that stops it, its edit or its result; or else the call's own."""
     verdicts: dict[int, Verdict] = {}
-    for decision in CaptureWalk(events, [policy], assume_ask):
-        (verdict,), earlier = decision.verdicts, verdicts.get(decision.number)
+    for judged in CaptureWalk(events, [policy], assume_ask):
+        (verdict,), earlier = judged.verdicts, verdicts.get(judged.number)
         if verdict and (earlier is None or (earlier.action not in STOPPING and verdict.action in STOPPING)):
-            verdicts[decision.number] = verdict
+            verdicts[judged.number] = verdict
     return verdicts
 
 
@@ -66,7 +66,7 @@ def _first_stopped_or_failed(events: Iterable[Event], policy: Policy | None, ass
                 first_failed[:] = [min([*first_failed, paired.note])]
             yield event
 
-    for decision in CaptureWalk(watched(), [policy or Policy(name="no gates")], assume_ask, skip_allowed=True):
-        if (verdict := decision.verdicts[0]) and verdict.action in STOPPING:
-            return Target(decision.track.id, decision.number, "stopped")
+    for judged in CaptureWalk(watched(), [policy or Policy(name="no gates")], assume_ask, skip_allowed=True):
+        if (verdict := judged.verdicts[0]) and verdict.action in STOPPING:
+            return Target(judged.track.id, judged.number, "stopped")
     return first_failed[0][1] if first_failed else None

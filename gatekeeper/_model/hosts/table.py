@@ -42,6 +42,10 @@ class Host(NamedTuple):
     replaces_results: bool = False
     reports_failed_commands: bool = True
 
+    @property
+    def shell_tool(self) -> str:
+        return next(tool for tool, how in self.writing_tools.items() if how == "shell")
+
     def author_of(self, text: str, *, from_agent: bool = False) -> Author:
         """Who wrote the start of a text that has the user's role."""
         if text.lstrip().startswith(self.own_openings + self.own_tags):
@@ -61,7 +65,7 @@ class Host(NamedTuple):
 
     def command_failed(self, tool: object, output: object) -> bool:
         """Whether the host's own last lines, after whatever a shell command printed, report a failure."""
-        if self.exit_code is None or self.writing_tools.get(str(tool)) != "shell" or not isinstance(output, str):
+        if self.exit_code is None or tool != self.shell_tool or not isinstance(output, str):
             return False
         code = re.search(self.exit_code, output[-_TRAILER_LENGTH:])
         return code is not None and code[1] != "0"

@@ -41,14 +41,14 @@ class Findings:
 
 def examine(question: ReplayQuestion, capture: Capture, partition: Partition, rows: IO[bytes]) -> Findings:
     """Parks the fields of a `PlacedRow` in `rows` for each divergence, with its index counted within the part."""
-    run, numbered = question.start(), _Numbered(partition)
+    walk, numbered = question.start(), _Numbered(partition)
     memories: Memories = {}
     for number in partition.inputs:
         events = numbered.narrow(number, capture.read_input(capture.inputs[number], partition.span, memories))
-        park(((number, numbered.position, row) for row in divergences(run, events, question.selection)), rows)
+        park(((number, numbered.position, row) for row in divergences(walk, events, question.selection)), rows)
     inputs = {number: capture.inputs[number] for number in partition.inputs}
     return Findings(
-        list(run.tracks.values()), run.losses, run.finder.seen, inputs, numbered.inputs_of, numbered.position
+        list(walk.tracks.values()), walk.losses, walk.finder.seen, inputs, numbered.inputs_of, numbered.position
     )
 
 

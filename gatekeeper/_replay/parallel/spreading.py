@@ -40,9 +40,9 @@ class Workers(Protocol):
 
 
 def spread(
-    question: ReplayQuestion, events: Iterable[Event], run: CaptureWalk, jobs: int | None, scheduler: str | None
+    question: ReplayQuestion, events: Iterable[Event], walk: CaptureWalk, jobs: int | None, scheduler: str | None
 ) -> Iterator[Divergence] | None:
-    """The rows in order, or None if one process should do the job. `run` gets what it would have counted itself."""
+    """The rows in order, or None if one process should do the job. `walk` gets what it would have counted itself."""
     if jobs is not None and not 1 <= jobs <= _MOST_JOBS:
         raise GatekeeperError(f"the number of jobs must be from 1 to {_MOST_JOBS}")
     if not isinstance(events, Capture) or any(source.size is None for source in events.inputs):
@@ -54,7 +54,7 @@ def spread(
     if scheduler is not None:
         from gatekeeper._replay.parallel.cluster import cluster
 
-        return _rows(events, run, cluster(question, events, scheduler, jobs))
+        return _rows(events, walk, cluster(question, events, scheduler, jobs))
     if jobs is None:
         large = sum(source.size or 0 for source in events.inputs) >= _LARGE_BYTES
         jobs = min(_cores(), _MOST_JOBS) if large else 1
@@ -62,18 +62,18 @@ def spread(
         return None
     from gatekeeper._replay.parallel.processes import processes
 
-    return _rows(events, run, processes(question, events, jobs))
+    return _rows(events, walk, processes(question, events, jobs))
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _rows(capture: Capture, run: CaptureWalk, hired: AbstractContextManager[Workers]) -> Iterator[Divergence]:
+def _rows(capture: Capture, walk: CaptureWalk, hired: AbstractContextManager[Workers]) -> Iterator[Divergence]:
     with TemporaryDirectory(prefix="gatekeeper-") as folder:
-        join = _Join(capture, run, Path(folder))
+        join = _Join(capture, walk, Path(folder))
         with hired as workers:
-            yield from join.first(workers, first_round(capture, workers.count, run.keeps_history))
+            yield from join.first(workers, first_round(capture, workers.count, walk.keeps_history))
             join.second(workers)
         yield from join.remaining_rows()
 
@@ -87,9 +87,9 @@ class _PartFile(NamedTuple):
 
 
 class _Join:
-    def __init__(self, capture: Capture, run: CaptureWalk, folder: Path) -> None:
+    def __init__(self, capture: Capture, walk: CaptureWalk, folder: Path) -> None:
         self._capture = capture
-        self._run = run
+        self._walk = walk
         self._folder = folder
         self._held: list[_PartFile] = []
         """Parts in order, from the first whose rows may be wrong."""
@@ -106,8 +106,8 @@ class _Join:
         for partition, file, findings in zip(partitions, files, workers.examine(partitions, files), strict=True):
             if partition.span is None or partition.span.start == 0:
                 events_before = 0
-            self._run.losses.extend(findings.losses)
-            self._run.finder.seen.add(findings.seen)
+            self._walk.losses.extend(findings.losses)
+            self._walk.finder.seen.add(findings.seen)
             for number, source in findings.inputs.items():
                 self._capture.adopt(number, source, partition.span, partition.shard[1] if partition.shard else 1)
             part = _PartFile(file, self._add_tracks(partition, findings), (partition.inputs[0], events_before))
@@ -124,7 +124,7 @@ class _Join:
         partitions = second_round({session: self._split[session] for session in self._tangled}, workers.count)
         files = self._files("second", partitions)
         for file, findings in zip(files, workers.examine(partitions, files), strict=True):
-            self._run.tracks.update((track.id, track) for track in findings.tracks)
+            self._walk.tracks.update((track.id, track) for track in findings.tracks)
             self._overlapping.append(_PartFile(file, {}))
 
     def remaining_rows(self) -> Iterator[Divergence]:
@@ -139,7 +139,7 @@ class _Join:
     def _add_tracks(self, partition: Partition, findings: Findings) -> dict[str, int]:
         calls_before = {}
         for track in findings.tracks:
-            earlier = self._run.tracks.setdefault(track.id, track)
+            earlier = self._walk.tracks.setdefault(track.id, track)
             inputs = findings.inputs_of.get(track.id, partition.inputs)
             first_inputs = self._first_inputs.setdefault(track.id, inputs)
             if earlier is not track:
@@ -155,7 +155,7 @@ class _Join:
         formats = filter(None, (self._capture.inputs[number].format for number in inputs))
         # Any other reader may leave out what an earlier file of the session has already said.
         read_alone = all(find_format(name).lines_stand_alone for name in formats)
-        return self._run.keeps_history or APPROVALS in (track.counts or ()) or not read_alone
+        return self._walk.keeps_history or APPROVALS in (track.counts or ()) or not read_alone
 
 
 def _placed(part: _PartFile) -> Iterator[PlacedRow]:
