@@ -29,19 +29,23 @@ def gate(kind, **settings):
     return st.builds(lambda keys, when: keys | {"when": when} if when else keys, written, WHEN)
 
 
-GATES = st.lists(
-    st.one_of(
-        gate("forbidden_tool"),
-        gate("allowed_tools", allow=GLOBS),
-        gate("argument_pattern", arg=KEYS, pattern=st.sampled_from(["1", "x"])),
-        gate("argument_limit", arg=KEYS, max=SMALL),
-        gate("clamp", arg=KEYS, max=SMALL),
-        gate("set_argument", arg=KEYS, value=SMALL),
-        gate("budget", max_calls=st.integers(0, 4)),
-        gate("budget", arg=KEYS, max_total=st.integers(0, 15)),
-    ),
-    max_size=5,
-).map(lambda gates: [{**each, "id": f"g{position}"} for position, each in enumerate(gates)])
+def numbered(gates):
+    return [{**each, "id": f"g{position}"} for position, each in enumerate(gates)]
+
+
+SCREENED = [
+    gate("allowed_tools", allow=GLOBS),
+    gate("argument_pattern", arg=KEYS, pattern=st.sampled_from(["1", "x"])),
+    gate("argument_limit", arg=KEYS, max=SMALL),
+    gate("clamp", arg=KEYS, max=SMALL),
+]
+UNSCREENED = [
+    gate("forbidden_tool"),
+    gate("set_argument", arg=KEYS, value=SMALL),
+    gate("budget", max_calls=st.integers(0, 4)),
+    gate("budget", arg=KEYS, max_total=st.integers(0, 15)),
+]
+GATES = st.lists(st.one_of(*SCREENED, *UNSCREENED), max_size=5).map(numbered)
 VALUES = st.one_of(st.integers(-2, 8), st.integers(-2, 8), st.sampled_from(["3", "7", "x"]))
 ARGUMENTS = st.one_of(
     *[st.dictionaries(KEYS, VALUES)] * 2, st.fixed_dictionaries({"a": VALUES, "b": VALUES}), st.none()
@@ -63,12 +67,23 @@ def never_unknown(calls):
     return [call for call in calls if not (call.arguments is None or call.masked or "x" in call.arguments.values())]
 
 
-@settings(max_examples=500)
-@given(GATES, CALLS, AFTER_MUTATE)
-def test_the_engine_agrees_with_the_reference(gates, calls, after_mutate):
+def assert_agrees_with_the_reference(gates, calls, after_mutate):
     expected = judge_session(gates, as_sent(calls), after_mutate == "recheck")
     named = [(action, None if at is None else f"g{at}", arguments) for action, at, arguments in expected]
     assert outcomes(policy(*gates, after_mutate=after_mutate), calls) == named
+
+
+@settings(max_examples=500)
+@given(GATES, CALLS, AFTER_MUTATE)
+def test_the_engine_agrees_with_the_reference(gates, calls, after_mutate):
+    assert_agrees_with_the_reference(gates, calls, after_mutate)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.one_of(SCREENED), min_size=1, max_size=2).map(numbered), CALLS, AFTER_MUTATE)
+def test_the_screens_agree_with_the_reference(gates, calls, after_mutate):
+    """A call is screened only if all of its gates can be, which is rare among gates of every kind."""
+    assert_agrees_with_the_reference(gates, calls, after_mutate)
 
 
 @settings(max_examples=200)
