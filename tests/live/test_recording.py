@@ -117,7 +117,7 @@ def test_parallel_calls_are_recorded_in_the_order_decided(tmp_path):
 
 def test_a_session_id_used_again_after_a_restart_replays_with_fresh_state(tmp_path):
     for _ in range(2):
-        Enforcer(POLICIES[0], record=tmp_path / "r").session("s").check(call(amount=70))
+        Guard(POLICIES[0], record=tmp_path / "r").tool(lambda amount: None, name="tool", session="s")(70)
     assert [each["action"] for each in assert_replays_as_recorded(tmp_path / "r", POLICIES[0])] == ["mutate"] * 2
 
 
@@ -199,4 +199,4 @@ def test_the_file_is_private_and_must_be_a_file(tmp_path):
     assert path.stat().st_mode & 0o777 == 0o600
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(RecordingError, match="not a regular file"):
-        Enforcer(policy(), record=tmp_path / "pipe")
+        Guard(policy(), record=tmp_path / "pipe")
