@@ -259,3 +259,9 @@ def test_a_redacted_recording(tmp_path):
     hook.after(TOKEN)
     assert TOKEN not in hook.record.read_text()
     assert [record["masked"] for record in hook.records()] == [True, ["key"], True]
+
+
+def test_a_budget_that_only_observed_is_not_refilled_when_it_is_enforced(tmp_path):
+    budget = {"id": "once", "type": "budget", "max_calls": 1}
+    assert action_of(Hook(tmp_path, budget | {"mode": "observe"}).before(id="first")) == "allow"
+    assert action_of(Hook(tmp_path, budget).before(id="second")) == "block"

@@ -158,3 +158,9 @@ def test_explain_names_the_two_earlier_changes(airline):
     earlier = explain(capture, candidate, row.ref).earlier_calls
     assert [(each.session, each.tool) for each in earlier] == [(row.session, "update_reservation_flights")] * 2
     assert earlier[0].index < earlier[1].index < row.index
+
+
+def test_turning_on_rechecks_is_a_change_though_no_gate_differs():
+    gates = [clamp(100), limit(50)]
+    comparison = replay([call(amount=900)], baseline=policy(*gates), candidate=policy(*gates, after_mutate="recheck"))
+    assert [(row.baseline.action, row.candidate.action) for row in comparison.divergences] == [("mutate", "block")]
