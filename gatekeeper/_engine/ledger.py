@@ -216,11 +216,17 @@ class Ledger:
 
     def _approval_of_other_policy(self, approval: Approval) -> None:
         """The capture's own policy asked, and this one did not. If the answer was no, the call never ran."""
-        entry = self._open.nearest(approval.id)
-        if entry is None or entry["recorded"] not in ("ask", None) or not stops_its_call(approval):
+        entry = self._open.nearest(
+            approval.id, lambda each: each["recorded"] in ("ask", None) and "answered" not in each
+        )
+        if entry is None or (approval.approved and enforced_action(approval) == "ask"):
+            return
+        if not stops_its_call(approval):
+            self._open.update({**entry, "answered": True})
             return
         self._turns.reveal(entry, UNKNOWN_OUTCOME)
         if entry["recorded"]:
             self._open.remove(approval.id, entry)
         else:
-            self._open.update({**entry, "call": None, "charged": {}})  # Its result will only tell of the denial.
+            # Its result will only tell of the denial.
+            self._open.update({**entry, "answered": True, "call": None, "charged": {}})

@@ -1,7 +1,8 @@
 """The calls of a session that still wait for an approval or a result, kept as plain JSON."""
 
+from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from gatekeeper._gate.history import State
 from gatekeeper._model.events import ToolCall
@@ -23,6 +24,8 @@ class OpenCall(TypedDict):
     """The owners of the state that heard of it, and whether each was sure that it counts."""
     below: int | None
     """The nearest earlier open call with the same id."""
+    answered: NotRequired[bool]
+    """The capture has an answer to an ask that this policy did not make."""
 
 
 def pack(call: ToolCall, arguments: Any) -> dict[str, Any]:
@@ -58,8 +61,11 @@ class OpenCalls:
     def update(self, entry: OpenCall) -> None:
         self._state[f"call {entry['index']}"] = entry
 
-    def nearest(self, call_id: str | None) -> OpenCall | None:
-        return self.get(self._state.get(f"top {call_id!r}"))
+    def nearest(self, call_id: str | None, wanted: Callable[[OpenCall], bool] | None = None) -> OpenCall | None:
+        entry = self.get(self._state.get(f"top {call_id!r}"))
+        while wanted is not None and entry is not None and not wanted(entry):
+            entry = self.get(entry["below"])
+        return entry
 
     def pop(self, call_id: str | None) -> OpenCall | None:
         entry = self.nearest(call_id)
@@ -81,10 +87,7 @@ class OpenCalls:
 
     def nearest_ask(self, call_id: str | None) -> OpenCall | None:
         """The nearest call with this id that waits for an approval."""
-        entry = self.nearest(call_id)
-        while entry is not None and entry["action"] != "ask":
-            entry = self.get(entry["below"])
-        return entry
+        return self.nearest(call_id, lambda entry: entry["action"] == "ask")
 
     def ancestors(self, call: ToolCall) -> set[int]:
         """The indexes of the open calls that this one is made from within, as a sub-agent's are."""

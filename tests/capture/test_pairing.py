@@ -119,18 +119,23 @@ def numbered(event, position):
     return replace(event, timestamp=position)
 
 
-@settings(max_examples=600)
-@given(captures(recorded=True) | captures(recorded=False))
-def test_the_pairer_agrees_with_the_ledger(events):
-    events = [numbered(event, position) for position, event in enumerate(events)]
-    HEARD.clear()
-    check(events, Policy([Obedient()]))
+def paired_calls(events):
     pairer, paired = CallPairer(), []
     for event in events:
         if isinstance(event, ToolCall):
             paired.append(pairer.add(event, (event.session, event.timestamp)))
         else:
             pairer.follow(event)
+    return paired
+
+
+@settings(max_examples=600)
+@given(captures(recorded=True) | captures(recorded=False))
+def test_the_pairer_agrees_with_the_ledger(events):
+    events = [numbered(event, position) for position, event in enumerate(events)]
+    HEARD.clear()
+    check(events, Policy([Obedient()]))
+    paired = paired_calls(events)
     refused_by_host = {each.note for each in paired if getattr(each.settled_by, "status", None) == "denied"}
     for each in paired:
         heard = HEARD.get(each.note, "denied")
@@ -141,3 +146,18 @@ def test_the_pairer_agrees_with_the_ledger(events):
     assert [summary.executed, summary.failed, summary.denied] == [
         sum(each.fate == fate for each in paired) for fate in ("executed", "failed", "denied")
     ]
+
+
+@settings(max_examples=400)
+@given(captures(recorded=True) | captures(recorded=False))
+def test_a_policy_that_never_asks_hears_the_same_outcomes(events):
+    events = [numbered(event, position) for position, event in enumerate(events)]
+    HEARD.clear()
+    check(
+        [replace(e, arguments={"verdict": "allow"}) if isinstance(e, ToolCall) else e for e in events],
+        Policy([Obedient()]),
+    )
+    ran = ("executed", "failed")
+    assert {call: fate for call, fate in HEARD.items() if fate in ran} == {
+        each.note: each.fate for each in paired_calls(events) if each.fate in ran
+    }
