@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from gatekeeper._capture.reader import Reader
+from gatekeeper._capture.call_shapes import calls_in
+from gatekeeper._capture.reader import Accounted, Lineage, Reader
 from gatekeeper._gate.answer import Answer, MissingEvidence
 from gatekeeper._gate.base import ArgumentGate, Context, Gate, Screen
 from gatekeeper._gate.history import Outcome, PastCall, State
@@ -32,13 +33,50 @@ from gatekeeper._model.values import parse_arguments, parse_container, parse_jso
 from gatekeeper._model.verdict import Provenance
 
 __all__ = [
-    "HOSTS", "NOT_RECORDED",
-    "Answer", "Approval", "ArgumentGate", "ArgumentPaths", "Context", "Event", "Gap", "Gate", "Message",
-    "MissingEvidence", "Outcome", "PastCall", "Pattern", "Place", "Provenance", "Reader", "RecordError", "Screen",
-    "SessionEnd", "SessionInfo", "SettingError", "State", "ToolCall", "ToolPatterns", "ToolResult", "Turn",
+    "HOSTS",
+    "NOT_RECORDED",
+    "Accounted",
+    "Answer",
+    "Approval",
+    "ArgumentGate",
+    "ArgumentPaths",
+    "Context",
+    "Event",
+    "Gap",
+    "Gate",
+    "Lineage",
+    "Message",
+    "MissingEvidence",
+    "Outcome",
+    "PastCall",
+    "Pattern",
+    "Place",
+    "Provenance",
+    "Reader",
+    "RecordError",
+    "Screen",
+    "SessionEnd",
+    "SessionInfo",
+    "SettingError",
+    "State",
+    "ToolCall",
+    "ToolPatterns",
+    "ToolResult",
+    "Turn",
     "Unsupported",
-    "arguments_of", "decode_result", "native_events", "parse_arguments", "parse_container", "parse_json", "rewritten",
-    "suggest", "to_number", "to_seconds", "value_key", "write_path",
+    "arguments_of",
+    "calls_in",
+    "decode_result",
+    "native_events",
+    "parse_arguments",
+    "parse_container",
+    "parse_json",
+    "rewritten",
+    "suggest",
+    "to_number",
+    "to_seconds",
+    "value_key",
+    "write_path",
 ]  # fmt: skip
 
 _FOR_SUITES = ["CheckResult", "SuiteCheck", "SuiteItem", "SuiteStage"]

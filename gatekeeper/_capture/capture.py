@@ -1,6 +1,6 @@
 """Reading files and folders as one stream of events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import BufferedReader
 from itertools import chain, islice
@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 from gatekeeper._capture.byte_ranges import ByteRange, RangeLines
 from gatekeeper._capture.damage import Record
+from gatekeeper._capture.families import Family, find_families, interleaved
 from gatekeeper._capture.file_events import FileEvents
-from gatekeeper._capture.inputs import Input, find_inputs, open_input
-from gatekeeper._capture.reader import Reader
+from gatekeeper._capture.inputs import Input, find_inputs, measure, open_input
+from gatekeeper._capture.reader import Lineage, Reader
 from gatekeeper._capture.recognition import damaged_capture, find_format, recognise, unrecognised
 from gatekeeper._capture.records import holds_lines, line_records, split_records
 from gatekeeper._model.events import Event, Unreadable
@@ -34,17 +35,25 @@ class Capture:
         self.inputs = inputs
         self.current: Input | None = None
         """The one being read."""
+        self.families: list[Family] = []
         self._reader = reader
         self._bytes_done = 0
         self._open: BufferedReader | None = None
 
     def __iter__(self) -> Iterator[Event]:
-        self._bytes_done = 0
+        self.survey()
         memories: Memories = {}
-        return chain.from_iterable(self.read_input(source, None, memories) for source in self.inputs)
+        return chain.from_iterable(self.read_family(family, None, memories) for family in self.families)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Capture, (self.inputs, self._reader)
+        return Capture, (self.inputs, self._reader), {"families": self.families}
+
+    def survey(self) -> None:
+        """Settle what a reading covers: where each file ends, though it may grow, and which belong together."""
+        self._bytes_done = 0
+        for source in self.inputs:
+            source.size = measure(source)
+        self.families = find_families(self.inputs, self._reader)
 
     @property
     def bytes_read(self) -> int:
@@ -53,8 +62,11 @@ class Capture:
             return self._bytes_done + (self._open.tell() if self._open else 0)
         return self._bytes_done
 
-    def can_cut(self, source: Input) -> bool:
+    def can_cut(self, family: Family) -> bool:
         """Whether it can be read in spans."""
+        if family.lineages:
+            return False
+        source = self.inputs[family.inputs[0]]
         with open_input(source) as (stream, raw):
             if stream is not raw or not holds_lines(stream):
                 return False
@@ -68,8 +80,22 @@ class Capture:
         self.inputs[number].format, self.inputs[number].skipped = source.format, source.skipped
         self._bytes_done += (span.end - span.start if span else source.size or 0) // readers
 
-    def read_input(self, source: Input, span: ByteRange | None, memories: Memories) -> Iterator[Event]:
-        """The events of one input, or of a span of one that `can_cut`."""
+    def read_family(self, family: Family, span: ByteRange | None, memories: Memories) -> Iterator[Event]:
+        """The events of one family, or of a span of a file that `can_cut`."""
+        streams = [self.read_input(self.inputs[number], span, memories, family.lineages) for number in family.inputs]
+        return streams[0] if len(streams) == 1 else self._together(family, streams)
+
+    def _together(self, family: Family, streams: list[Iterator[Event]]) -> Iterator[Event]:
+        for position, event in interleaved(streams, family.lineages):
+            self.current = self.inputs[family.inputs[position]]
+            yield event
+
+    def read_input(
+        self, source: Input, span: ByteRange | None, memories: Memories, family: Sequence[Lineage] = ()
+    ) -> Iterator[Event]:
+        if source.broken_link:
+            yield Unreadable(source.name, 1, "it is a link to a file that does not exist")
+            return
         with open_input(source) as (stream, self._open):
             self.current, sample = source, list[Record]()
             lines = None if span is None else RangeLines(stream, span)
@@ -79,7 +105,7 @@ class Capture:
                 yield from _no_format(source, sample)
             else:
                 source.format, reader = kind.format, kind(source.name)
-                reader.memory = memories.setdefault(kind, {})
+                reader.memory, reader.family = memories.setdefault(kind, {}), family
                 yield from FileEvents(reader, lines).of(chain(sample, records))
         self._bytes_done += source.size or 0
 

@@ -4,13 +4,16 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from gatekeeper._capture.audit import CallAudit
 from gatekeeper._capture.byte_ranges import RangeLines
 from gatekeeper._capture.damage import REST_IS_LOST, Damaged, Record, decode_line
 from gatekeeper._capture.losses import Losses
-from gatekeeper._capture.reader import BadItem, Reader
+from gatekeeper._capture.reader import Accounted, BadItem, Reader
 from gatekeeper._capture.recognition import items_of
 from gatekeeper._model.errors import CaptureError, RecordError
 from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Unsupported
+
+_LONGEST_KEY = 60
 
 
 class FileEvents:
@@ -20,6 +23,7 @@ class FileEvents:
         self._reader = reader
         self._span = span
         self._losses = Losses(reader.calls_per_record)
+        self._audit = CallAudit()
         self._line = 0
         self._settled: str | None = None
         """A session whose next event needs no gap before it."""
@@ -42,10 +46,13 @@ class FileEvents:
             self._line = line
             for value in items_of(record, type(self._reader)) if isinstance(record, list) else (record,):
                 yield from self._read(value)
+            if self._reader.lines_stand_alone:
+                yield from self._unread_calls()
         try:
-            yield from self._checked(self._reader.finish())
+            yield from self._checked(self._reader.finish(), None)
         except Exception as failure:
             yield self._lose(Damaged(f"{REST_IS_LOST}: {self._cause(failure)}", unbounded=True))
+        yield from self._unread_calls()
         yield from self._losses.end_file()
 
     def _read(self, value: object) -> Iterator[Event]:
@@ -53,18 +60,27 @@ class FileEvents:
             yield self._lose(value)
             return
         try:
-            yield from self._checked(self._reader.read(value))
+            yield from self._checked(self._reader.read(value), value)
         except CaptureError as failure:
             raise CaptureError(failure.problem, self._reader.name, self._line_in_file(), failure.hint) from None
         except Exception as failure:
             yield self._lose(Damaged(self._cause(failure), json.dumps(value, default=str)))
 
-    def _checked(self, items: Iterable[Event | RecordError]) -> Iterator[Event]:
+    def _checked(self, items: Iterable[Event | RecordError | Accounted], record: object) -> Iterator[Event]:
+        given = []
         for item in items:
+            given.append(item)
             if isinstance(item, RecordError):
                 yield self._lose(Damaged(str(item)), item.session if isinstance(item, BadItem) else None)
-            else:
+            elif not isinstance(item, Accounted):
                 yield from self._with_gap(item)
+        self._audit.compare(self._line, record, given)
+
+    def _unread_calls(self) -> Iterator[Unreadable]:
+        audit, self._audit = self._audit, CallAudit()
+        for self._line, shape in audit.unread():
+            where = f" under '{shape.key}'" if shape.key.isidentifier() and len(shape.key) <= _LONGEST_KEY else ""
+            yield self._lose(Damaged(f"a tool call{where} is in no place that the {self._reader.format} format reads"))
 
     def _with_gap(self, event: Event) -> tuple[Event, ...]:
         if isinstance(event, (Unreadable, Unsupported)):

@@ -4,18 +4,19 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from io import BufferedIOBase, BufferedReader
+from io import BufferedIOBase, BufferedReader, FileIO, RawIOBase
 from pathlib import Path
 from stat import S_ISDIR, S_ISREG
-from typing import cast
+from typing import Any, cast
 
 from gatekeeper._model.errors import CaptureError
 from gatekeeper._model.files import describe_os_error
 
 STDIN = "-"
 _URL = re.compile(r"[a-z][a-z0-9+]+://")
+_BUFFER = 2**16
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -28,12 +29,13 @@ class Input:
     location: str
     """An absolute path or a URL, which means the same to a worker elsewhere."""
     size: int | None
-    """In bytes; None for a pipe."""
+    """In bytes, and no more than these are read; None for a pipe."""
     named: bool = True
     """False if it was only found in a folder, where it need not be a capture."""
     format: str | None = None
     """Set once it has been read, unless it was empty or skipped."""
     skipped: bool = False
+    broken_link: bool = False
 
 
 def find_inputs(paths: Iterable[str]) -> list[Input]:
@@ -51,6 +53,9 @@ def find_inputs(paths: Iterable[str]) -> list[Input]:
             continue
         try:
             for file, named in _files(path, set()):
+                if not named and not Path(file).exists():
+                    found[file] = Input(file, str(Path(file).absolute()), 0, named, broken_link=True)
+                    continue
                 status = Path(file).stat()
                 source = Input(
                     file, str(Path(file).absolute()), status.st_size if S_ISREG(status.st_mode) else None, named
@@ -67,11 +72,44 @@ def _files(path: str, visited: set[str]) -> Iterator[tuple[str, bool]]:
         return
     visited.add(os.path.realpath(path))
     for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
-        if entry.is_dir():
+        if entry.is_symlink() and not Path(entry).exists():
+            yield entry.path, False
+        elif entry.is_dir():
             if entry.name != ".git" and os.path.realpath(entry.path) not in visited:
                 yield from _files(entry.path, visited)
         elif entry.is_file():
             yield entry.path, False
+
+
+def measure(source: Input) -> int | None:
+    """A local file's size by now. Any other keeps the size that it was listed with."""
+    if source.size is not None and not _URL.match(source.location):
+        with suppress(OSError):
+            return Path(source.location).stat().st_size
+    return source.size
+
+
+class _FileStart(RawIOBase):
+    """A file as it was at a known size, so that all who read it stop at the same byte."""
+
+    def __init__(self, file: FileIO, size: int) -> None:
+        self._file, self._size = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        left = max(self._size - self._file.tell(), 0)
+        count = self._file.readinto(memoryview(buffer)[:left])
+        if left and not count:
+            raise OSError("it was shortened while it was read")
+        return count
 
 
 @contextmanager
@@ -87,7 +125,8 @@ def open_input(source: Input) -> Iterator[tuple[BufferedIOBase, BufferedReader]]
 
                 raw = stack.enter_context(open_file(source.location))
             else:
-                raw = cast("BufferedReader", stack.enter_context(Path(source.location).open("rb", buffering=2**16)))
+                file = stack.enter_context(FileIO(source.location))
+                raw = BufferedReader(file if source.size is None else _FileStart(file, source.size), _BUFFER)
             packed = raw.peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
         except OSError as failure:
             raise CaptureError(describe_os_error(failure), source.name) from None

@@ -1,10 +1,10 @@
 """The base class of capture-format plugins."""
 
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 from gatekeeper._model.errors import RecordError
-from gatekeeper._model.events import Event
+from gatekeeper._model.events import Event, Timestamp
 
 
 class BadItem(RecordError):
@@ -15,11 +15,27 @@ class BadItem(RecordError):
         self.session = session
 
 
+class Accounted(NamedTuple):
+    """A list or object of a record that may look like calls but holds none left to judge, such as an answer key."""
+
+    value: Any
+
+
+class Lineage(NamedTuple):
+    """How a file is tied to others. Files that share a name, in either field, are a family."""
+
+    session: str
+    related: tuple[str, ...] = ()
+    """Whatever else names its history, such as the session that it was started or copied from."""
+    started: Timestamp = None
+
+
 class Reader:
     """Turns the records of one file into events. The first line of a subclass's docstring describes its format.
 
     A record is one JSON value: a line, an item of a top-level array, or the whole document. The engine deals with
     files, compression, damage and limits. A reader that raises loses only the record it was given.
+    Whatever is shaped like a call must be given as one or as `Accounted`, or else the engine reports it as unreadable.
     """
 
     format: ClassVar[str]
@@ -37,8 +53,10 @@ class Reader:
         self.memory: dict[str, Any] = {}
         """From the first `read` on, shared with the readers of the capture's other files in this format.
 
-        Keep it by session. It is for spotting what a resumed session's file repeats.
+        Keep it by session, or by family. It is for spotting what a resumed session's file repeats.
         """
+        self.family: Sequence[Lineage] = ()
+        """From the first `read` on: the lineage of each file that is read together with this one, its own included."""
         self._episodes = 0
 
     @classmethod
@@ -46,14 +64,19 @@ class Reader:
         """Whether this record, one of a file's first, shows that the file is in this format."""
         raise NotImplementedError
 
-    def read(self, record: Any) -> Iterable[Event | RecordError]:
+    @classmethod
+    def lineage(cls, name: str, records: Iterator[Any]) -> Lineage | None:
+        """For a format whose sessions span files. A family is read by one worker, interleaved by its events' times."""
+        return None
+
+    def read(self, record: Any) -> Iterable[Event | RecordError | Accounted]:
         """The events of the next record, each with its `session`. Raise `RecordError` if it cannot be read.
 
         To report one bad item of a larger record and go on, yield a `RecordError`, or better `bad_item(...)`.
         """
         raise NotImplementedError
 
-    def finish(self) -> Iterable[Event | RecordError]:
+    def finish(self) -> Iterable[Event | RecordError | Accounted]:
         """Events that had to wait for the end of the file."""
         return ()
 

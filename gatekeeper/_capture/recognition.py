@@ -7,6 +7,7 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
+from gatekeeper._capture.call_shapes import calls_in
 from gatekeeper._capture.damage import EXCERPT, NOT_UTF8, REST_IS_LOST, Damaged, Record, Several, decode_line
 from gatekeeper._capture.reader import Reader
 from gatekeeper._model.errors import CaptureError, suggest
@@ -15,12 +16,8 @@ from gatekeeper._registry import Installed, installed
 
 _BATCH = 20
 # Some logs open with a long run of housekeeping records.
-_MOST_RECORDS = 500
+MOST_RECORDS = 500
 _MOST_KEYS_SHOWN = 8
-_KEYS_OF_A_CALL = (
-    {"name", "function", "action", "tool_name", "toolName"},
-    {"args", "arguments", "tool_args", "tool_input", "toolInput"},
-)
 # UTF-16 text shows here with a NUL beside each letter, after a mark that could not be decoded.
 _OPENS_LIKE_JSON = re.compile(r'[\s\0\ufeff\ufffd\[]*\{[\s\0]*(?:"|$)')
 _COMMENT = re.compile(r"^[ \t]*/[/*]", re.MULTILINE)
@@ -30,6 +27,8 @@ _ARCHIVE = (
     rb"(?P<xz>\xfd7zXZ\0)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<bzip2>BZh[1-9]1AY&SY)"
     rb"|(?P<zip>PK\x03\x04)|(?P<lz4>\x04\x22\x4d\x18)|(?P<sevenzip>7z\xbc\xaf\x27\x1c)|(?P<rar>Rar!\x1a\x07)"
 )
+# In a binary export, the name of an attribute is followed by the tag of its value.
+_PROTOBUF_ATTRIBUTE = rb"(?:service\.name|telemetry\.sdk\.\w+|gen_ai\.[\w.]+|openinference\.span\.kind)\x12"
 _ZIPPED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
 
 
@@ -49,13 +48,13 @@ def find_format(name: str) -> type[Reader]:
 def recognise(records: Iterator[Record], sample: list[Record]) -> type[Reader] | None:
     """The format of a file. The records that it took to tell are added to `sample`."""
     readers = [each.provides for each in installed_formats().values()]
-    while len(sample) < _MOST_RECORDS:
+    while len(sample) < MOST_RECORDS:
         start = len(sample)
         sample.extend(islice(records, _BATCH))
-        values = [_value(record) for record in sample[start:]]
+        values = [value_of(record) for record in sample[start:]]
         if not values:
             break
-        votes = {reader: sum(_votes(reader, value) for value in values) for reader in readers}
+        votes = {reader: sum(votes_for(reader, value) for value in values) for reader in readers}
         if any(votes.values()):
             return max(filter(votes.get, readers), key=lambda reader: (reader.priority, votes[reader]))
     return None
@@ -75,11 +74,11 @@ def damaged_capture(name: str, sample: list[Record]) -> Unreadable | None:
     if not name.lower().endswith(_ZIPPED_DOCUMENTS) and (wrapped := _wrapping(sample)):
         return Unreadable(name, 1, "; ".join(wrapped))
     for position, record in enumerate(sample):
-        value = _value(record)
+        value = value_of(record)
         if not isinstance(value, Damaged):
             if position == 0 and not isinstance(value, (dict, list)):
                 break
-            if isinstance(value, dict) and all(value.keys() & keys for keys in _KEYS_OF_A_CALL):
+            if any(calls_in(value)):
                 return Unreadable(name, record[0], "it looks like a tool call, but the file is in no known format")
         elif value.text and not _OPENS_LIKE_JSON.match(value.text[:EXCERPT]):
             if position == 0:
@@ -94,7 +93,7 @@ def unrecognised(name: str, sample: list[Record]) -> CaptureError:
     """An error that says what was seen."""
     if wrapped := _wrapping(sample):
         return CaptureError(wrapped[0], name, hint=wrapped[1])
-    values = [(record[0], _value(record)) for record in sample[:_BATCH]]
+    values = [(record[0], value_of(record)) for record in sample[:_BATCH]]
     line, first = next(((line, value) for line, value in values if isinstance(value, dict)), values[0])
     first = first[0] if type(first) is Several else first
     if isinstance(first, Damaged) and first.cause.startswith(REST_IS_LOST):
@@ -121,15 +120,23 @@ def _wrapping(sample: list[Record]) -> tuple[str, str] | None:
         return "it is a Git LFS pointer, not the file itself", "run git lfs pull, or give actions/checkout lfs: true"
     if archive := re.match(_ARCHIVE, opening):
         return f"it is packed with {archive.lastgroup}".replace("seven", "7-"), "unpack it, or pack it with gzip"
+    if opening.startswith(b"PAR1"):
+        return "it is a Parquet table", "save its rows as JSON Lines"
+    raw = (each.text.encode(errors="replace") if isinstance(each, Damaged) else each for _, each in sample[:_BATCH])
+    if any(type(each) is bytes and re.search(_PROTOBUF_ATTRIBUTE, each[:EXCERPT]) for each in raw):
+        return (
+            "it is binary OTLP",
+            "export it as OTLP JSON, such as with the Collector's file exporter and format: json",
+        )
     return None
 
 
-def _value(record: Record) -> Any:
+def value_of(record: Record) -> Any:
     return decode_line(record[1]) if type(record[1]) is bytes else record[1]
 
 
-def _votes(reader: type[Reader], value: Any) -> int:
-    values = islice(items_of(value, reader), _MOST_RECORDS) if isinstance(value, list) else (value,)
+def votes_for(reader: type[Reader], value: Any) -> int:
+    values = islice(items_of(value, reader), MOST_RECORDS) if isinstance(value, list) else (value,)
     return sum(_recognises(reader, each) for each in values if not isinstance(each, Damaged))
 
 

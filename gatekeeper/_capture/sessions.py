@@ -22,6 +22,8 @@ from gatekeeper._model.events import (
 )
 from gatekeeper._model.values import parse_arguments
 
+_CALLS_NOT_LISTED = "a script or a sub-agent made calls that the capture does not list"
+
 
 @dataclass(slots=True)
 class RecordedCall:
@@ -104,13 +106,15 @@ class RecordedSession:
 
     def closed(self) -> "RecordedSession":
         if self._inner_calls - self._call_ids:
-            self.loss = self.loss or "a script or a sub-agent made calls that the capture does not list"
+            self.loss = self.loss or _CALLS_NOT_LISTED
         return self
 
     def add_call(self, call: ToolCall, file: str | None) -> None:
         recorded = RecordedCall(replace(call, verdict=None), self.earlier_calls + len(self.calls) + 1, file)
         self.calls.append(recorded)
         self._call_ids.add(call.id)
+        if call.hides_calls:
+            self.loss = self.loss or _CALLS_NOT_LISTED
         recorded.status = self._pairer.add(call, recorded).fate
 
     def follow(self, event: SessionEvent) -> None:

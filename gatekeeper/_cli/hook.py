@@ -113,9 +113,9 @@ def _block(reason: str, options: "Options | None", sent: bytes) -> None:
     if options is not None and sent:
         import json
 
-        from gatekeeper._hosts.hook.dialects import output_on_failure
+        from gatekeeper._hosts.hook.dialects import DIALECTS
 
-        if (output := output_on_failure(options.host, sent, reason)) is not None:
+        if (output := DIALECTS[options.host].on_failure(json.loads(sent), reason)) is not None:
             _write(1, json.dumps(output) + "\n")
 
 

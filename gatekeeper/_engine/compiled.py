@@ -23,6 +23,7 @@ class CompiledPolicy:
         self.observed = (
             Plans(gates, recheck=recheck, source=source, polls=polls) if len(enforced) < len(gates) else None
         )
+        self.every_gate = self.enforced if self.observed is None else self.observed
         self.keeps_history = bool(
             self.observed is not None or self.enforced.listeners or self.enforced.has_result_gates
         )

@@ -31,6 +31,7 @@ SKIPPED = "when"
 DOUBTS = "engine/doubts"
 """Owns, for each reader whose state cannot be relied on, the reason."""
 LOST = "lost"
+_NOT_BEHAVIOUR = ("id", "tools", "message", "examples", "mode")
 
 
 class CompiledGate:
@@ -60,6 +61,7 @@ class CompiledGate:
         """The history that it needs kept, by the owner of the state."""
         for each in (*self._when, *self._conditions.values()):
             self.readers |= each.readers
+        self.reads_agent = any("agent" in each.roots for each in (*self._when, *self._conditions.values()))
         self.has_conditions = bool(self._when or self._conditions)
         self.check = self._compile()
 
@@ -68,7 +70,7 @@ class CompiledGate:
         """The same for any two gates that give the same action on the same history."""
         *kind, settings = self.spec.identity()
         outside = [each.depends_on for each in (*self._when, *self._conditions.values())]
-        return digest([kind, settings | dict.fromkeys(("id", "tools", "message", "examples", "mode")), outside])
+        return digest([kind, settings | dict.fromkeys(_NOT_BEHAVIOUR), outside])
 
     @cached_property
     def named_keys(self) -> frozenset[str]:
@@ -76,6 +78,15 @@ class CompiledGate:
         steps = ArgumentPaths([*(self.gate.reads or ()), *self.gate.writes] or None).steps
         keys = {step for path in steps for step in path if isinstance(step, str)}
         return frozenset(keys | {"result"} if self.gate.stage == "result" else keys)
+
+    @property
+    def wording(self) -> list[Any]:
+        """The settings and definitions in which it may name a tool or an argument, apart from its `tools`."""
+        settings = [value for name, value in self.spec.settings.items() if name not in _NOT_BEHAVIOUR]
+        return [settings, [each.depends_on[-1] for each in (*self._when, *self._conditions.values())]]
+
+    def annotated(self, call: ToolCall) -> ToolCall:
+        return self.gate.annotate(call)
 
     def screen(self, tool: str) -> Screen | None:
         """Only a gate with nothing around its `check` can be screened."""

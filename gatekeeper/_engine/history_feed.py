@@ -12,6 +12,7 @@ from gatekeeper._engine.plan import Listener, Plans
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.history import Outcome, PastCall
 from gatekeeper._model.events import Gap, Message, ToolCall
+from gatekeeper._model.hosts.spelling import respelt
 
 Charged: TypeAlias = dict[str, bool]
 """The owners of the state that heard of a call, and whether each was sure that it counts."""
@@ -64,7 +65,7 @@ class HistoryFeed:
     def _concerned(self, call: ToolCall, *kinds: str) -> list[tuple[Listener, bool]]:
         """The listeners that a call concerns, and whether that is sure."""
         concerned = []
-        for listener in self._plans[call.tool].listeners:
+        for listener in self._plans.of(call).listeners:
             if not listener.history.isdisjoint(kinds):
                 holds = True if listener.gate is None else listener.gate.applies(call, self._view).holds
                 if holds is not False:
@@ -79,6 +80,9 @@ class HistoryFeed:
     def _tell(self, listener: Listener, hook: str, *news: Any) -> BaseException | None:
         """If the hook crashes, its gate's state is marked as not to be relied on, and the failure is returned."""
         reader, store = listener.reader, self._view.store
+        if isinstance(past := news[0], PastCall) and past.call.coding_agent is not None:
+            name = self._plans.of(past.call).spelt_for.get(listener.owner, past.call.tool)
+            news = past._replace(call=respelt(past.call, name)), *news[1:]
         try:
             shown = news if getattr(reader, "direct", True) else deepcopy(news)
             getattr(reader, hook)(*shown, store.state(listener.owner))

@@ -4,9 +4,10 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, TypeAlias, cast
 
 from gatekeeper._engine.compiled_gate import SKIPPED, CompiledGate, earlier_calls
-from gatekeeper._engine.plan import Pipeline
+from gatekeeper._engine.plan import Pipeline, Plans
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.rewrites import changed_paths
+from gatekeeper._model.events import ToolCall
 from gatekeeper._model.verdict import Action, Provenance, Verdict
 
 Consulted: TypeAlias = tuple[CompiledGate, Answer | None]
@@ -94,6 +95,26 @@ class Judgement(Verdict):
             if answer and answer.arguments is not None and position < len(self.trail):
                 rewrites += 1
                 yield Provenance("recheck", (f"rewrite {rewrites}",), source=self.pipeline.source)
+
+
+class _HiddenCalls(Judgement):
+    reason = "the capture does not show the calls that ran inside this one"
+
+    def __init__(self, plans: Plans, call: ToolCall, live: bool) -> None:
+        super().__init__(plans.of(call).calls, call.arguments, ())
+        self.action = "block" if live else "unknown"
+        self._gates = plans.gates
+
+    def could_decide(self) -> Hashable:
+        return self.pipeline.recheck, tuple((gate.behaviour, gate.tools.written) for gate in self._gates)
+
+    def _chain(self) -> Provenance:
+        return Provenance("hidden_calls", source=self.pipeline.source, outcome="unknown", reason=self.reason)
+
+
+def judgement_of_hidden_calls(plans: Plans, call: ToolCall, live: bool) -> Judgement:
+    """Any gate might have objected, so only a policy that has none allows them."""
+    return _HiddenCalls(plans, call, live) if plans.gates else Judgement(plans.of(call).calls, call.arguments, ())
 
 
 def _link(gate: CompiledGate, answer: Answer, contributing: tuple[Provenance, ...] | None = None) -> Provenance:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gatekeeper._engine.context import SessionView
 from gatekeeper._engine.history_feed import Charged, HistoryFeed
-from gatekeeper._engine.judgement import Judgement
+from gatekeeper._engine.judgement import Judgement, judgement_of_hidden_calls
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.open_calls import OpenCall, OpenCalls, pack, unpack
 from gatekeeper._engine.pipeline import decide
@@ -66,7 +66,7 @@ class Ledger:
         """Decide and charge."""
         index = self._own["calls"] = self._own.get("calls", 0) + 1
         self._turns.arrive(call)
-        verdict, entry = self._judge(index, call)
+        verdict, entry = self._pass_over(index, call) if call.hides_calls else self._judge(index, call)
         entry["recorded"] = recorded = enforced_action(call)
         if recorded == "block" or (verdict.action == "block" and self._enforces_live):
             # It never ran, so no result will come.
@@ -145,7 +145,7 @@ class Ledger:
         arguments = None if result.result is NOT_RECORDED else {"result": result.result}
         wrapped = ResultAsCall(**pack(call, arguments))
         wrapped.masked = ("result",) if result.masked else ()
-        verdict = decide(self._plans[call.tool].results, wrapped, SessionView(self._view.store, call), self._mode.live)
+        verdict = decide(self._plans.of(call).results, wrapped, SessionView(self._view.store, call), self._mode.live)
         verdict.stage = "result"
         return verdict
 
@@ -175,7 +175,7 @@ class Ledger:
         self._feed.tell_gap(gap)
 
     def _judge(self, index: int, call: ToolCall) -> tuple[Judgement, OpenCall]:
-        plan = self._plans[call.tool]
+        plan = self._plans.of(call)
         verdict = decide(plan.calls, call, self._view, self._mode.live)
         charged: Charged = {}
         if plan.listeners:
@@ -192,6 +192,12 @@ class Ledger:
             packed = copy_containers(packed)
         entry = OpenCall(index=index, call=packed, action=verdict.action, recorded=None, charged=charged, below=None)
         return verdict, entry
+
+    def _pass_over(self, index: int, call: ToolCall) -> tuple[Judgement, OpenCall]:
+        """Live, gates see the calls inside a wrapper and never the wrapper, so here they have nothing to go on."""
+        self._feed.tell_gap(Gap())
+        verdict = judgement_of_hidden_calls(self._plans, call, self._mode.live)
+        return verdict, OpenCall(index=index, call=None, action=verdict.action, recorded=None, charged={}, below=None)
 
     def _must_remember(self, call: ToolCall, verdict: Judgement, charged: Charged) -> bool:
         """Whether an approval or a result could have any effect."""

@@ -1,12 +1,14 @@
 """A policy compiled into an index from tool name to the work that a call of it needs."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.base import Screen
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.patterns import ToolPatterns
+from gatekeeper._model.events import ToolCall
+from gatekeeper._model.hosts.spelling import spellings_of
 
 # Tool names come from the model, so there may be no end to them.
 MOST_CACHED_TOOLS = 10_000
@@ -45,6 +47,7 @@ class Listener(NamedTuple):
     history: frozenset[str]
     tools: ToolPatterns
     gate: CompiledGate | None
+    wording: Any
 
 
 class Plan(NamedTuple):
@@ -53,10 +56,12 @@ class Plan(NamedTuple):
     calls: Pipeline
     results: Pipeline
     listeners: tuple[Listener, ...]
+    spelt_for: dict[str, str]
+    """For a tool with several names: the one under which each listener hears of it, by owner."""
 
 
-class Plans(dict[str, Plan]):
-    """Each tool's plan, worked out when the tool is first seen."""
+class Plans(dict[str | tuple[str, str], Plan]):
+    """Each tool's plan, worked out when the tool is first seen. A coding agent's tool is keyed with the agent."""
 
     def __init__(self, gates: Sequence[CompiledGate], *, recheck: bool, source: str | None, polls: bool) -> None:
         self.gates = gates
@@ -66,19 +71,45 @@ class Plans(dict[str, Plan]):
         self.has_result_gates = any(gate.gate.stage == "result" for gate in gates)
         self._settings = recheck, source, polls
 
-    def __missing__(self, tool: str) -> Plan:
+    def of(self, call: ToolCall) -> Plan:
+        return self[call.tool if call.coding_agent is None else (call.coding_agent, call.tool)]
+
+    def __missing__(self, key: str | tuple[str, str]) -> Plan:
         if len(self) >= MOST_CACHED_TOOLS:
             self.clear()
-        gates = [gate for gate in self.gates if tool in gate.tools]
-        plan = self[tool] = Plan(
-            Pipeline(tool, gates, "call", *self._settings),
-            Pipeline(tool, gates, "result", *self._settings),
-            tuple(listener for listener in self.listeners.values() if tool in listener.tools),
-        )
+        agent, tool = (None, key) if isinstance(key, str) else key
+        spellings = spellings_of(agent, tool)
+        if len(spellings) > 1:
+            gates, listeners, spelt_for = self._respelt(tool, spellings)
+        else:
+            gates = [gate for gate in self.gates if tool in gate.tools]
+            listeners, spelt_for = [each for each in self.listeners.values() if tool in each.tools], {}
+        calls, results = (Pipeline(tool, gates, stage, *self._settings) for stage in ("call", "result"))
+        plan = self[key] = Plan(calls, results, tuple(listeners), spelt_for)
         return plan
+
+    def _respelt(
+        self, tool: str, spellings: dict[str, dict[str, str]]
+    ) -> tuple[list[CompiledGate], list[Listener], dict[str, str]]:
+        from gatekeeper._engine.respelling import RespeltGate, spelling_for
+
+        keys = frozenset(key for renamed in spellings.values() for pair in renamed.items() for key in pair)
+        gates = {
+            gate: gate if name == tool else RespeltGate(gate, name, keys)
+            for gate in self.gates
+            if (name := spelling_for(spellings, gate.tools, gate.wording, gate.gate.reads or ()))
+        }
+        spelt_for = {
+            owner: name
+            for owner, each in self.listeners.items()
+            if (name := spelling_for(spellings, each.tools, each.wording, getattr(each.reader, "reads", ()) or ()))
+        }
+        heard = map(self.listeners.__getitem__, spelt_for)
+        return list(gates.values()), [each._replace(gate=each.gate and gates[each.gate]) for each in heard], spelt_for
 
 
 def _listener(owner: str, reader: HistoryReader, gate: CompiledGate) -> Listener:
+    wording = gate.wording if reader is gate.gate else getattr(reader, "__dict__", {})
     if reader is gate.gate and reader.watches is None:
-        return Listener(owner, reader, reader.history, gate.tools, gate if gate.gate.when else None)
-    return Listener(owner, reader, reader.history, ToolPatterns(reader.watches or ()), None)
+        return Listener(owner, reader, reader.history, gate.tools, gate if gate.gate.when else None, wording)
+    return Listener(owner, reader, reader.history, ToolPatterns(reader.watches or ()), None, wording)

@@ -47,8 +47,11 @@ class Session:
         if type(call.arguments) is not dict and call.arguments is not None:
             call = replace(call, arguments=parse_arguments(call.arguments))
         ledgers = self._ledgers
-        if ledgers is None:
-            verdict = decide(self._plans[call.tool].calls, call, NO_HISTORY, self._live)
+        if ledgers is None and call.hides_calls:
+            ledgers = self._open_ledgers()
+        elif ledgers is None:
+            plan = self._plans[call.tool] if call.coding_agent is None else self._plans.of(call)
+            verdict = decide(plan.calls, call, NO_HISTORY, self._live)
             if verdict.action != "ask":
                 self._unlisted += 1
                 return verdict
@@ -156,11 +159,12 @@ def with_live_detail(policy: CompiledPolicy, call: ToolCall) -> ToolCall:
     """The call with its time and whatever the gates look up on this machine, as a recording must hold it."""
     if call.timestamp is None:
         call = replace(call, timestamp=time())
-    for gate in policy.annotators:
-        if call.tool in gate.tools:
+    plan = policy.every_gate.of(call) if policy.annotators else None
+    for gate in (*plan.calls.gates, *plan.results.gates) if plan else ():
+        if gate.annotates:
             # A call that cannot be annotated is one that the gate's own `check` will stop.
             with suppress(MissingEvidence):
-                call = gate.gate.annotate(call)
+                call = gate.annotated(call)
     return call
 
 

@@ -41,6 +41,10 @@ class ToolCall:
     """In a live recording: the verdict that was enforced, as JSON."""
     policy: str | None = None
     """In a live recording: the fingerprint of the enforced policy."""
+    coding_agent: str | None = None
+    """The agent that made it, if its log and its hook spell tools differently. Gates then take either spelling."""
+    hides_calls: bool = False
+    """It is a wrapper, such as a script, and the capture does not show what ran inside it."""
 
 
 @dataclass(slots=True)

@@ -106,6 +106,8 @@ def _call(record: _Record, place: _Record) -> list[Event]:
         resolved=_optional(record, "resolved", dict),
         verdict=_optional(record, "verdict", dict),
         policy=_optional(record, "policy", str),
+        coding_agent=_optional(record, "coding_agent", str),
+        hides_calls=bool(_optional(record, "hides_calls", bool)),
         **place,
     )
     if "result" not in record and record.get("error") is None and record.get("status") is None:

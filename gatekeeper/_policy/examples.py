@@ -15,6 +15,7 @@ _KEYS = (
     *(
         "parent",
         "agent",
+        "coding_agent",
         "cwd",
         "masked",
         "resolved",

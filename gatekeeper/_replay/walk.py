@@ -11,6 +11,7 @@ from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult
+from gatekeeper._model.hosts.spelling import every_spelling, spellings_of
 from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
 from gatekeeper._replay.routes import Routes
@@ -102,6 +103,9 @@ class CaptureWalk:
             sessionless, watch = routes[event.tool]
             if watch.waiting:
                 watch.see(event)
+            if event.coding_agent is not None or event.hides_calls:
+                sessionless = None
+                self._watch_other_spellings(event)
             # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
             verdicts = sessionless.judge(event) if sessionless and track.sides is None else None
             if verdicts is None:
@@ -112,6 +116,11 @@ class CaptureWalk:
                 track.note_stops(verdicts)
                 if not (self._skip_agreed and _plainly_agree(verdicts)):
                     yield JudgedCall(track, track.calls, event, verdicts)
+
+    def _watch_other_spellings(self, call: ToolCall) -> None:
+        for each in every_spelling(call):
+            if (watch := self._routes[each.tool][1]).waiting:
+                watch.see(each)
 
     def _judge_in_session(self, track: Track, call: ToolCall) -> list[Judgement | None]:
         if self._order_matters and (time := to_seconds(call.timestamp)) is not None:
@@ -166,7 +175,7 @@ class CaptureWalk:
         if isinstance(event, ToolResult):
             if not self._mode.follow_results:
                 return None
-            track.answered = {judged.call.tool, *(track.answered or ())}
+            track.answered = {*spellings_of(judged.call.coding_agent, judged.call.tool), *(track.answered or ())}
         verdicts = [
             recorded_verdict(event) if side is None else each.verdict if each and each.number == judged.number else None
             for side, each in zip(sides, answers, strict=True)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
-from gatekeeper._hosts.hook.dialects import DIALECTS, Output
+from gatekeeper._hosts.hook.dialects import DIALECTS
+from gatekeeper._hosts.hook.dialects.base import Output
 from gatekeeper._live.asking import Reply
 from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.decision import Decision, failure_verdict

@@ -13,7 +13,6 @@ from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import MISSHAPEN, Broken, Step, each, identifier, mapping, moment, unknown
 from gatekeeper_formats._streams import Stream, Streams
 from gatekeeper_formats._transcript import Transcript, TranscriptReader
-from gatekeeper_formats._unread import name_and_id
 
 
 class ApiLog(TranscriptReader):
@@ -92,7 +91,7 @@ class ApiLog(TranscriptReader):
             self._exchange(Exchange({}, None, stream.body()), stream.name, stream.steps(), [])
 
     def _exchange(
-        self, exchange: Exchange, name: str, choices: list[list[Step]], others: list[tuple[str, dict[str, Any]]]
+        self, exchange: Exchange, name: str, choices: list[list[Step]], others: list[tuple[str, Any]]
     ) -> None:
         history = request_steps(exchange)
         unread = _keys_with_unread_calls(others, chain(history, *choices)) if others else []
@@ -192,10 +191,10 @@ def _failed(record: dict[str, Any]) -> bool:
     return bool(refusal) or outcome.get("type") in ("errored", "canceled", "expired")
 
 
-def _keys_with_unread_calls(others: list[tuple[str, dict[str, Any]]], steps: Iterable[Step]) -> list[str]:
+def _keys_with_unread_calls(others: list[tuple[str, Any]], steps: Iterable[Step]) -> list[str]:
     """Gateways log a reply more than once, so a call that was read elsewhere is no loss."""
     read = {(step.tool, call_id) for step in steps if isinstance(step, ToolCall) for call_id in (step.id, None)}
-    return list(dict.fromkeys(key for key, call in others if name_and_id(call) not in read))
+    return list(dict.fromkeys(key for key, call in others if (call.tool, call.id) not in read))
 
 
 def _has_unread_reply(exchange: Exchange) -> bool:

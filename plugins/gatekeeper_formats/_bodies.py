@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gatekeeper.plugin import Message, SessionInfo, ToolCall, Turn, parse_container, parse_json
+from gatekeeper.plugin import Message, SessionInfo, ToolCall, Turn, calls_in, parse_container, parse_json
 from gatekeeper_formats._chat import is_chat_message, message_steps
 from gatekeeper_formats._items import is_from_model, is_tool_item, item_steps, kind_of, ran_at_provider
 from gatekeeper_formats._steps import Broken, Step, each, identifier, listed, mapping, moment, text_of, turn_of
-from gatekeeper_formats._unread import calls_in
 
 _REQUEST_KEYS = ("request", "request_body", "responses_create_params", "body", "params", "kwargs", "input")
 _REPLY_KEYS = ("response", "response_body", "response_obj", "completion", "body", "result", "output", "chunks",
@@ -53,7 +52,7 @@ class Exchange:
         elif isinstance(output, list) and output[: len(sent)] == sent:
             self.reply = {**reply, "output": output[len(sent) :]}
 
-    def other_calls(self) -> list[tuple[str, dict[str, Any]]]:
+    def other_calls(self) -> list[tuple[str, Any]]:
         """What looks like a call outside the request's messages and the reply, each with its key in the record."""
         request, reply = mapping(self.request), mapping(self.reply)
         read = [self.reply, request.get("messages", request.get("input"))]

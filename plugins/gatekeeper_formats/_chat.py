@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import Gap, Message, RecordError, ToolCall, ToolResult, Unsupported
+from gatekeeper.plugin import Accounted, Gap, Message, RecordError, ToolCall, ToolResult, Unsupported
 from gatekeeper_formats._blocks import block_steps
 from gatekeeper_formats._steps import (
     Broken,
@@ -40,7 +40,7 @@ def message_steps(message: Any) -> Iterator[Step]:
         raise RecordError("a message has no role")
     timestamp = moment(message.get("timestamp"))
     for step in _steps(message):
-        if not isinstance(step, (Unsupported, Broken)):
+        if not isinstance(step, (Unsupported, Accounted, Broken)):
             step.timestamp = timestamp
         yield step
 

@@ -1,5 +1,6 @@
 """The short cut for the commonest native lines. Whatever it is unsure of goes the long way, which has the last word."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -9,6 +10,10 @@ from gatekeeper.plugin import NOT_RECORDED, Event, Message, ToolCall, ToolResult
 
 # Fewer brackets than this cannot nest past the engine's limit.
 _FEW_BRACKETS = 200
+# Whatever is shaped like a call has one of these. Only the long way looks under keys that the format does not know.
+_HINT_OF_A_CALL = re.compile(
+    rb'(?:[nN]ame|[tT]ool|action|function|[cC]alls?|[uU]ses?|nvocations?|CallId)"(?<!: "call")(?<!:"call")'
+)
 
 
 class _NativeLine(msgspec.Struct, gc=False):
@@ -26,6 +31,8 @@ class _NativeLine(msgspec.Struct, gc=False):
     resolved: dict[str, Any] | None = None
     verdict: dict[str, Any] | None = None
     policy: str | None = None
+    coding_agent: str | None = None
+    hides_calls: bool = False
     result: Any = NOT_RECORDED
     error: bool | None = None
     status: Literal["executed", "failed", "denied"] | None = None
@@ -34,29 +41,43 @@ class _NativeLine(msgspec.Struct, gc=False):
     source: Literal["human", "agent", "host"] | None = None
 
 
+class _PlainLine(_NativeLine, forbid_unknown_fields=True):
+    pass
+
+
 def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
-    decode = msgspec.json.Decoder(_NativeLine).decode
+    decode: Callable[[bytes], _NativeLine] = msgspec.json.Decoder(_PlainLine).decode
+    has_other_keys = False
 
     def read_line(line: bytes) -> Event | None:
+        nonlocal decode, has_other_keys
         if len(line) > 2 * _FEW_BRACKETS and line.count(b"{") + line.count(b"[") > _FEW_BRACKETS:
             return None
         try:
             it = decode(line)
+        except msgspec.ValidationError as failure:
+            if "unknown field" in str(failure):
+                decode, has_other_keys = msgspec.json.Decoder(_NativeLine).decode, True
+            return None
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None  # msgspec refuses NaN, 1e999 and lone surrogates, which real logs have.
+        if has_other_keys and len(_HINT_OF_A_CALL.findall(line)) > (it.type == "call"):
+            return None
         session = it.session or default_session
         if it.type == "call":
             if not it.tool or it.result is not NOT_RECORDED or it.error is not None or it.status is not None:
                 return None
             return ToolCall(
                 it.tool, it.arguments, it.id, session, it.timestamp, it.agent, it.turn, it.parent, it.cwd,
-                (), it.resolved, it.verdict, it.policy,
+                (), it.resolved, it.verdict, it.policy, it.coding_agent, it.hides_calls,
             )  # fmt: skip
         if it.type == "result":
             return ToolResult(
                 it.result, id=it.id, error=it.error, status=it.status, verdict=it.verdict,
                 session=session, timestamp=it.timestamp,
             )  # fmt: skip
-        return it.role and Message(it.role, it.text, source=it.source, session=session, timestamp=it.timestamp)
+        if it.tool or it.role is None:
+            return None
+        return Message(it.role, it.text, source=it.source, session=session, timestamp=it.timestamp)
 
     return read_line

@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Literal, TypeAlias, TypeVar
 from zlib import crc32
 
-from gatekeeper.plugin import Event, RecordError, parse_container, to_number
+from gatekeeper.plugin import Accounted, Event, RecordError, parse_container, to_number
 from gatekeeper_formats._steps import mapping
 
-Item: TypeAlias = Event | RecordError
+Item: TypeAlias = Event | RecordError | Accounted
 Arguments: TypeAlias = dict[str, Any] | str | None
 Role: TypeAlias = Literal["system", "user", "assistant"]
 _Entry = TypeVar("_Entry", bound=Hashable)

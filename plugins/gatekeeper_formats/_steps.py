@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from gatekeeper.plugin import (
     NOT_RECORDED,
+    Accounted,
     Gap,
     Message,
     RecordError,
@@ -39,7 +40,7 @@ class Broken(NamedTuple):
     cause: str
 
 
-Step: TypeAlias = ToolCall | ToolResult | Message | Turn | SessionInfo | Gap | Unsupported | Broken
+Step: TypeAlias = ToolCall | ToolResult | Message | Turn | SessionInfo | Gap | Unsupported | Accounted | Broken
 _Part = TypeVar("_Part")
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from gatekeeper.plugin import Event, Reader, RecordError, SessionEnd, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import Accounted, Event, Reader, RecordError, SessionEnd, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._steps import Broken, Step
 
-Output: TypeAlias = list[Event | RecordError]
+Output: TypeAlias = list[Event | RecordError | Accounted]
 """What the record in hand has given so far."""
 
 
@@ -52,7 +52,7 @@ class Transcript:
         self._turn = name or self._turns
 
     def add(self, step: Step) -> None:
-        if isinstance(step, Unsupported):
+        if isinstance(step, (Unsupported, Accounted)):
             self._output.append(step)
             return
         if isinstance(step, Broken):
@@ -135,13 +135,13 @@ class TranscriptReader(Reader):
     def close(self) -> None:
         """Add what had to wait for the end of the file."""
 
-    def read(self, record: Any) -> Iterator[Event | RecordError]:
+    def read(self, record: Any) -> Iterator[Event | RecordError | Accounted]:
         return self._after(lambda: self.take(record))
 
-    def finish(self) -> Iterator[Event | RecordError]:
+    def finish(self) -> Iterator[Event | RecordError | Accounted]:
         return self._after(self.close)
 
-    def _after(self, work: Callable[[], None]) -> Iterator[Event | RecordError]:
+    def _after(self, work: Callable[[], None]) -> Iterator[Event | RecordError | Accounted]:
         """What was read before a failure is given before it is raised."""
         try:
             work()

@@ -18,7 +18,7 @@ from gatekeeper.plugin import (
 from gatekeeper_formats._agenteval import folded, is_masked, tool_call
 from gatekeeper_formats._recorded import ROLES, Item, as_count, as_list, unseen
 from gatekeeper_formats._steps import identifier, word
-from gatekeeper_formats._unread import passed_over
+from gatekeeper_formats._unread import passed_over_in
 
 _FAMILY = "gatekeeper.replay-corpus/"
 
@@ -52,7 +52,7 @@ class AgentEvalCorpus(Reader):
         if kind == "call":
             yield from self._corpus.read(folded(entry.get("call")), identifier(entry.get("id")))
         elif kind != "header":
-            yield from passed_over(Unsupported("a record of an unknown kind"), entry, self._corpus.session)
+            yield from passed_over_in(self._corpus.session, Unsupported("a record of an unknown kind"), entry)
 
 
 class _Corpus:

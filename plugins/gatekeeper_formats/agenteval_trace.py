@@ -19,7 +19,7 @@ from gatekeeper.plugin import (
 from gatekeeper_formats._agenteval import folded, is_masked, tool_call
 from gatekeeper_formats._recorded import Item, as_count, as_list, totals
 from gatekeeper_formats._steps import finish_reason, moment, word
-from gatekeeper_formats._unread import passed_over
+from gatekeeper_formats._unread import passed_over_in
 
 # In the order of AgentEval's enums, which a serializer may write as numbers.
 _TYPES = ("request", "response", "toolcall", "streamchunk")
@@ -95,7 +95,7 @@ class _AgentEvalRun:
             elif kind is None:
                 yield Reader.bad_item("an entry has no type", self._session)
             else:
-                yield from passed_over(Unsupported("an entry of an unknown type"), entry, self._session)
+                yield from passed_over_in(self._session, Unsupported("an entry of an unknown type"), entry)
         for name in self._executed:
             if name not in listed:
                 yield Unsupported("a tool execution that no response lists")

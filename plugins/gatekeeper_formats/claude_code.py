@@ -6,7 +6,7 @@ from gatekeeper_formats._blocks import block_steps
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import identifier, mapping, moment, text_of, turn_of, unknown, word
 from gatekeeper_formats._transcript import Output, Transcript, TranscriptReader
-from gatekeeper_formats._unread import inner_call, passed_over
+from gatekeeper_formats._unread import inner_call, passed_over_in
 
 # Lines that hold nothing of the conversation, each with a key that shows it is Claude Code's.
 _HOUSEKEEPING = {
@@ -117,8 +117,8 @@ class ClaudeCode(TranscriptReader):
         elif kind not in _HOUSEKEEPING:
             # Streamed pieces and requests for permission repeat a call that has a line of its own.
             repeats = str(kind).startswith(("stream_", "control_", "tool_progress", "tool_use_summary"))
-            self.output += passed_over(
-                unknown("line type", kind), None if repeats else record, self._session_of(record)
+            self.output += passed_over_in(
+                self._session_of(record), unknown("line type", kind), None if repeats else record
             )
 
     def close(self) -> None:

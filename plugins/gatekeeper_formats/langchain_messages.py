@@ -6,7 +6,7 @@ from gatekeeper_formats._langchain import reply_reason, reply_usage, tool_failed
 from gatekeeper_formats._quoted import proposals_in, unwrapped
 from gatekeeper_formats._recorded import ROLES, Item, as_list, plain_text, result_of
 from gatekeeper_formats._steps import identifier, mapping, word
-from gatekeeper_formats._unread import passed_over
+from gatekeeper_formats._unread import passed_over_in
 
 
 class LangChainMessages(Reader):
@@ -71,7 +71,7 @@ class _MessageThread:
         elif kind is None:
             yield RecordError("a message has no type")
         elif kind != "remove":
-            yield from passed_over(Unsupported("a message of an unknown type"), message, self._session)
+            yield from passed_over_in(self._session, Unsupported("a message of an unknown type"), message)
 
     def _reply(self, message: dict[str, Any]) -> Iterator[Item]:
         self._turns += 1

@@ -3,7 +3,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from gatekeeper.plugin import Event, Reader, native_events
+from gatekeeper.plugin import Accounted, Event, Reader, native_events
 
 # A key that only the native record of that type has.
 _TELLING_KEYS = {
@@ -15,6 +15,7 @@ _TELLING_KEYS = {
     "end": ("session",),
     "capture": ("version",),
 }
+_DATA_KEYS = ("labels", "verdict", "arguments")
 # Before any nested value, so that it cannot be an argument of that name.
 _OWN_SESSION = re.compile(r'\s*\{[^{\[]*?"session"\s*:\s*("(?:[^"\\]|\\.)+"|[0-9]+)\s*[,}]')
 
@@ -39,8 +40,11 @@ class Native(Reader):
             return isinstance(record.get("tool"), str)
         return any(key in record for key in _TELLING_KEYS.get(kind, ()))
 
-    def read(self, record: Any) -> Iterable[Event]:
-        return native_events(record, self.name)
+    def read(self, record: Any) -> Iterable[Event | Accounted]:
+        events = native_events(record, self.name)
+        # An answer may name its call's tool and arguments again.
+        repeats_call = record.get("type") in ("result", "approval") and "tool" in record
+        return [*events, *map(Accounted, [record] if repeats_call else map(record.get, _DATA_KEYS))]
 
     def owner_of(self, damaged: str) -> str | None:
         # Two mentions may be two records run together.

@@ -1,13 +1,17 @@
 """A coding agent's tools, and which of a policy's actions it cannot carry out."""
 
-from collections.abc import Iterator, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from gatekeeper._authoring.lint.findings import Remark, built_in_type, observes
 from gatekeeper._authoring.lint.globs import may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._gate.patterns import ToolPatterns
-from gatekeeper._model.hosts.table import Host
+from gatekeeper._model.hosts.table import BlindSpot, Host
 
 SAME_JOB = (
     ("Bash", "run_shell_command", "exec_command", "shell", "shell_command", "local_shell"),
@@ -22,7 +26,7 @@ SAME_JOB = (
 
 
 def tools_of(host: Host) -> list[str]:
-    return [*host.arguments, *host.other_tools.split()]
+    return list(dict.fromkeys([*host.arguments, *host.other_tools.split(), *chain(*host.spellings)]))
 
 
 def may_be_mcp(host: Host, patterns: Sequence[str]) -> bool:
@@ -37,7 +41,19 @@ def impossible_actions(policy: CompiledPolicy, host: Host) -> Iterator[Remark]:
                 yield remark._replace(is_note=remark.is_note or observes(gate, policy.spec))
 
 
+def unenforceable(policy: Policy, host: Host) -> dict[str, list[str]]:
+    """Each problem with its hint, and the gates that have it."""
+    problems: dict[str, list[str]] = {}
+    for remark in impossible_actions(compiled_of(policy), host):
+        if isinstance(remark.about, CompiledGate):
+            problems.setdefault(f"{remark.message}; {remark.hint}", []).append(remark.about.id)
+    return problems
+
+
 def _impossible(gate: CompiledGate, host: Host) -> Iterator[Remark]:
+    for spot in host.blind_spots:
+        if _is_affected(gate, spot, host):
+            yield Remark(gate, spot.code, spot.problem, spot.hint, is_note=True)
     if not host.can_ask and _asks(gate):
         message = f"asks for approval, which {host.title} cannot do, so the call is blocked instead"
         yield Remark(gate, "host-cannot-ask", message, "for this host, choose between blocking and allowing")
@@ -49,9 +65,20 @@ def _impossible(gate: CompiledGate, host: Host) -> Iterator[Remark]:
         message = f"rewrites results, which {host.title} can pass on only as the text of a refusal"
         hint = 'use action = "block" if the model should not take the call to have failed with that text'
         yield Remark(gate, "host-cannot-rewrite-result", message, hint)
-    if not host.reports_failed_commands and host.shell_tool in _must_succeed(gate):
+    if not host.reports_failed_commands and any(name in _must_succeed(gate) for name in _names_of_shell(host)):
         message = f"needs to know whether a command succeeded, and {host.title} reports every one as a success"
         yield Remark(gate, "host-cannot-see-failure", message, "do not rely on this gate to tell the two apart")
+
+
+def _is_affected(gate: CompiledGate, spot: BlindSpot, host: Host) -> bool:
+    spelt = (name for group in host.spellings if not group.keys().isdisjoint(spot.tools) for name in group)
+    words = set(re.findall(r"\w+", json.dumps(gate.wording)))
+    reads_it = not spot.arguments or not words.isdisjoint(spot.arguments)
+    return gate.gate.stage == spot.stage and reads_it and may_overlap(gate.tools, [*spot.tools, *spelt])
+
+
+def _names_of_shell(host: Host) -> Iterable[str]:
+    return next((group for group in host.spellings if host.shell_tool in group), [host.shell_tool])
 
 
 def _asks(gate: CompiledGate) -> bool:

@@ -27,6 +27,7 @@ def command(
     import sys
     from pathlib import Path
 
+    from gatekeeper._authoring.lint.hosts import unenforceable
     from gatekeeper._cli.output import warn
     from gatekeeper._engine.policy import Policy
     from gatekeeper._hosts.hook.folders import state_folder
@@ -90,6 +91,8 @@ def command(
                 f"the policy does not stop {' or '.join(tools)} from changing {what}, {path}, so the agent can "
                 f"{harm}: deny that path in a path gate and in a shell gate's deny_writes"
             )
+    for problem, gates in unenforceable(loaded, HOSTS[host]).items():
+        warn(f"{'each of ' * (len(gates) > 1)}{', '.join(map(repr, gates))} {problem}")
     if proof.gate is None:
         warn("the hook runs and can block, but the policy blocked none of the calls tried")
     else:

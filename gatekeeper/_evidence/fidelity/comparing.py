@@ -153,8 +153,9 @@ class _OneAccount(Capture):
 
     def __iter__(self) -> Iterator[Event]:
         memories = {each.provides: {"account": self._account} for each in installed_formats().values()}
-        for source in self.inputs:
-            yield from self.read_input(source, None, memories)
+        self.survey()
+        for family in self.families:
+            yield from self.read_family(family, None, memories)
 
 
 def _read(name: str, events: Iterable[Event], wanted: str | None) -> RunAccount:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from gatekeeper._engine.policy import Policy
 from gatekeeper._engine.store import ScratchStore, Store
 from gatekeeper._hosts.hook.cache import Cache
-from gatekeeper._hosts.hook.dialects import DIALECTS, HookDialect, Output
+from gatekeeper._hosts.hook.dialects import DIALECTS
+from gatekeeper._hosts.hook.dialects.base import HookDialect, Output
 from gatekeeper._hosts.hook.folders import state_folder
 from gatekeeper._hosts.hook.options import Options
 from gatekeeper._hosts.hook.sqlite_store import SqliteStore, session_file
@@ -69,7 +70,7 @@ def handle(options: Options, sent: bytes) -> HookReply:
 
 
 def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
-    call = _call(event)
+    call = _call(dialect, event)
     decision = session.check(call)
     if decision.action == "ask" and not dialect.host.can_ask:
         decision = session.withdraw(decision, "it needs approval, which this agent cannot ask for")
@@ -85,7 +86,7 @@ def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, s
 
 def _after(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
     has_input = isinstance(event.get("tool_input"), (dict, str)) and bool(event["tool_input"])
-    call = _call(event) if has_input else ToolCall(_text(event, "tool_name"), id=_call_id(event))
+    call = _call(dialect, event) if has_input else ToolCall(_text(event, "tool_name"), id=_call_id(event))
     # Without the host's id, other arguments may just as well be another call's.
     is_certain, warning = has_input and call.id is not None, None
     call.id, asked, edited = WaitingCalls(store.state("hook/waiting"), call.tool, call.id).take(event.get("tool_input"))
@@ -130,7 +131,7 @@ def _probe(
     if recorder is not None:
         recorder.prepare()
     with store.atomic():
-        decision = LiveSession(policy, PROBE, store=ScratchStore(store)).check(_call(event))
+        decision = LiveSession(policy, PROBE, store=ScratchStore(store)).check(_call(dialect, event))
     reason = decision.refusal if decision.action == "block" else PROBE_REFUSAL
     return _blocked(decision, dialect.deny(f"{reason} [policy {policy.fingerprint}]"))
 
@@ -150,12 +151,14 @@ def _event(sent: bytes) -> dict[str, Any]:
     return event
 
 
-def _call(event: dict[str, Any]) -> ToolCall:
+def _call(dialect: HookDialect, event: dict[str, Any]) -> ToolCall:
     if not isinstance(event.get("tool_input"), (dict, str)):
         raise GatekeeperError("the event has no object as its 'tool_input'")
     agent = _optional_text(event, "agent_type") or _optional_text(event, "agent_id")
     tool, cwd = _text(event, "tool_name"), _optional_text(event, "cwd")
-    return ToolCall(tool, event["tool_input"], id=_call_id(event), cwd=cwd, agent=agent)
+    return ToolCall(
+        tool, event["tool_input"], id=_call_id(event), cwd=cwd, agent=agent, coding_agent=dialect.coding_agent
+    )
 
 
 def _call_id(event: dict[str, Any]) -> str | None:

@@ -23,4 +23,8 @@ CODEX = Host(
     refusal=r"exec command rejected|patch rejected|rejected by user|user rejected MCP tool call"
     r"|exec_command failed.*rejected by user",
     reports_failed_commands=False,
+    spellings=(
+        {"Bash": {}, "exec_command": {"command": "cmd"}, "shell_command": {}, "shell": {}},
+        {"collaborationspawn_agent": {}, "spawn_agent": {}},
+    ),
 )  # fmt: skip

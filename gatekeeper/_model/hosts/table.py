@@ -11,6 +11,20 @@ TEAMMATE = "<teammate-message"
 _TRAILER_LENGTH = 1000
 
 
+class BlindSpot(NamedTuple):
+    """What a host gives no way to enforce. Lint notes it, and `install` warns, for each gate that it affects."""
+
+    code: str
+    stage: Literal["call", "result"]
+    tools: tuple[str, ...]
+    """Globs. A gate of that stage is affected if it may apply to one of these."""
+    problem: str
+    """Completes "the gate ..."."""
+    hint: str
+    arguments: tuple[str, ...] = ()
+    """If there are any, only a gate that reads one of them is affected."""
+
+
 class Host(NamedTuple):
     """Plugins may rely on the methods only. Tools are under the names that hooks see."""
 
@@ -41,6 +55,10 @@ class Host(NamedTuple):
     can_ask: bool = False
     replaces_results: bool = False
     reports_failed_commands: bool = True
+    spellings: tuple[dict[str, dict[str, str]], ...] = ()
+    """For each tool that its logs name otherwise than its hook: every name, the hook's first, with the hook's
+    arguments that are called something else under it."""
+    blind_spots: tuple[BlindSpot, ...] = ()
 
     @property
     def shell_tool(self) -> str:

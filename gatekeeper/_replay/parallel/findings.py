@@ -44,9 +44,9 @@ def examine(question: ReplayQuestion, capture: Capture, partition: Partition, ro
     walk, numbered = question.start(), _Numbered(partition)
     memories: Memories = {}
     for number in partition.inputs:
-        events = numbered.narrow(number, capture.read_input(capture.inputs[number], partition.span, memories))
+        events = numbered.narrow(number, capture.read_family(capture.families[number], partition.span, memories))
         park(((number, numbered.position, row) for row in divergences(walk, events, question.selection)), rows)
-    inputs = {number: capture.inputs[number] for number in partition.inputs}
+    inputs = {at: capture.inputs[at] for number in partition.inputs for at in capture.families[number].inputs}
     return Findings(
         list(walk.tracks.values()), walk.losses, walk.finder.seen, inputs, numbered.inputs_of, numbered.position
     )

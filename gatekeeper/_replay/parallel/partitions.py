@@ -13,7 +13,7 @@ _LARGEST_PART_BYTES = 64 * 2**20
 
 
 class Partition(NamedTuple):
-    """Whole inputs, by their number, or a span of one. It may be narrowed to a shard, or to named sessions."""
+    """Whole families of files, by their number, or a span of one file. A shard or named sessions may narrow it."""
 
     inputs: Sequence[int]
     span: ByteRange | None = None
@@ -34,7 +34,7 @@ class Partition(NamedTuple):
 
 def first_round(capture: Capture, workers: int, keeps_history: bool) -> list[Partition]:
     """Parts in the capture's order. Policies that keep history need whole sessions, so for them no file is cut."""
-    sizes = [source.size or 0 for source in capture.inputs]
+    sizes = [sum(capture.inputs[number].size or 0 for number in family.inputs) for family in capture.families]
     if keeps_history and max(sizes) * workers > sum(sizes):
         return [Partition(range(len(sizes)), shard=(shard, workers)) for shard in range(workers)]
     target = min(_LARGEST_PART_BYTES, sum(sizes) // (workers * _PARTS_PER_WORKER) + 1)
@@ -58,7 +58,7 @@ def _in_order(capture: Capture, sizes: list[int], target: int, *, may_cut: bool)
     batch: list[int] = []
     batch_size = 0
     for number, size in enumerate(sizes):
-        cut = may_cut and size > 2 * target and capture.can_cut(capture.inputs[number])
+        cut = may_cut and size > 2 * target and capture.can_cut(capture.families[number])
         if batch and (cut or batch_size + size > target):
             yield Partition(batch)
             batch, batch_size = [], 0

@@ -54,6 +54,7 @@ def spread(
     if scheduler is not None:
         from gatekeeper._replay.parallel.cluster import cluster
 
+        events.survey()
         return _rows(events, walk, cluster(question, events, scheduler, jobs))
     if jobs is None:
         large = sum(source.size or 0 for source in events.inputs) >= _LARGE_BYTES
@@ -62,6 +63,7 @@ def spread(
         return None
     from gatekeeper._replay.parallel.processes import processes
 
+    events.survey()
     return _rows(events, walk, processes(question, events, jobs))
 
 
@@ -152,7 +154,8 @@ class _Join:
 
     def _looks_back(self, track: Track, inputs: Sequence[int]) -> bool:
         """Whether what this session does in these inputs may depend on its earlier parts."""
-        formats = filter(None, (self._capture.inputs[number].format for number in inputs))
+        capture = self._capture
+        formats = filter(None, (capture.inputs[capture.families[number].inputs[0]].format for number in inputs))
         # Any other reader may leave out what an earlier file of the session has already said.
         read_alone = all(find_format(name).lines_stand_alone for name in formats)
         return self._walk.keeps_history or APPROVALS in (track.counts or ()) or not read_alone

@@ -69,7 +69,7 @@ def check_text(
 def _row(row: CheckedCall, show_values: bool) -> Iterator[RenderableType]:
     verdict = row.verdict
     yield indented(line(title_of(row), "  ", styled(verdict.action)))
-    if verdict.gate is not None:
+    if verdict.gate is not None or verdict.action != "allow":
         yield indented(reason_of(verdict), 6)
     if verdict.observed is not None:
         yield indented(reason_of(verdict.observed, f"would {verdict.observed.action}, "), 6)
