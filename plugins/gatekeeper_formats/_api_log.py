@@ -1,11 +1,11 @@
 """The reader behind the three model APIs' formats: conversations, requests, replies and streams, in any mix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import chain
 from typing import Any
 
-from gatekeeper.plugin import Gap, Message, RecordError, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import Accounted, Gap, Message, RecordError, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._bodies import Entries, Exchange, is_stream_event, reply_steps, request_steps
 from gatekeeper_formats._histories import Conversations, KnownHistory, Trail
 from gatekeeper_formats._items import kind_of
@@ -13,6 +13,7 @@ from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import MISSHAPEN, Broken, Step, each, identifier, mapping, moment, unknown
 from gatekeeper_formats._streams import Stream, Streams
 from gatekeeper_formats._transcript import Transcript, TranscriptReader
+from gatekeeper_formats._unread import accounted, lost
 
 
 class ApiLog(TranscriptReader):
@@ -93,9 +94,11 @@ class ApiLog(TranscriptReader):
     def _exchange(
         self, exchange: Exchange, name: str, choices: list[list[Step]], others: list[tuple[str, Any]]
     ) -> None:
-        history = request_steps(exchange)
+        entries = request_steps(exchange)
+        history = [step for _, steps in entries for step in steps]
         unread = _keys_with_unread_calls(others, chain(history, *choices)) if others else []
         conversation, trail, news = self._place(exchange, name, history)
+        self.output += [*map(Accounted, exchange.no_calls), *_repeats(entries, news)]
         transcript = conversation.transcript
         transcript.timestamp = None
         if exchange.labels:
@@ -110,7 +113,7 @@ class ApiLog(TranscriptReader):
             transcript.extend(choices[0])
             trail.extend(choices[0])
         for key in unread:
-            transcript.extend([unknown("tool calls under the key", key), Gap()])
+            transcript.add(lost(unknown("key", key)))
         self._conversations.keep(conversation, trail)
         if not conversation.recorded and _is_whole(exchange, history):
             self._conversations.end(conversation)
@@ -191,9 +194,21 @@ def _failed(record: dict[str, Any]) -> bool:
     return bool(refusal) or outcome.get("type") in ("errored", "canceled", "expired")
 
 
+def _repeats(entries: list[tuple[Any, list[Step]]], news: list[Step]) -> Iterator[Accounted]:
+    """The parts of a history that an earlier request gave."""
+    fresh = set(map(id, news))
+    for entry, steps in entries:
+        old = [step for step in steps if id(step) not in fresh]
+        yield from (step for step in old if isinstance(step, Accounted))
+        yield from (Accounted(step.result) for step in old if isinstance(step, ToolResult))
+        calls = [step for step in steps if isinstance(step, ToolCall)]
+        if calls and fresh.isdisjoint(map(id, calls)):
+            yield from accounted(entry, len(calls))
+
+
 def _keys_with_unread_calls(others: list[tuple[str, Any]], steps: Iterable[Step]) -> list[str]:
     """Gateways log a reply more than once, so a call that was read elsewhere is no loss."""
-    read = {(step.tool, call_id) for step in steps if isinstance(step, ToolCall) for call_id in (step.id, None)}
+    read = {(step.tool, step.id) for step in steps if isinstance(step, ToolCall) and step.id}
     return list(dict.fromkeys(key for key, call in others if (call.tool, call.id) not in read))
 
 

@@ -23,19 +23,19 @@ def _block(block: Any) -> Iterator[Step]:
     if isinstance(block, str):
         return
     kind = word(block.get("type"))
-    if kind == "tool_use":
+    if kind in ("tool_use", "mcp_tool_use"):
         call = call_of(block.get("name"), block.get("input"), block.get("id"))
         call.parent = identifier(mapping(block.get("caller")).get("tool_id"))
         yield call
-    elif kind == "tool_result":
+    elif kind in ("tool_result", "mcp_tool_result"):
         error = block.get("is_error")
         yield ToolResult(
             result_of(block, "content"),
             id=identifier(block.get("tool_use_id")),
             error=error if isinstance(error, bool) else None,
         )
-    elif kind in ("server_tool_use", "mcp_tool_use"):
-        yield from provider_call(kind, word(block.get("name")))
+    elif kind == "server_tool_use":
+        yield from provider_call(kind, word(block.get("name")), block)
     elif kind == "tool-call":  # Vercel's AI SDK
         yield call_of(block.get("toolName"), block.get("input", block.get("args")), block.get("toolCallId"))
     elif kind == "tool-result":

@@ -4,7 +4,7 @@ A gateway's log may mix the three APIs, and a request with no tool in it fits tw
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from gatekeeper.plugin import Message, SessionInfo, ToolCall, Turn, calls_in, parse_container, parse_json
@@ -15,8 +15,7 @@ from gatekeeper_formats._steps import Broken, Step, each, identifier, listed, ma
 _REQUEST_KEYS = ("request", "request_body", "responses_create_params", "body", "params", "kwargs", "input")
 _REPLY_KEYS = ("response", "response_body", "response_obj", "completion", "body", "result", "output", "chunks",
                "outputs", "reply", "assistant")  # fmt: skip
-# Declarations of tools, and the answer keys of evaluation sets.
-_NO_CALLS_MADE = ("tools", "functions", "tool_choice", "expected", "ground_truth", "reference")
+_ANSWER_KEYS = ("expected", "ground_truth", "reference")
 _DEEPEST_WRAPPING = 3
 _SESSION_KEYS = ("session_id", "sessionId", "conversation_id", "thread_id")
 _LABEL_KEYS = ("reward", "resolved", "instance_id", "task_id", "trial", "custom_id")
@@ -30,6 +29,8 @@ class Exchange:
     record: dict[str, Any]
     request: dict[str, Any] | None
     reply: dict[str, Any] | list[Any] | None
+    echoes: list[Any] = field(default_factory=list)
+    """Messages that the record holds twice, and that are read in their other place."""
 
     @classmethod
     def of(cls, record: Any) -> "Exchange":
@@ -49,16 +50,23 @@ class Exchange:
         output = reply.get("output", [reply])
         if isinstance(output, list) and output and sent[-len(output) :] == output:
             self.request = {**mapping(self.request), "messages": sent[: -len(output)]}
+            self.echoes = sent[-len(output) :]
         elif isinstance(output, list) and output[: len(sent)] == sent:
             self.reply = {**reply, "output": output[len(sent) :]}
+            self.echoes = output[: len(sent)]
+
+    @property
+    def no_calls(self) -> list[Any]:
+        """The parts that look like calls and are none, or are read elsewhere."""
+        parts = (self.record, mapping(self.request))
+        return [part[key] for part in parts for key in part if key.startswith(_ANSWER_KEYS)] + self.echoes
 
     def other_calls(self) -> list[tuple[str, Any]]:
         """What looks like a call outside the request's messages and the reply, each with its key in the record."""
         request, reply = mapping(self.request), mapping(self.reply)
         read = [self.reply, request.get("messages", request.get("input"))]
         read += [reply.get(key) for key in ("choices", "output", "content")]
-        read += [part[key] for part in (self.record, request) for key in part if key.startswith(_NO_CALLS_MADE)]
-        skipped = set(map(id, read))
+        skipped = set(map(id, read + self.no_calls))
         held = ((key, value) for key, value in self.record.items() if isinstance(value, (dict, list)))
         return [(key, call) for key, value in held for call in calls_in({key: value}, skipped)]
 
@@ -125,11 +133,13 @@ def is_reply(body: Any) -> bool:
     return body.get("role") == "assistant" and isinstance(body.get("content"), list) and "stop_reason" in body
 
 
-def request_steps(exchange: Exchange) -> list[Step]:
+def request_steps(exchange: Exchange) -> list[tuple[Any, list[Step]]]:
+    """Each message or item that the request sends, with its steps."""
     request = mapping(exchange.request)
     rules = text_of(request.get("system", request.get("instructions")))
     opening: list[Step] = [Message("system", rules)] if rules else []
-    return opening + list(each(exchange.entries, Entries().steps, "a message"))
+    read = Entries().steps
+    return [(None, opening), *((entry, list(each([entry], read, "a message"))) for entry in exchange.entries)]
 
 
 def reply_steps(body: dict[str, Any]) -> list[list[Step]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import NOT_RECORDED, ToolResult, Turn
+from gatekeeper.plugin import NOT_RECORDED, Accounted, ToolResult, Turn
 from gatekeeper_formats._chat import message_steps
 from gatekeeper_formats._steps import Step, call_of, free_text, identifier, mapping, result_of, unknown, word
 from gatekeeper_formats._unread import passed_over, provider_call
@@ -25,14 +25,33 @@ def is_tool_item(item: Any) -> bool:
 
 def is_from_model(item: Any) -> bool:
     kind = kind_of(item) or ""
-    return kind == "reasoning" or kind.endswith("_call") or (kind == "message" and item.get("role") == "assistant")
+    return (
+        kind in ("reasoning", "mcp_approval_request")
+        or kind.endswith("_call")
+        or (kind == "message" and item.get("role") == "assistant")
+    )
 
 
 def ran_at_provider(item: dict[str, Any]) -> list[Step]:
     kind = kind_of(item)
+    if kind in ("mcp_call", "mcp_approval_request", "mcp_approval_response"):
+        return list(_mcp_steps(kind, item))
     if kind in _RUN_BY_PROVIDER or (kind == "tool_search_call" and item.get("execution") == "server"):
-        return [*provider_call(str(kind), str(kind).removesuffix("_call"))]
+        return [*provider_call(str(kind), str(kind).removesuffix("_call"), item)]
     return []
+
+
+def _mcp_steps(kind: str, item: dict[str, Any]) -> Iterator[Step]:
+    """An MCP server's tool can do anything, so it is a call, under one id from its approval to its result."""
+    call_id = identifier(item.get("approval_request_id")) or identifier(item.get("id"))
+    if kind == "mcp_approval_response":
+        refusal = ToolResult(result_of(item, "reason"), id=call_id, error=True, status="denied")
+        yield refusal if item.get("approve") is False else Accounted(None)
+        return
+    yield call_of(item.get("name"), item.get("arguments"), call_id)
+    if item.get("error") or item.get("output") is not None:
+        failed = bool(item.get("error"))
+        yield ToolResult(result_of(item, "error" if failed else "output"), id=call_id, error=failed)
 
 
 def item_steps(item: dict[str, Any]) -> Iterator[Step]:

@@ -8,6 +8,7 @@ from typing import Any
 from gatekeeper.plugin import Gap, ToolCall, Turn
 from gatekeeper_formats._bodies import reply_steps
 from gatekeeper_formats._steps import Step, identifier, listed, mapping, word
+from gatekeeper_formats._unread import accounted
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Stream:
         self._lost = False
         self._parts: dict[Any, _Piecemeal] = {}
         self._head: dict[str, Any] = {}
+        self._repeats: list[Any] = []
+        """What shows a call again, or shows one that is the provider's own."""
 
     def is_followed_by(self, event: dict[str, Any]) -> bool:
         """Whether this event belongs to a later reply."""
@@ -68,6 +71,8 @@ class Stream:
                 elif isinstance(step, ToolCall) and isinstance(step.arguments, str) and not self.ended:
                     # The log stops short. The model did not.
                     step.arguments = None
+        for steps in choices[:1]:
+            steps += [step for repeat in self._repeats for step in accounted(repeat)]
         return [[Gap(), *steps] for steps in choices or [[]]] if self._lost else choices
 
 
@@ -108,6 +113,8 @@ class _ChatStream(Stream):
         ):
             part = _Piecemeal({"id": call_id, "name": name, "custom": bool(entry.get("custom"))})
             self._latest[slot] = self._parts[choice, len(self._parts)] = part
+        else:
+            self._repeats.append(entry if "index" in entry else function)
         part.start |= {"id": part.start["id"] or call_id, "name": part.start["name"] or name}
         sent = function.get("arguments", function.get("input"))
         part.add(json.dumps(sent) if isinstance(sent, dict) else sent)
@@ -140,6 +147,8 @@ class _MessageStream(Stream):
             self._head = dict(event["message"])
         elif kind == "content_block_start":
             self._parts[index] = _Piecemeal(dict(event["content_block"]))
+            if event["content_block"].get("type") == "server_tool_use":
+                self._repeats.append(event["content_block"])
         elif kind == "content_block_delta":
             delta = event["delta"]
             # A call whose start was lost has no name, and is reported as broken.
@@ -168,6 +177,18 @@ class _MessageStream(Stream):
 class _ResponseStream(Stream):
     """A call is shown as it starts, when it is done, and in the final response."""
 
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self._shown: dict[tuple[str | None, ...], Any] = {}
+
+    def _show(self, item: Any) -> None:
+        """Only an item's latest showing stands for its call."""
+        fields = mapping(item)
+        key = tuple(map(identifier, (fields.get("type"), fields.get("name"), fields.get("call_id", fields.get("id")))))
+        if key in self._shown:
+            self._repeats.append(self._shown[key])
+        self._shown[key] = item
+
     def is_followed_by(self, event: dict[str, Any]) -> bool:
         return self.ended or event["type"] == "response.created"
 
@@ -175,10 +196,12 @@ class _ResponseStream(Stream):
         kind, index = event["type"].removeprefix("response."), event.get("output_index")
         if isinstance(event.get("response"), dict):
             self._head = event["response"]
+            for item in listed(self._head.get("output"), "output"):
+                self._show(item)
             self.ended = kind in ("completed", "incomplete", "failed", "done")
             self._lost = self._lost and not (self.ended and self._head.get("output"))
         elif kind in ("output_item.added", "output_item.done"):
-            item = dict(event["item"])
+            self._show(item := event["item"])
             self._parts[item.get("id") or item.get("call_id") if index is None else index] = _Piecemeal(
                 item, whole=kind.endswith("done")
             )
@@ -186,7 +209,8 @@ class _ResponseStream(Stream):
             if kind in ("function_call_arguments.delta", "custom_tool_call_input.delta", "output_text.delta"):
                 part.add(event.get("delta"))
             elif kind in ("function_call_arguments.done", "custom_tool_call_input.done"):
-                part.start |= {key: event[key] for key in ("arguments", "input") if key in event}
+                part.start = part.start | {key: event[key] for key in ("arguments", "input") if key in event}
+                self._repeats.append(event)
                 part.whole = True
 
     def body(self) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Calls in what a reader passes over. The engine would report them too, but only the reader knows their place."""
 
+from itertools import islice
 from typing import Any
 
-from gatekeeper.plugin import Gap, Reader, RecordError, SessionInfo, Unsupported, calls_in
+from gatekeeper.plugin import Accounted, Reader, RecordError, SessionInfo, Unsupported, calls_in
 from gatekeeper_formats._steps import Broken
 
 
@@ -12,7 +13,11 @@ def holds_call(value: Any) -> bool:
 
 def passed_over(notice: Unsupported, record: Any) -> list[Unsupported | Broken]:
     """The notice, or if the record holds a call, a loss."""
-    return [Broken(f"{notice.kind} holds a tool call that was not read") if holds_call(record) else notice]
+    return [lost(notice) if holds_call(record) else notice]
+
+
+def lost(notice: Unsupported) -> Broken:
+    return Broken(f"{notice.kind} holds a tool call that was not read")
 
 
 def passed_over_in(session: str, notice: Unsupported, record: Any) -> list[Unsupported | RecordError]:
@@ -21,12 +26,15 @@ def passed_over_in(session: str, notice: Unsupported, record: Any) -> list[Unsup
     return [Reader.bad_item(step.cause, session) if isinstance(step, Broken) else step for step in steps]
 
 
-def provider_call(kind: str, tool: str | None) -> list[Unsupported | Gap | SessionInfo]:
-    """The provider's own tools count as no call, but are named for contracts. An MCP server's may do anything."""
+def accounted(value: Any, calls: int = 1) -> list[Accounted]:
+    """For a value known to show so many calls. If it holds more, it is left for the engine to report."""
+    return [] if any(islice(calls_in(value), calls, None)) else [Accounted(value)]
+
+
+def provider_call(kind: str, tool: str | None, record: Any) -> list[Unsupported | SessionInfo | Accounted]:
+    """The provider's own tools count as no call, but are named for contracts."""
     notice = Unsupported(f"{kind}, which ran at the provider")
-    if kind.startswith("mcp_"):
-        return [notice, Gap(calls=1)]
-    return [notice, SessionInfo(labels={"provider_tool": tool or kind})]
+    return [notice, SessionInfo(labels={"provider_tool": tool or kind}), *accounted(record)]
 
 
 def inner_call(call_id: str | None, session: str = "") -> SessionInfo:

@@ -2,9 +2,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from gatekeeper.plugin import RecordError, SessionInfo, ToolResult
+from gatekeeper.plugin import Accounted, RecordError, SessionInfo, ToolResult
 from gatekeeper_formats._chat import message_steps
-from gatekeeper_formats._steps import Step, each
+from gatekeeper_formats._steps import Step, each, mapping
 from gatekeeper_formats._transcript import Transcript, TranscriptReader
 
 
@@ -23,6 +23,9 @@ class TauBench(TranscriptReader):
         episode = Transcript(self.output, self.new_session())
         episode.add(SessionInfo(labels={key: record[key] for key in ("task_id", "trial", "reward") if key in record}))
         episode.extend(each(record["traj"], _steps, "a message"))
+        info = mapping(record.get("info"))
+        for holder in ("task", "reward_info"):
+            episode.add(Accounted(mapping(info.get(holder)).get("actions")))  # The answer key.
         episode.end()
 
     def owner_of(self, damaged: str) -> str:

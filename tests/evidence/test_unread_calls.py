@@ -94,7 +94,7 @@ def test_a_reply_is_read_under_its_usual_keys(capture, key, reply):
     [
         {"output": REPLY},
         {"raw": {"copy": REPLY}},
-        {"function_call": {"name": "other"}, "tools": [{"name": "other", "input": {}}]},
+        {"function_call": {"name": "other"}, "tools": [{"name": "other", "parameters": {}}]},
         {"expected_calls": [{"name": "other", "arguments": {}}]},
     ],
 )
@@ -106,7 +106,7 @@ def test_copies_declarations_and_answer_keys_are_no_calls(capture, more):
     "records",
     [
         [{"messages": [ASK, says("hm")], "generated": REPLY}],
-        [[ASK, says(LOOK, {"type": "mcp_tool_use", "name": "wipe", "input": {}})]],
+        [{"messages": [ASK, says("hm")], "tools": [{"name": "wipe", "arguments": {}}]}],
         [[ASK, says({"functionCall": {"name": "wipe", "args": {}}})]],
         [[ASK, says(toolInvocations=[{"toolName": "wipe", "args": {}}])]],
         [[ASK, says(extra={"tool_calls": [WIPE]})]],
