@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from gatekeeper.plugin import NOT_RECORDED, RecordError
+from gatekeeper_formats._mentions import mention_of, mentions_in
 from gatekeeper_formats._quoted import prompt_of, proposals_in, text_in, unwrapped
 from gatekeeper_formats._recorded import (
     Role,
@@ -57,7 +58,21 @@ def step_of(span: Span, trace: str) -> TimedStep:
         step.agent = step.agent or word(span.name.removeprefix("invoke_agent").strip())
         step.input_tokens, step.output_tokens = _usage(found)
         step.prompt = _prompt(span) or _task(found.get("input.value"))
+    _read_mentions(span, step)
     return step
+
+
+def _read_mentions(span: Span, step: TimedStep) -> None:
+    own = (*_ARGUMENTS, *_RESULTS, "gen_ai.input.messages") if step.kind == "tool" else ()
+    given: list[Any] = []
+    rest: list[Any] = []
+    for fields in (span.attributes, *(fields for _, fields in span.events)):
+        for key, value in fields.items():
+            if isinstance(value, (dict, list)) and not key.startswith(own) and "." in key:
+                (given if "input" in key or "prompt" in key else rest).append(value)
+        if step.kind != "tool" and (tool := word(first(fields, *_NAMES[:3]))) and tool != "(merged tools)":
+            step.mentions += (mention_of(tool, identifier(first(fields, *_CALL_IDS)), None),)
+    step.history, step.mentions = mentions_in(given), step.mentions + mentions_in(rest)
 
 
 def _kind(span: Span) -> Literal["tool", "model", "agent", "other"]:

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from gatekeeper.plugin import Reader, RecordError, Unsupported
+from gatekeeper.plugin import Accounted, Reader, RecordError, Unsupported
 from gatekeeper_formats._conventions import step_of
 from gatekeeper_formats._recorded import Item
-from gatekeeper_formats._spans import attributes_of, has_attributes, is_span, raw_spans, read_span
+from gatekeeper_formats._spans import attributes_of, contents_of, has_attributes, is_span, raw_spans, read_span
 from gatekeeper_formats._steps import mapping
 from gatekeeper_formats._timed import TimedStep
 from gatekeeper_formats._timeline import step_events
@@ -45,6 +45,8 @@ class SpanReader(Reader):
             else:
                 try:
                     self._add(raw)
+                    # The step holds whatever calls they show, and answers for them at the end.
+                    yield from map(Accounted, contents_of(raw))
                 except RecordError as failure:
                     yield failure
                 except (TypeError, ValueError, KeyError, AttributeError, OverflowError) as failure:

@@ -15,6 +15,7 @@ _LISTS = (
 _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _ATTRIBUTES = ("attributes", "tags", "span_attributes")
+_EVENTS = ("events", "span_events", "logs")
 _COLUMN = "attributes."
 
 
@@ -66,10 +67,18 @@ def has_attributes(record: dict[str, Any]) -> bool:
     return any(key in _ATTRIBUTES or key.startswith(_COLUMN) for key in record)
 
 
+def contents_of(raw: dict[str, Any]) -> Iterator[Any]:
+    """The lists and objects that `read_span` takes attributes from."""
+    yield first(raw, *_ATTRIBUTES, "fields")
+    yield from (value for key, value in raw.items() if key.startswith(_COLUMN))
+    for event in as_list(first(raw, *_EVENTS)):
+        yield first(mapping(event), *_ATTRIBUTES, "fields")
+
+
 def read_span(raw: dict[str, Any]) -> Span:
     ids = {**mapping(first(raw, "context", "spanContext", "_spanContext")), **raw}
     attributes = attributes_of(raw)
-    events = [_event(mapping(event)) for event in as_list(first(raw, "events", "span_events", "logs"))]
+    events = [_event(mapping(event)) for event in as_list(first(raw, *_EVENTS))]
     return Span(
         word(first(raw, "name", "operationName", "span_name")) or "",
         _identifier(first(ids, *_TRACE_IDS), 32),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from gatekeeper.plugin import NOT_RECORDED
+from gatekeeper_formats._mentions import Mention
 from gatekeeper_formats._recorded import Arguments, Role
 
 
@@ -45,6 +46,11 @@ class TimedStep:
     input_tokens: int | None = None
     output_tokens: int | None = None
     streamed: bool = False
+
+    history: tuple[Mention, ...] = ()
+    """The calls that its input quotes."""
+    mentions: tuple[Mention, ...] = ()
+    """The calls that the rest of it quotes, apart from a tool's own arguments and result."""
 
     @property
     def ended(self) -> bool:

@@ -8,12 +8,13 @@ from itertools import accumulate
 from math import inf
 from typing import Any
 
-from gatekeeper.plugin import Event, Gap, Message, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
-from gatekeeper_formats._recorded import Arguments, Role, is_hidden, masked_paths, totals, turn_name, unseen
+from gatekeeper.plugin import Event, Gap, Message, Reader, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper_formats._mentions import KnownCalls, Mention, mention_of
+from gatekeeper_formats._recorded import Arguments, Item, Role, is_hidden, masked_paths, totals, turn_name, unseen
 from gatekeeper_formats._timed import Enclosing, Proposal, TimedStep, contexts, distinct_replies
 
 
-def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[Event]:
+def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[Item]:
     """Session after session. Steps are sorted by their start, unless they are `in_order` already."""
     context = contexts(steps)
     starts, latest = {}, -inf
@@ -29,12 +30,28 @@ def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[E
     def session_of(step: TimedStep) -> str:
         return context[step].session or step.session or named.get(step.trace, step.trace)
 
+    for step in _only_quoting(ordered):
+        yield Reader.bad_item("a step quotes a tool call that no step records", session_of(step))
     sessions: dict[str, list[TimedStep]] = {session_of(step): [] for step in steps}
     for step in distinct_replies(ordered, context):
         if step.kind != "other" or step.labels or step.prompt:
             sessions[session_of(step)].append(step)
     for session, members in sessions.items():
         yield from _Timeline(session, context, starts).events(members)
+
+
+def _only_quoting(steps: list[TimedStep]) -> Iterator[TimedStep]:
+    calls: list[Mention] = []
+    begun: set[str] = set()
+    for step in steps:
+        calls += () if step.trace in begun else step.history
+        calls += [mention_of(*proposal) for proposal in step.proposals]
+        if step.kind == "tool":
+            calls.append(mention_of(step.tool, step.call_id, step.arguments))
+        if step.kind == "model":
+            begun.add(step.trace)
+    known = KnownCalls(calls)
+    return (step for step in steps if any(known.others(step.history + step.mentions)))
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from gatekeeper.plugin import (
     NOT_RECORDED,
-    Gap,
+    Accounted,
     Message,
     Reader,
     RecordError,
@@ -46,6 +46,7 @@ class AgentEvalCorpus(Reader):
         if kind is None:
             raise RecordError("a record is neither a header nor a call")
         if self._corpus is None or kind == "header":
+            yield from self.finish()
             self._corpus = _Corpus(self.new_session())
             if name := word(entry.get("corpusid")):
                 yield SessionInfo(session=self._corpus.session, labels={"corpus": name})
@@ -53,6 +54,9 @@ class AgentEvalCorpus(Reader):
             yield from self._corpus.read(folded(entry.get("call")), identifier(entry.get("id")))
         elif kind != "header":
             yield from passed_over_in(self._corpus.session, Unsupported("a record of an unknown kind"), entry)
+
+    def finish(self) -> Iterator[Item]:
+        return iter(()) if self._corpus is None else self._corpus.losses()
 
 
 class _Corpus:
@@ -65,6 +69,8 @@ class _Corpus:
         self._said: Counter[tuple[str, str]] = Counter()
         self._results: Counter[str] = Counter()
         self._unanswered: defaultdict[str, list[str | None]] = defaultdict(list)
+        self._signatures: set[str] = set()
+        self._quoted: set[str] = set()
 
     def read(self, call: dict[str, Any], call_id: str | None) -> Iterator[Item]:
         if not (name := word(call.get("functionname"))):
@@ -78,6 +84,16 @@ class _Corpus:
         self._iteration = iteration
         self._unanswered[_signature(name, call)].append(call_id)
         yield tool_call(name, call.get("arguments"), id=call_id, session=self.session, agent=agent, turn=self._turns)
+        # A history ends with the reply that asked for this call, and for others that are yet to come.
+        self._signatures.add(_signature(name, call))
+        for part in (part for message in messages for part in as_list(message.get("contents"))):
+            if (quoted := folded(part)).get("kind") == "functionCall":
+                self._quoted.add(_signature(quoted.get("name"), quoted))
+                yield Accounted(part)
+
+    def losses(self) -> Iterator[Item]:
+        for _ in self._quoted - self._signatures:
+            yield Reader.bad_item("a history has a call that is not in the corpus", self.session)
 
     def _history(self, parts: list[tuple[Any, dict[str, Any]]]) -> Iterator[Item]:
         yield from self._answers([part for _, part in parts])
@@ -102,8 +118,7 @@ class _Corpus:
             if waiting := self._unanswered.get(signature):
                 yield ToolResult(result, id=waiting.pop(), masked=is_masked(result), session=self.session)
             else:
-                yield Unsupported("a result of a call that is not in the corpus")
-                yield Gap(session=self.session, calls=1)
+                yield Reader.bad_item("a history has the result of a call that is not in the corpus", self.session)
 
 
 def _contents(message: dict[str, Any]) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from gatekeeper.plugin import (
     NOT_RECORDED,
-    Gap,
+    Accounted,
     Message,
     Reader,
     RecordError,
@@ -49,6 +49,10 @@ class AgentEvalTrace(Reader):
         session, performance = self.new_session(), folded(trace.get("performance"))
         labels = {"trace": name} if (name := word(trace.get("tracename"))) else {}
         entries = list(map(folded, trace["entries"]))
+        for entry in entries:
+            # Executions and the other account repeat the calls. What they add to them is reported below.
+            if _member(entry.get("type"), _TYPES) in ("response", "toolcall"):
+                yield from (Accounted(call) for call in as_list(entry.get("toolcalls")) if folded(call).get("name"))
         accounts, wanted = _calls_by_account(entries), self.memory.get("account")
         unread: Counter[str | None] = Counter()
         if len(accounts) > 1:
@@ -59,13 +63,12 @@ class AgentEvalTrace(Reader):
             performance = performance if account == "agent" else {}
         usage = totals(performance.get("totalprompttokens"), performance.get("totalcompletiontokens"))
         yield SessionInfo(session=session, labels=labels, usage=usage)
-        listed = {tool for calls in accounts.values() for tool in calls}
+        listed = accounts.get("agent", Counter()) | accounts.get("chat", Counter())
         yield from _AgentEvalRun(session, word(trace.get("agentname"))).read(
             entries, listed, only_responses=bool(wanted)
         )
-        if unread:
-            yield Unsupported("calls that only the agent's account lists")
-            yield Gap(session=session, calls=unread.total())
+        for _ in unread.elements():
+            yield Reader.bad_item("only the agent's account lists a call", session)
         yield SessionEnd(session=session)
 
 
@@ -78,7 +81,9 @@ class _AgentEvalRun:
         self._waiting: defaultdict[str, deque[ToolCall]] = defaultdict(deque)
         self._executed: list[str | None] = []
 
-    def read(self, entries: list[dict[str, Any]], listed: set[str | None], *, only_responses: bool) -> Iterator[Item]:
+    def read(
+        self, entries: list[dict[str, Any]], listed: Counter[str | None], *, only_responses: bool
+    ) -> Iterator[Item]:
         for entry in entries:
             kind = _member(entry.get("type"), _TYPES)
             in_chat = _member(entry.get("scope"), _SCOPES) == "chatturn"
@@ -96,12 +101,10 @@ class _AgentEvalRun:
                 yield Reader.bad_item("an entry has no type", self._session)
             else:
                 yield from passed_over_in(self._session, Unsupported("an entry of an unknown type"), entry)
-        for name in self._executed:
-            if name not in listed:
-                yield Unsupported("a tool execution that no response lists")
-                # Fidelity's rubric counts responses alone. To anything else, this is a call that went unread.
-                if not only_responses:
-                    yield Gap(session=self._session, calls=1)
+        for _ in (Counter(self._executed) - listed).elements():
+            # Fidelity's rubric counts responses alone. To anything else, this is a call that went unread.
+            cause = "a tool execution that no response lists"
+            yield Unsupported(cause) if only_responses else Reader.bad_item(cause, self._session)
 
     def _request(self, entry: dict[str, Any], in_chat: bool, place: dict[str, Any]) -> Iterator[Item]:
         system, prompt = word(entry.get("systemprompt")), word(entry.get("prompt"))

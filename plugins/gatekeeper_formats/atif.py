@@ -3,6 +3,7 @@ from typing import Any
 
 from gatekeeper.plugin import (
     NOT_RECORDED,
+    Accounted,
     Message,
     Reader,
     RecordError,
@@ -60,6 +61,8 @@ class _Trajectory:
                 yield Reader.bad_item("a step is empty or not an object", self._session)
             elif step.get("is_copied_context") is not True:
                 yield from self._step(number, step)
+            else:
+                yield Accounted(step.get("tool_calls"))
         for child_id in list(self._children):
             yield from self._child(child_id, None)
 

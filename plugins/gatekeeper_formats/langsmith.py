@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import NOT_RECORDED, Reader, RecordError, Unsupported, to_seconds
+from gatekeeper.plugin import NOT_RECORDED, Accounted, Reader, RecordError, Unsupported, to_seconds
 from gatekeeper_formats._langchain import reply_reason, reply_usage, tool_failed
+from gatekeeper_formats._mentions import mentions_in
 from gatekeeper_formats._quoted import prompt_of, proposals_in, text_in, unwrapped
 from gatekeeper_formats._recorded import Item, Role, as_list, decoded, first, result_of, run_arguments
 from gatekeeper_formats._steps import identifier, mapping, moment, word
@@ -39,6 +40,8 @@ class LangSmith(Reader):
             if run_id is None and "run_type" not in run:
                 yield RecordError("a run has no id")
             else:
+                # Its step holds whatever calls they show, and answers for them at the end.
+                yield from (Accounted(run[key]) for key in ("inputs", "outputs", "events") if key in run)
                 merged = self._runs.setdefault(run_id or len(self._runs), {})
                 merged.update(
                     (key, value) for key, value in run.items() if value not in (None, {}) or key not in merged
@@ -112,6 +115,8 @@ def _step(run: dict[str, Any], trace: str) -> TimedStep:
         step.prompt = _prompt(mapping(inputs)) or prompt_of([["user", mapping(inputs).get("input")]])
         scores = {key: mapping(stats).get("avg") for key, stats in mapping(run.get("feedback_stats")).items()}
         step.labels = {key: score for key, score in scores.items() if score is not None}
+    step.mentions = mentions_in(run.get("events"), None if step.kind == "tool" else outputs)
+    step.history = () if step.kind == "tool" else mentions_in(inputs)
     return step
 
 

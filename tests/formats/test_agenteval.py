@@ -32,7 +32,7 @@ def test_a_chat_trace_shows_success_only_by_an_execution(tmp_path):
     events = read(tmp_path, "agenteval-trace", {"entries": entries})
     assert story(events) == [
         ("pay", {"n": 1}), ("pay", {"n": 2}), ("pay", "succeeded", "paid"),
-        "unsupported: a tool execution that no response lists",
+        "unreadable: a tool execution that no response lists",
     ]  # fmt: skip
     assert [event.id for event in events if hasattr(event, "id")] == ["1.1", "1.2", "1.1"]
     assert only(Turn, events)[0].finish_reason == "content_filter"
@@ -79,6 +79,6 @@ def test_a_replay_corpus_takes_results_from_later_histories(tmp_path):
     )  # fmt: skip
     assert story(events) == [
         "human: go", ("read", {"n": 1}), ("read", "ended", "text"),
-        "unsupported: a result of a call that is not in the corpus", ("send", None),
+        "unreadable: a history has the result of a call that is not in the corpus", ("send", None),
     ]  # fmt: skip
     assert [gap.calls for gap in only(Gap, events)] == [1]
