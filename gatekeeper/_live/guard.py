@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial, wraps
 from pathlib import Path
@@ -95,31 +95,35 @@ class Guard:
 
         @wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
-            run = _GuardedCall(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
-            while run.is_asking():
-                with run.withdrawn_if_interrupted():
-                    run.answer(self._asker.ask(run.decision))
-            if not run.may_start():
-                return self._refuse(run.decision)
-            try:
-                outcome = run.start()
-            except Exception as failure:
-                outcome = failure
-            else:
-                is_pending = inspect.iscoroutine(outcome)
-                return self._await(run, lambda: outcome) if is_pending else self._deliver(run, outcome)
-            # Outside the handler, or the tool's exception would be the context of whatever stands in for it.
-            return self._deliver(run, outcome, failed=True)
+            with ExitStack() as stack:
+                live = stack.enter_context(self._using(session))
+                run = _GuardedCall(live, binding, unnamed, tool, *binding.whole(args, kwargs))
+                while run.is_asking():
+                    with run.withdrawn_if_interrupted():
+                        run.answer(self._asker.ask(run.decision))
+                if not run.may_start():
+                    return self._refuse(run.decision)
+                try:
+                    outcome = run.start()
+                except Exception as failure:
+                    outcome = failure
+                else:
+                    if inspect.iscoroutine(outcome):
+                        return self._await_later(run, outcome, stack.pop_all())
+                    return self._deliver(run, outcome)
+                # Outside the handler, or the tool's exception would be the context of whatever stands in for it.
+                return self._deliver(run, outcome, failed=True)
 
         @wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
-            run = _GuardedCall(self._session(session), binding, unnamed, tool, *binding.whole(args, kwargs))
-            while run.is_asking():
-                with run.withdrawn_if_interrupted():
-                    run.answer(await self._asker.ask_async(run.decision))
-            if not run.may_start():
-                return self._refuse(run.decision)
-            return await self._await(run, run.start)
+            with self._using(session) as live:
+                run = _GuardedCall(live, binding, unnamed, tool, *binding.whole(args, kwargs))
+                while run.is_asking():
+                    with run.withdrawn_if_interrupted():
+                        run.answer(await self._asker.ask_async(run.decision))
+                if not run.may_start():
+                    return self._refuse(run.decision)
+                return await self._await(run, run.start)
 
         is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         wrapper = guarded_async if is_async else guarded
@@ -141,14 +145,22 @@ class Guard:
         """Tell the gates what the user said."""
         if not isinstance(text, str):
             raise GatekeeperError(f"a message must be text, not {type(text).__name__}")
-        self._session(session).message(Message("user", text))
+        with self._using(session) as live:
+            live.message(Message("user", text))
 
     def end_session(self, id: str | None = None) -> None:
-        """Free a session's state, by default the current one's. Using the id again starts with fresh budgets."""
+        """Free a session's state, by default the current one's. Using the id again starts with fresh budgets.
+
+        A call that is running finishes under the old state, and one that waits for approval is denied.
+        """
         self._enforcer.end(self._current.get() if id is None else id)
 
-    def _session(self, id: str | None) -> LiveSession:
-        return self._enforcer.session(self._current.get() if id is None else id)
+    def _using(self, id: str | None) -> AbstractContextManager[LiveSession]:
+        return self._enforcer.using(self._current.get() if id is None else id)
+
+    async def _await_later(self, run: "_GuardedCall", pending: Awaitable[Any], session_in_use: ExitStack) -> Any:
+        with session_in_use:
+            return await self._await(run, lambda: pending)
 
     async def _await(self, run: "_GuardedCall", start: Callable[[], Awaitable[Any]]) -> Any:
         # A cancelled tool may have done its work, so it keeps its charge and gets no result.
