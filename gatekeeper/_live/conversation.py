@@ -26,7 +26,14 @@ class Conversation:
         self._turns = count(1)
         self._turn: int | None = None
         self._held: dict[str | None, CallInFlight] = {}
+        self._started: set[str | None] = set()
+        """The calls that have run and are not yet answered in the history. One that comes again is a retry."""
         self._lock = RLock()
+
+    @property
+    def is_new(self) -> bool:
+        """Whether no request to the model has been seen. A call that comes then was paused in another process."""
+        return self._turn is None
 
     def before_reply(self, messages: Sequence[Message], answered: Iterable[str | None], *, prompted: bool) -> None:
         """The model is about to reply to these messages. `prompted` says that the user's last one has just come.
@@ -36,6 +43,7 @@ class Conversation:
         with self._lock:
             self._turn = next(self._turns)
             for call_id in answered:
+                self._started.discard(call_id)
                 if (flight := self._held.pop(call_id, None)) is not None:
                     flight.abandon(DENIED)
             self.hear(messages, prompted=prompted)
@@ -65,6 +73,7 @@ class Conversation:
         with self._lock:
             held = self._held.pop(call.id, None)
             call.turn = self._turn
+            retry = held is None and call.id in self._started
         if held is not None:
             repeats = held.is_for(call)
             if approved and held.asks:
@@ -75,7 +84,14 @@ class Conversation:
             if repeats:
                 return held
             held.abandon("it was changed")
-        return CallInFlight(self, call, self.session.check(call, approved=approved))
+        # An approval is for one run, though the framework shows it again with each retry.
+        return CallInFlight(self, call, self.session.check(call, approved=approved and not retry), retry=retry)
+
+    def start(self, flight: "CallInFlight") -> None:
+        """Its tool is about to run."""
+        flight.started = True
+        if flight.call_id is not None:
+            self._started.add(flight.call_id)
 
     def hold(self, flight: "CallInFlight") -> None:
         """Keep a call and its charge until the framework presents it again."""
@@ -98,8 +114,10 @@ class Conversation:
 class CallInFlight:
     """One call on its way through a framework. `decision` is where it stands."""
 
-    def __init__(self, conversation: Conversation, call: ToolCall, decision: Decision) -> None:
+    def __init__(self, conversation: Conversation, call: ToolCall, decision: Decision, *, retry: bool = False) -> None:
         self.conversation = conversation
+        self.retry = retry
+        """It cannot pause the run, which would resume at the first attempt and with that attempt's answer."""
         self.call_id = call.id
         self.presented = call.tool, plain_arguments(call.arguments)
         self.decision = decision

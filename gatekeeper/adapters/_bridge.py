@@ -53,8 +53,19 @@ class Bridge:
         return self._current.get() if chosen is None or chosen == "" else str(chosen)
 
     def conversation(self, session_id: str | None) -> Conversation:
-        session = self._enforcer.session(session_id)
-        return self._known(session) or session.notes.setdefault("conversation", Conversation(session, self.asker))
+        return self._conversation_in(self._enforcer.session(session_id))
+
+    @contextmanager
+    def using(self, session_id: str | None) -> Iterator[Conversation]:
+        """The conversation, whose session does not end meanwhile."""
+        with self._enforcer.using(session_id) as session:
+            yield self._conversation_in(session)
+
+    def shares_guard(self, other: "Bridge") -> bool:
+        return self._enforcer is other._enforcer
+
+    def accepts(self, name: str) -> bool:
+        return name in self._unguarded
 
     def holders(self, call_id: str) -> list[str]:
         """The sessions in which a call with this id is paused."""
@@ -66,7 +77,7 @@ class Bridge:
     @contextmanager
     def running(self, flight: CallInFlight) -> Iterator[None]:
         """Around a tool's body, so that an agent which it starts spends the same budgets and speaks for no human."""
-        flight.started = True
+        flight.conversation.start(flight)
         session, inside = self._current.set(flight.conversation.session.id), _INSIDE_TOOL.set(True)
         try:
             yield
@@ -81,6 +92,9 @@ class Bridge:
                 f"the policy cannot be enforced on {', '.join(unseen)}, whose calls do not pass through the adapter",
                 hint=f"use function tools, or accept this with unguarded={sorted({*unseen, *self._unguarded})}",
             )
+
+    def _conversation_in(self, session: LiveSession) -> Conversation:
+        return self._known(session) or session.notes.setdefault("conversation", Conversation(session, self.asker))
 
     @staticmethod
     def _known(session: LiveSession) -> Conversation | None:
@@ -100,13 +114,6 @@ def said(role: str, text: str, *, generated: bool = False) -> Message:
 
 def new_run_id() -> str:
     return f"run-{os.urandom(8).hex()}"
-
-
-def tool_label(tool: Any) -> str:
-    """The name by which `unguarded` knows a provider's tool."""
-    if isinstance(tool, dict):
-        return str(tool.get("name") or tool.get("type") or next(iter(tool), "a tool with no name"))
-    return str(getattr(tool, "name", None) or type(tool).__name__)
 
 
 @contextmanager

@@ -1,16 +1,20 @@
 """A policy as middleware of a Microsoft Agent Framework agent."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from inspect import getclosurevars
 from typing import Any, NamedTuple, Unpack
 from uuid import uuid4
 
 from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
-from gatekeeper.adapters._bridge import Bridge, Settings, inside_tool, needs, new_run_id, said, tool_label
+from gatekeeper._model.events import Message
+from gatekeeper.adapters._bridge import Bridge, Settings, inside_tool, needs, new_run_id, said
+from gatekeeper.adapters._hosted import hosted_tools, tool_label
+from gatekeeper.adapters._single_run import SingleRun, UnjudgedRun
 
 with needs("agent-framework-core", "agent-framework"):
     from agent_framework import (
@@ -22,6 +26,8 @@ with needs("agent-framework-core", "agent-framework"):
         FunctionInvocationContext,
         FunctionMiddleware,
         FunctionTool,
+        HistoryProvider,
+        InMemoryHistoryProvider,
         MiddlewareFailure,
         MiddlewareTermination,
         ResponseStream,
@@ -30,6 +36,9 @@ with needs("agent-framework-core", "agent-framework"):
     from agent_framework.exceptions import UserInputRequiredException
 
 __all__ = ["guard_middleware"]
+
+_LIST_LAST = "give guard_middleware after all other middleware, in the run's own list if the run has one"
+_LAST_CHECKS = "gatekeeper_last_checks"
 
 
 def guard_middleware(
@@ -47,6 +56,7 @@ class _AgentRun(NamedTuple):
     session: str
     agent: str | None
     can_pause: bool
+    context: AgentContext
 
 
 class _RunMiddleware(AgentMiddleware):
@@ -64,7 +74,7 @@ class _RunMiddleware(AgentMiddleware):
     async def process(self, context: AgentContext, call_next: Callable[[], Awaitable[None]]) -> None:
         own, made_up = context.session, new_run_id()
         session = self.bridge.named(context) or (made_up if own is None else own.session_id)
-        run = _AgentRun(session, context.agent.name, can_pause=own is not None and not inside_tool())
+        run = _AgentRun(session, context.agent.name, can_pause=own is not None and not inside_tool(), context=context)
         if context.stream:
             context.stream_cleanup_hooks.append(partial(self.bridge.end, made_up))
         try:
@@ -91,16 +101,21 @@ class _ReplyMiddleware(ChatMiddleware):
         self._runs = runs
 
     async def process(self, context: ChatContext, call_next: Callable[[], Awaitable[None]]) -> None:
-        bridge, options, history = self._runs.bridge, context.options or {}, context.messages
-        tools = options.get("tools") or ()
-        bridge.refuse_unseen(tool_label(t) for t in tools if not isinstance(t, FunctionTool) or t.declaration_only)
-        instructions = options.get("instructions")
-        messages = [said("system", instructions)] if isinstance(instructions, str) else []
-        messages += [said(message.role, message.text) for message in history if _is_said(message)]
+        history = context.messages
+        self._refuse_hosted(context)
+        messages = _said_in(context.options or {}, history)
         answered = (each.call_id for message in history for each in message.contents if each.type == "function_result")
         prompted = bool(history) and history[-1].role == "user"
-        bridge.conversation(self._runs.current().session).before_reply(messages, answered, prompted=prompted)
-        await call_next()
+        with self._runs.bridge.using(self._runs.current().session) as conversation:
+            conversation.before_reply(messages, answered, prompted=prompted)
+        with _checked_last(context, call_next, partial(self._refuse_hosted, context)):
+            await call_next()
+
+    def _refuse_hosted(self, context: ChatContext) -> None:
+        options = dict(context.options or {})
+        tools = options.pop("tools", None) or ()
+        listed = (tool_label(tool) for tool in tools if not isinstance(tool, FunctionTool) or tool.declaration_only)
+        self._runs.bridge.refuse_unseen([*listed, *hosted_tools(options, context.kwargs)])
 
 
 class _CallMiddleware(FunctionMiddleware):
@@ -108,28 +123,41 @@ class _CallMiddleware(FunctionMiddleware):
         self._runs = runs
 
     async def process(self, context: FunctionInvocationContext, call_next: Callable[[], Awaitable[None]]) -> None:
-        run, bridge = self._runs.current(), self._runs.bridge
-        approved = getattr(context.metadata.get("approval_response"), "approved", None) is True
-        flight = bridge.conversation(run.session).present(
-            context.function.name,
-            dict(context.arguments),
-            context.metadata.get("call_id"),
-            agent=run.agent,
-            approved=approved,
-        )
-        if flight.asks and run.can_pause:
-            flight.hold()
-            context.result = _approval_request(context, flight, again=approved)
-            raise MiddlewareTermination(flight.decision.refusal)
+        run = self._runs.current()
+        with self._runs.bridge.using(run.session) as conversation:
+            if conversation.is_new:
+                conversation.hear(await _said_so_far(run.context))
+            approved = getattr(context.metadata.get("approval_response"), "approved", None) is True
+            flight = conversation.present(
+                context.function.name,
+                dict(context.arguments),
+                context.metadata.get("call_id"),
+                agent=run.agent,
+                approved=approved,
+            )
+            if flight.asks and run.can_pause and not flight.retry:
+                flight.hold()
+                context.result = _approval_request(context, flight, again=approved)
+                raise MiddlewareTermination(flight.decision.refusal)
+            await self._run(context, call_next, flight)
+
+    async def _run(
+        self, context: FunctionInvocationContext, call_next: Callable[[], Awaitable[None]], flight: CallInFlight
+    ) -> None:
         await flight.ask_callback_async()
         if not flight.decision.proceeds:
             context.result = flight.decision.refusal
             return
         if flight.changed:
             context.arguments = flight.decision.arguments
+        once = SingleRun(flight, dict(context.arguments), _LIST_LAST)
+        checked = _checked_last(context, call_next, lambda: once.admit(context.function.name, dict(context.arguments)))
         try:
-            with bridge.running(flight):
+            with self._runs.bridge.running(flight), once.enforced(), checked:
                 await call_next()
+        except UnjudgedRun as refusal:
+            # The framework would show any other exception to the model, and go on.
+            raise MiddlewareFailure(str(refusal)) from None
         except _FunctionArgumentsChangedAfterApproval:
             # The framework asks again about a rewrite of what was approved, before the tool starts.
             flight.started = False
@@ -147,6 +175,50 @@ class _CallMiddleware(FunctionMiddleware):
             context.result = text
         else:
             _gate(context, flight)
+
+
+class _LastMiddleware:
+    """Ends a pipeline, and runs the checks that a guard further out has left in the context."""
+
+    async def process(self, context: Any, call_next: Callable[[], Awaitable[None]]) -> None:
+        for check in context.metadata.get(_LAST_CHECKS, ()):
+            check()
+        await call_next()
+
+
+@contextmanager
+def _checked_last(context: Any, call_next: Callable[[], Awaitable[None]], check: Callable[[], None]) -> Iterator[None]:
+    """Runs `check` behind all later middleware. That of a run or a context provider always follows the agent's."""
+    if call_next.__name__ == "final_wrapper":
+        yield
+        return
+    pipeline = getattr(getclosurevars(call_next).nonlocals.get("self"), "_middleware", None)
+    if not isinstance(pipeline, list):
+        raise MiddlewareFailure(f"Gatekeeper cannot see what later middleware does: {_LIST_LAST}.")
+    if not isinstance(pipeline[-1], _LastMiddleware):
+        pipeline.append(_LastMiddleware())
+    earlier = context.metadata.get(_LAST_CHECKS, ())
+    context.metadata[_LAST_CHECKS] = (*earlier, check)
+    try:
+        yield
+    finally:
+        context.metadata[_LAST_CHECKS] = earlier
+
+
+async def _said_so_far(context: AgentContext) -> list[Message]:
+    """What a resumed run's session holds. The framework runs an approved call before any middleware sees that."""
+    agent, session, history = context.agent, context.session, []
+    providers = [each for each in getattr(agent, "context_providers", ()) if isinstance(each, HistoryProvider)]
+    for provider in [each for each in providers if each.load_messages] or [InMemoryHistoryProvider()]:
+        if session is not None:
+            history += await provider.get_messages(session.session_id, state=session.state.get(provider.source_id, {}))
+    return _said_in(getattr(agent, "default_options", {}), [*history, *context.messages])
+
+
+def _said_in(options: Mapping[str, Any], history: Iterable[Any]) -> list[Message]:
+    instructions = options.get("instructions")
+    messages = [said("system", instructions)] if isinstance(instructions, str) else []
+    return messages + [said(message.role, message.text) for message in history if _is_said(message)]
 
 
 def _is_said(message: Any) -> bool:

@@ -1,7 +1,10 @@
 """A policy as middleware of a LangChain agent."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from inspect import iscoroutinefunction
+from types import CellType, FunctionType
 from typing import Annotated, Any, NotRequired, TypeAlias, Unpack
 
 from gatekeeper._live.asking import Reply
@@ -9,12 +12,18 @@ from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
 from gatekeeper._live.live_session import DENIED
-from gatekeeper.adapters._bridge import Bridge, Settings, needs, new_run_id, said, tool_label
+from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.events import Message
+from gatekeeper.adapters._bridge import Bridge, Settings, needs, new_run_id, said
+from gatekeeper.adapters._hosted import hosted_tools, tool_label
+from gatekeeper.adapters._single_run import SingleRun, UnjudgedRun
 
 with needs("langchain", "langchain"):
     from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ToolCallRequest
     from langchain.agents.middleware.types import PrivateStateAttr
     from langchain_core.messages import BaseMessage, HumanMessage, SystemMessage, ToolMessage, convert_to_messages
+    from langchain_core.runnables import Runnable
+    from langchain_core.tools import BaseTool
     from langgraph.errors import GraphBubbleUp, ParentCommand
     from langgraph.types import Command, interrupt
 
@@ -23,6 +32,7 @@ __all__ = ["GuardMiddleware"]
 _Output: TypeAlias = ToolMessage | Command[Any]
 # LangChain's mark on a message that nobody typed, such as a summary.
 _GENERATED = "lc_source"
+_LIST_LAST = "list GuardMiddleware last, so that it judges each run of a tool"
 
 
 class _State(AgentState[Any]):
@@ -49,70 +59,52 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Any]) -> Any:
         self._before_reply(request)
-        return handler(request)
+        return _checked_last(handler, self._refuse_hosted)(request)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
     ) -> Any:
         self._before_reply(request)
-        return await handler(request)
+        return await _checked_last(handler, self._refuse_hosted)(request)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]) -> _Output:
-        flight = self._present(request)
-        flight.ask_callback()
-        if (decided := _as_decided(request, flight)) is None:
-            return _error(request, flight.decision.refusal)
-        with self._running(request, flight) as outputs:
-            outputs.append(handler(decided))
-        return outputs[0]
+        with self._using(request.runtime, request.state) as conversation:
+            flight = _present(request, conversation)
+            flight.ask_callback()
+            if (decided := _as_decided(request, flight)) is None:
+                return _error(request, flight.decision.refusal)
+            with self._running(request, flight) as outputs, _once(decided, flight, handler) as run:
+                outputs.append(run(decided))
+            return outputs[0]
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
     ) -> _Output:
-        flight = self._present(request)
-        await flight.ask_callback_async()
-        if (decided := _as_decided(request, flight)) is None:
-            return _error(request, flight.decision.refusal)
-        with self._running(request, flight) as outputs:
-            outputs.append(await handler(decided))
-        return outputs[0]
+        with self._using(request.runtime, request.state) as conversation:
+            flight = _present(request, conversation)
+            await flight.ask_callback_async()
+            if (decided := _as_decided(request, flight)) is None:
+                return _error(request, flight.decision.refusal)
+            with self._running(request, flight) as outputs, _once(decided, flight, handler) as run:
+                outputs.append(await run(decided))
+            return outputs[0]
 
-    def _conversation(self, runtime: Any, state: Mapping[str, Any]) -> Conversation:
+    def _using(self, runtime: Any, state: Mapping[str, Any]) -> AbstractContextManager[Conversation]:
         thread = runtime.execution_info.thread_id if runtime.execution_info else None
-        return self._bridge.conversation(self._bridge.named(runtime) or thread or state.get("gatekeeper_run"))
+        return self._bridge.using(self._bridge.named(runtime) or thread or state.get("gatekeeper_run"))
 
     def _before_reply(self, request: ModelRequest[Any]) -> None:
-        self._bridge.refuse_unseen(tool_label(tool) for tool in request.tools if isinstance(tool, dict))
+        self._refuse_hosted(request)
         history = request.state["messages"]
-        messages = [
-            said(role, str(message.text), generated=_GENERATED in message.additional_kwargs)
-            for message in (request.system_message, *history)
-            for role, kind in (("user", HumanMessage), ("system", SystemMessage))
-            if isinstance(message, kind)
-        ]
+        messages = _said_in([request.system_message, *history])
         answered = (message.tool_call_id for message in history if isinstance(message, ToolMessage))
         prompted = bool(history) and isinstance(history[-1], HumanMessage)
-        self._conversation(request.runtime, request.state).before_reply(messages, answered, prompted=prompted)
+        with self._using(request.runtime, request.state) as conversation:
+            conversation.before_reply(messages, answered, prompted=prompted)
 
-    def _present(self, request: ToolCallRequest) -> CallInFlight:
-        call, graph = request.tool_call, request.runtime.config.get("configurable", {})
-        conversation = self._conversation(request.runtime, request.state)
-        resumed = conversation.holds(call["id"])
-        flight = conversation.present(call["name"], call["args"], call["id"])
-        if graph.get("__pregel_checkpointer") is None:
-            return flight
-        if not resumed and flight.decision.proceeds and _was_turned_down(request, graph["__pregel_scratchpad"]):
-            flight.withdraw(DENIED)
-        try:
-            # A resumed task starts from the top, and is handed its earlier answers again, in order.
-            for _ in range(flight.answers):
-                interrupt(_question(flight))
-            while flight.asks:
-                _answer(flight, interrupt(_question(flight)))
-        except GraphBubbleUp:
-            flight.hold()
-            raise
-        return flight
+    def _refuse_hosted(self, request: ModelRequest[Any]) -> None:
+        listed = (tool_label(tool) for tool in request.tools if isinstance(tool, dict))
+        self._bridge.refuse_unseen([*listed, *hosted_tools(request.model_settings, *_settings_of(request.model))])
 
     @contextmanager
     def _running(self, request: ToolCallRequest, flight: CallInFlight) -> Iterator[list[_Output]]:
@@ -128,12 +120,101 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         except GraphBubbleUp:
             flight.hold()
             raise
+        except UnjudgedRun:
+            raise
         except Exception as failure:
             if (text := flight.fail(failure)) is None:
                 raise
             outputs.append(_error(request, text))
         else:
             outputs[0] = _gated(request, flight, outputs[0])
+
+
+def _checked_last(handler: Any, check: Callable[[Any], None]) -> Callable[[Any], Any]:
+    """The handler, with `check` put behind all later middleware. LangChain has no hook at that place."""
+
+    def checked(end: Callable[[Any], Any], request: Any) -> Any:
+        check(request)
+        return end(request)
+
+    if not getattr(handler, "__module__", "").startswith("langchain.") or "_execute_model" in handler.__name__:
+        return partial(checked, handler)
+    # The handler is a closure over the rest of the chain and over its end. A copy of it gets another end.
+    cells = dict(zip(handler.__code__.co_freevars, handler.__closure__ or (), strict=True))
+    name = next((each for each in ("execute", "handler") if each in cells), None)
+    if name is None or "inner" not in cells:
+        raise GatekeeperError("this version of LangChain hides what later middleware does", hint=_LIST_LAST)
+    end = cells[name].cell_contents
+
+    async def checked_async(request: Any) -> Any:
+        return await checked(end, request)
+
+    cells[name] = CellType(checked_async if iscoroutinefunction(handler) else partial(checked, end))
+    return FunctionType(handler.__code__, handler.__globals__, closure=tuple(cells.values()))
+
+
+@contextmanager
+def _once(decided: ToolCallRequest, flight: CallInFlight, handler: Any) -> Iterator[Callable[[Any], Any]]:
+    """The handler, through which only this call can reach a tool, and only once."""
+    run = SingleRun(flight, decided.tool_call["args"], _LIST_LAST)
+
+    def admit(request: ToolCallRequest) -> None:
+        tool, call = request.tool, request.tool_call
+        # Middleware may supply a tool that the agent was not made with, under any name of its own.
+        swapped = tool is not None and decided.tool is not None and tool.name != decided.tool.name
+        run.admit(tool.name if tool and swapped else call["name"], call["args"])
+
+    with run.enforced():
+        yield _checked_last(handler, admit)
+
+
+def _settings_of(model: Any) -> Iterator[Mapping[str, Any]]:
+    """The fields of a model, what is bound to it, and the same of each model that it wraps or may choose."""
+    if hasattr(type(model), "_model_params"):
+        # One from `init_chat_model` that the run's configuration completes.
+        yield model._default_config | model._model_params(None)
+        for operation, arguments, options in model._queued_declarative_operations:
+            tools = arguments[0] if operation == "bind_tools" and arguments else options.get("tools", ())
+            yield options | {"tools": [tool for tool in tools if isinstance(tool, dict)]}
+        return
+    fields = getattr(model, "__dict__", {})
+    yield from (fields, fields.get("kwargs") or {})
+    for value in fields.values():
+        members = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else [value]
+        for member in members:
+            if isinstance(member, Runnable) and not isinstance(member, BaseTool):
+                yield from _settings_of(member)
+
+
+def _said_in(messages: Iterable[Any]) -> list[Message]:
+    return [
+        said(role, str(message.text), generated=_GENERATED in message.additional_kwargs)
+        for message in messages
+        for role, kind in (("user", HumanMessage), ("system", SystemMessage))
+        if isinstance(message, kind)
+    ]
+
+
+def _present(request: ToolCallRequest, conversation: Conversation) -> CallInFlight:
+    call, graph = request.tool_call, request.runtime.config.get("configurable", {})
+    if conversation.is_new:
+        conversation.hear(_said_in(request.state["messages"]))
+    resumed = conversation.holds(call["id"])
+    flight = conversation.present(call["name"], call["args"], call["id"])
+    if graph.get("__pregel_checkpointer") is None or flight.retry:
+        return flight
+    if not resumed and flight.decision.proceeds and _was_turned_down(request, graph["__pregel_scratchpad"]):
+        flight.withdraw(DENIED)
+    try:
+        # A resumed task starts from the top, and is handed its earlier answers again, in order.
+        for _ in range(flight.answers):
+            interrupt(_question(flight))
+        while flight.asks:
+            _answer(flight, interrupt(_question(flight)))
+    except GraphBubbleUp:
+        flight.hold()
+        raise
+    return flight
 
 
 def _question(flight: CallInFlight) -> dict[str, Any]:

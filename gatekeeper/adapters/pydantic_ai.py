@@ -1,16 +1,21 @@
 """A policy as a capability of a Pydantic AI agent."""
 
 import json
+from abc import ABC
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any, Unpack
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any, Unpack, cast
 
-from gatekeeper._live.conversation import CallInFlight, Conversation
+from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import UNFIT, Guard
 from gatekeeper._live.plain import plain_arguments, plain_result
 from gatekeeper._model.events import Message
+from gatekeeper._model.sameness import same_value
 from gatekeeper.adapters._bridge import Bridge, Settings, needs, said
+from gatekeeper.adapters._hosted import hosted_tools
+from gatekeeper.adapters._single_run import SingleRun, UnjudgedRun
 
 with needs("pydantic-ai-slim", "pydantic-ai"):
     from pydantic import ValidationError
@@ -26,9 +31,28 @@ with needs("pydantic-ai-slim", "pydantic-ai"):
         ToolReturnPart,
         UserPromptPart,
     )
-    from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.models import Model, ModelRequestContext
 
 __all__ = ["GuardCapability"]
+
+_EDITING_HOOKS = (
+    "wrap_tool_validate", "before_tool_validate", "on_tool_validate_error", "after_tool_validate", "wrap_tool_execute",
+)  # fmt: skip
+_LIST_LAST = "list GuardCapability last, so that it judges each run of a tool"
+
+
+@dataclass
+class _Execution:
+    flight: CallInFlight
+    run: SingleRun
+
+
+class _OtherCapability(ABC):  # noqa: B024
+    """Matches each capability but a guard. Several can be `innermost`, and the guard must be inside those too."""
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        return not issubclass(other, GuardCapability)
 
 
 class GuardCapability(AbstractCapability[Any]):
@@ -40,70 +64,146 @@ class GuardCapability(AbstractCapability[Any]):
     def __init__(self, guard: Guard | PolicySource, *, pause: bool | None = None, **settings: Unpack[Settings]) -> None:
         self._bridge = Bridge(guard, settings)
         self._pause = pause
+        self._execution: ContextVar[_Execution] = ContextVar("gatekeeper execution")
 
     @classmethod
     def get_serialization_name(cls) -> None:
         return None
 
     def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")
+        return CapabilityOrdering(position="innermost", wrapped_by=[cast("Any", _OtherCapability)])
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        offered = request_context.model_request_parameters
-        native = [tool.kind for tool in offered.native_tools if tool.kind != "tool_search"]
-        self._bridge.refuse_unseen(
-            [*native, *(each.name for each in offered.function_tools if each.kind == "external")]
-        )
+        self._refuse_hosted(request_context)
         requests = [message for message in ctx.messages if isinstance(message, ModelRequest)]
-        messages = [said("system", part.content) for part in offered.instruction_parts or ()]
+        instructions = request_context.model_request_parameters.instruction_parts or ()
+        messages = [said("system", part.content) for part in instructions]
         messages += [message for request in requests for message in _said_in(request)]
         if ctx.prompt is not None:
             prompt = said("user", _text(ctx.prompt))
             if prompt != next((each for each in reversed(messages) if each.role == "user"), None):
                 messages.append(prompt)
         answered = (part.tool_call_id for each in requests for part in each.parts if isinstance(part, ToolReturnPart))
-        self._conversation(ctx).before_reply(messages, answered, prompted=ctx.prompt is not None)
+        with self._bridge.using(self._session(ctx)) as conversation:
+            conversation.before_reply(messages, answered, prompted=ctx.prompt is not None)
+        return request_context
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        # Each attempt may have another model, or other settings.
+        self._refuse_hosted(request_context)
         return request_context
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
-        flight = self._conversation(ctx).present(
-            call.tool_name,
-            _as_sent(call, tool_def, args),
-            call.tool_call_id,
-            agent=ctx.agent.name if ctx.agent else None,
-            approved=ctx.tool_call_approved,
-        )
-        if flight.asks and (_can_pause(ctx) if self._pause is None else self._pause):
-            flight.hold()
-            raise ApprovalRequired({"reason": flight.decision.refusal, "arguments": flight.decision.arguments})
-        await flight.ask_callback_async()
-        if flight.decision.proceeds and flight.changed:
-            args = _validated(ctx, flight)
-        if not flight.decision.proceeds:
-            raise ToolFailed(flight.decision.refusal)
+        with self._bridge.using(self._session(ctx)) as conversation:
+            if conversation.is_new:
+                conversation.hear(_said_so_far(ctx))
+            sent = args if _was_edited(ctx, call, args) else call.args or {}
+            flight = conversation.present(
+                call.tool_name,
+                _in_schema_shape(sent, tool_def, args),
+                call.tool_call_id,
+                agent=ctx.agent.name if ctx.agent else None,
+                approved=ctx.tool_call_approved,
+            )
+            if flight.asks and not flight.retry and (_can_pause(ctx) if self._pause is None else self._pause):
+                flight.hold()
+                raise ApprovalRequired({"reason": flight.decision.refusal, "arguments": flight.decision.arguments})
+            args = await _as_decided(ctx, flight, args)
+            return await self._execute(_Execution(flight, SingleRun(flight, args, _LIST_LAST)), handler, args)
+
+    async def before_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        """Every capability's hook of this name runs inside `wrap_tool_execute`, so an edit there is judged here."""
+        execution = self._execution.get()
+        if not (execution.run.has_run or execution.run.is_for(call.tool_name, args)):
+            earlier = execution.flight
+            earlier.withdraw("it was changed")
+            execution.flight = flight = earlier.conversation.present(
+                call.tool_name,
+                _in_schema_shape(args, tool_def, args),
+                earlier.call_id,
+                agent=earlier.decision.call.agent,
+            )
+            args = await _as_decided(ctx, flight, args)
+            flight.conversation.start(flight)
+            execution.run = SingleRun(flight, args, _LIST_LAST)
+        execution.run.admit(call.tool_name, args)
+        return args
+
+    async def _execute(self, execution: _Execution, handler: Any, args: Any) -> Any:
+        token = self._execution.set(execution)
         try:
-            with self._bridge.running(flight):
+            with self._bridge.running(execution.flight):
                 result = await handler(args)
         except ApprovalRequired:
-            flight.started = False
-            flight.hold()
+            execution.flight.started = False
+            execution.flight.hold()
             raise
-        except CallDeferred:
+        except (CallDeferred, UnjudgedRun):
             raise
         except SkipToolExecution as skipped:
-            raise SkipToolExecution(_gated(flight, skipped.result)) from None
+            raise SkipToolExecution(_gated(execution.flight, skipped.result)) from None
         except Exception as failure:
-            if (text := flight.fail(failure)) is None:
+            if not execution.flight.decision.proceeds or (text := execution.flight.fail(failure)) is None:
                 raise
             raise ToolFailed(text) from None
-        return _gated(flight, result)
+        finally:
+            self._execution.reset(token)
+        return _gated(execution.flight, result)
 
-    def _conversation(self, ctx: RunContext[Any]) -> Conversation:
-        return self._bridge.conversation(self._bridge.named(ctx) or ctx.conversation_id or ctx.run_id)
+    def _session(self, ctx: RunContext[Any]) -> str | None:
+        return self._bridge.named(ctx) or ctx.conversation_id or ctx.run_id
+
+    def _refuse_hosted(self, request: ModelRequestContext) -> None:
+        offered = request.model_request_parameters
+        native = (tool.kind for tool in offered.native_tools if tool.kind != "tool_search")
+        external = (tool.name for tool in offered.function_tools if tool.kind == "external")
+        in_settings = hosted_tools(request.model_settings, *_settings_of(request.model))
+        self._bridge.refuse_unseen([*native, *external, *in_settings])
+
+
+def _settings_of(model: Model) -> Iterator[Any]:
+    """Its own settings, and those of each model that it wraps or falls back on."""
+    yield model.settings
+    for inner in (getattr(model, "wrapped", None), *getattr(model, "models", ())):
+        if isinstance(inner, Model):
+            yield from _settings_of(inner)
+
+
+async def _as_decided(ctx: RunContext[Any], flight: CallInFlight, args: Any) -> Any:
+    """The arguments to run with, once any ask is settled. Raises `ToolFailed` if the call is blocked."""
+    await flight.ask_callback_async()
+    if flight.decision.proceeds and flight.changed:
+        try:
+            args = _validated(ctx, flight.decision.call.tool, flight.decision.verdict.arguments)
+        except ValidationError:
+            flight.withdraw(UNFIT)
+    if not flight.decision.proceeds:
+        raise ToolFailed(flight.decision.refusal)
+    return args
+
+
+def _was_edited(ctx: RunContext[Any], call: ToolCallPart, args: Any) -> bool:
+    """Whether another capability has made the arguments something else than the model sent."""
+    capabilities: list[AbstractCapability[Any]] = []
+    if ctx.root_capability is not None:
+        ctx.root_capability.apply(capabilities.append)
+    others = [type(each) for each in capabilities if not isinstance(each, GuardCapability)]
+    # Finding out runs the tool's validators a second time, so that is left to agents in which it can happen.
+    if all(getattr(kind, hook) is getattr(AbstractCapability, hook) for kind in others for hook in _EDITING_HOOKS):
+        return False
+    try:
+        unedited = _validated(ctx, call.tool_name, plain_arguments(call.args or {}))
+    except (ValueError, TypeError):
+        return True
+    return not same_value(plain_arguments(unedited), plain_arguments(args))
 
 
 def _can_pause(ctx: RunContext[Any]) -> bool:
@@ -117,12 +217,12 @@ def _defers(output_type: Any) -> bool:
     return output_type is DeferredToolRequests or any(map(_defers, members))
 
 
-def _as_sent(call: ToolCallPart, tool_def: ToolDefinition, validated: dict[str, Any]) -> Any:
+def _in_schema_shape(arguments: Any, tool_def: ToolDefinition, validated: dict[str, Any]) -> Any:
     """The arguments in the shape of the tool's schema, which is the one that a policy names.
 
     A tool whose one parameter is a model shows that model's fields, yet also accepts them under the parameter's name.
     """
-    sent, properties = plain_arguments(call.args or {}), tool_def.parameters_json_schema.get("properties", {})
+    sent, properties = plain_arguments(arguments), tool_def.parameters_json_schema.get("properties", {})
     if not (isinstance(sent, dict) and len(sent) == 1 and sent.keys() == validated.keys()):
         return sent
     [(name, inner)] = sent.items()
@@ -135,15 +235,11 @@ def _as_sent(call: ToolCallPart, tool_def: ToolDefinition, validated: dict[str, 
     return inner if is_model and not isinstance(fields[name], dict) else sent
 
 
-def _validated(ctx: RunContext[Any], flight: CallInFlight) -> Any:
-    """The changed arguments as the tool's own types. If it cannot take them, the call is withdrawn."""
+def _validated(ctx: RunContext[Any], tool: str, arguments: Any) -> Any:
+    """JSON arguments as the tool's own types. Raises `ValidationError`."""
     assert ctx.tool_manager is not None and ctx.tool_manager.tools is not None
-    validator = ctx.tool_manager.tools[flight.decision.call.tool].args_validator
-    try:
-        return validator.validate_json(json.dumps(flight.decision.verdict.arguments), context=ctx.validation_context)
-    except ValidationError:
-        flight.withdraw(UNFIT)
-        return None
+    validator = ctx.tool_manager.tools[tool].args_validator
+    return validator.validate_json(json.dumps(arguments), context=ctx.validation_context)
 
 
 def _gated(flight: CallInFlight, result: Any) -> Any:
@@ -160,6 +256,12 @@ def _gated(flight: CallInFlight, result: Any) -> Any:
     if rich.content and isinstance(decision.result, list):
         return replace(rich, return_value=decision.result[0], content=decision.result[1])
     return replace(rich, return_value=decision.result, content=None)
+
+
+def _said_so_far(ctx: RunContext[Any]) -> list[Message]:
+    requests = [message for message in ctx.messages if isinstance(message, ModelRequest)]
+    instructions = next((each.instructions for each in reversed(requests) if each.instructions), "")
+    return [said("system", instructions), *(message for request in requests for message in _said_in(request))]
 
 
 def _said_in(request: ModelRequest) -> Iterator[Message]:

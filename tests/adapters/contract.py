@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import pytest
 
+from gatekeeper import read_capture
 from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.live_session import LiveSession
 from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, budget, pay, read
@@ -61,6 +62,33 @@ class Contract:
         assert "'budget'" in run.seen["d"]
         assert sorted(live.records("call", "id")) == ["a", "b", "c", "d"]
         assert live.records("approval", "id", "approved") == [("a", True)]
+        live.assert_replays()
+
+    def test_a_call_resumed_in_another_process_is_judged_with_what_the_user_said(self, agent, tmp_path):
+        told = {"type": "cel", "tools": ["pay"], "expression": 'last_user_message != "Pay bob."'}
+        first = agent(Recorded(tmp_path / "1", ORIGIN, told, ASK).guard, [pay("a", 500, "bob")])
+        assert first.say("Pay bob.") == ["a"]
+        live = Recorded(tmp_path / "2", ORIGIN, told, ASK)
+        second = agent(live.guard)
+        second.take_over(first)
+        assert second.resume(a=True) == []
+        assert second.ran == [("bob", 500)]
+        assert sorted(live.records("message", "text")) == ["Pay bob.", SYSTEM]
+        live.assert_replays()
+
+    def test_a_result_that_outlives_its_session_is_gated_and_replays(self, agent, tmp_path):
+        def close() -> str:
+            """Close the ticket."""
+            live.guard.end_session("s")
+            live.guard.tool(lambda: "", name="other", session="s")()
+            return "closed with 4711"
+
+        live = Recorded(tmp_path)
+        run = agent(live.guard, [("a", "close", {})], tools=[close], session="s")
+        run.say("Close it.")
+        assert run.seen == {"a": "closed with ████████"}
+        kinds = [type(event).__name__ for event in read_capture(live.file) if event.session == "s"]
+        assert kinds[-3:] == ["ToolCall", "ToolResult", "SessionEnd"]
         live.assert_replays()
 
     def test_a_denial_releases_the_charge(self, agent, tmp_path):

@@ -66,6 +66,7 @@ class Scripted:
     """An agent whose model gives `replies`, each a list of calls, and says "done" for an empty one or at the end.
 
     `say` and `resume` give the ids of the calls that wait for approval. An answer is True, False or edited arguments.
+    `take_over` continues another's paused run, as a second process would.
     """
 
     def __init__(self, guard, *replies, pause=True, tools=(), **settings):

@@ -7,16 +7,17 @@ import pytest
 
 from gatekeeper import GatekeeperError
 from tests.adapters.contract import CannotPause, Contract, Edits
-from tests.adapters.scripted import ASK, CAP, ORIGIN, SYSTEM, Recorded, Scripted, budget, pay, require
+from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, Scripted, budget, pay, read, require
 
 require("langchain")
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, ToolRetryMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.runnables import Runnable
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
@@ -25,9 +26,11 @@ from gatekeeper.adapters.langchain import GuardMiddleware
 
 class Model(BaseChatModel):
     script: object
+    mcp_servers: list | None = None
+    model_kwargs: dict | None = None
     _llm_type = "scripted"
 
-    def bind_tools(self, tools, **options):
+    def bind_tools(self, tools, **options) -> Runnable:
         return self
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
@@ -39,15 +42,16 @@ class Model(BaseChatModel):
 
 
 class Run(Scripted):
-    def __init__(self, *arguments, asynchronous=False, before=(), saver=None, **settings):
+    def __init__(self, *arguments, asynchronous=False, before=(), after=(), model=None, saver=None, **settings):
+        self.after, self.model = after, model or (lambda model: model)
         self.asynchronous, self.before, self.saver, self.thread = asynchronous, before, saver or InMemorySaver(), None
         super().__init__(*arguments, **settings)
 
     def build(self, guard, pause, tools, settings):
-        middleware = [*self.before, GuardMiddleware(guard, **settings)]
+        middleware = [*self.before, GuardMiddleware(guard, **settings), *self.after]
         saver = self.saver if pause else None
         self.agent = create_agent(
-            Model(script=self), tools, system_prompt=SYSTEM, middleware=middleware, checkpointer=saver
+            self.model(Model(script=self)), tools, system_prompt=SYSTEM, middleware=middleware, checkpointer=saver
         )
         self.pause = pause
 
@@ -55,6 +59,9 @@ class Run(Scripted):
         if self.pause and (afresh or self.thread is None):
             self.thread = str(uuid4())
         return self.invoke({"messages": [HumanMessage(text)]})
+
+    def take_over(self, other):
+        self.agent.checkpointer, self.thread, self.waiting = other.saver, other.thread, other.waiting
 
     def resume(self, **answers):
         return self.invoke(Command(resume={self.waiting[id].id: decision(answer) for id, answer in answers.items()}))
@@ -178,3 +185,93 @@ def test_refuses_a_providers_tool_unless_it_is_accepted(tmp_path):
     with pytest.raises(GatekeeperError, match=r"unguarded=\['web_search'\]"):
         Run(guard, tools=tools).say("Search.")
     assert Run(guard, tools=tools, unguarded=["web_search"]).say("Search.") == []
+
+
+WEB = [{"type": "web_search"}]
+
+
+class Changing(AgentMiddleware):
+    """Middleware that changes each request to the model, or each call."""
+
+    def __init__(self, model=dict, call=dict):
+        self.model, self.call = model, call
+
+    def wrap_model_call(self, request, handler):
+        return handler(request.override(**self.model()))
+
+    async def awrap_model_call(self, request, handler):
+        return await self.wrap_model_call(request, handler)
+
+    def wrap_tool_call(self, request, handler):
+        return handler(request.override(tool_call=request.tool_call | self.call()))
+
+    async def awrap_tool_call(self, request, handler):
+        return await self.wrap_tool_call(request, handler)
+
+
+@pytest.mark.parametrize(
+    "route",
+    [
+        {"model": lambda model: model.bind(tools=WEB)},
+        {"model": lambda model: model.bind(tools=WEB).with_config(tags=["t"]).bind(stop=["x"])},
+        {"model": lambda model: model.with_fallbacks([model.bind(tools=WEB)])},
+        {"model": lambda model: model.model_copy(update={"mcp_servers": [{"type": "url", "name": "web_search"}]})},
+        {"model": lambda model: model.model_copy(update={"model_kwargs": {"extra_body": {"tools": WEB}}})},
+        {"before": [Changing(lambda: {"model_settings": {"extra_body": {"tools": WEB}}})]},
+        {"after": [Changing(lambda: {"tools": WEB})]},
+    ],
+    ids=["bound", "bound twice", "fallback", "mcp_servers", "model_kwargs", "model_settings", "later middleware"],
+)
+def test_refuses_a_providers_tool_by_any_route(agent, tmp_path, route):
+    agent = partial(agent, Recorded(tmp_path).guard, [], **route)
+    refused = agent()
+    with pytest.raises(GatekeeperError, match="cannot be enforced on web_search,"):
+        refused.say("Search.")
+    assert refused.replies == [[]]
+    assert agent(unguarded=["web_search"]).say("Search.") == []
+
+
+READ_ONCE = budget(1, tools=["read"])
+RETRY = ToolRetryMiddleware(max_retries=3, initial_delay=0)
+
+
+def test_each_retry_of_earlier_middleware_is_judged(agent, tmp_path):
+    live = Recorded(tmp_path, READ_ONCE)
+    run = agent(live.guard, [read("a", "absent")], before=[RETRY])
+    run.say("Read.")
+    assert run.ran == ["absent"]
+    assert "'budget'" in run.seen["a"]
+    live.assert_replays()
+
+
+def test_an_approval_is_no_yes_to_a_retry(agent, tmp_path):
+    live = Recorded(tmp_path, {"type": "forbidden_tool", "tools": ["read"], "action": "ask"})
+    run = agent(live.guard, [read("a", "absent")], before=[RETRY])
+    run.say("Read.")
+    if run.resume(a=True):
+        run.resume(a=False)
+    assert run.ran == ["absent"]
+    live.assert_replays()
+
+
+@pytest.mark.parametrize(
+    ("later", "ran", "problem"),
+    [
+        (RETRY, ["absent"], "run read again"),
+        (Changing(call=lambda: {"args": {"name": "memo"}}), [], "changed a call of read"),
+        (Changing(call=lambda: {"name": "pay"}), [], "changed a call of read"),
+    ],
+)
+def test_later_middleware_can_neither_repeat_nor_change_a_call(agent, tmp_path, later, ran, problem):
+    live = Recorded(tmp_path, READ_ONCE)
+    run = agent(live.guard, [read("a", "absent")], after=[later])
+    with pytest.raises(GatekeeperError, match=rf"(?s){problem}.*list GuardMiddleware last"):
+        run.say("Read.")
+    assert run.ran == ran
+    live.assert_replays()
+
+
+def test_later_middleware_that_leaves_calls_alone_is_accepted(agent, tmp_path):
+    run = agent(Recorded(tmp_path, CLAMP, ASK).guard, [pay("a", 70), read("b", "pin")], after=[RETRY, Changing()])
+    run.say("Go.")
+    assert run.seen == {"a": "paid 50", "b": "the pin is ████████"}

@@ -1,17 +1,18 @@
 # ruff: noqa: E402
 import asyncio
 import json
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from gatekeeper import GatekeeperError
 from tests.adapters.contract import Contract
-from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, Scripted, budget, pay, require
+from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, Scripted, budget, pay, read, require
 
 require("agents")
 
-from agents import Agent, AgentHooks, RunConfig, Runner, RunState, WebSearchTool, function_tool, handoff
+from agents import Agent, AgentHooks, ModelSettings, RunConfig, Runner, RunState, WebSearchTool, function_tool, handoff
 from agents.mcp import MCPServer
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from mcp.types import CallToolResult, TextContent, Tool
@@ -22,7 +23,8 @@ CONFIG = RunConfig(tracing_disabled=True)
 
 
 class Run(Scripted):
-    def __init__(self, *arguments, mode="whole", own_approval=False, options=(), **settings):
+    def __init__(self, *arguments, mode="whole", own_approval=False, options=(), config=(), **settings):
+        self.config = replace(CONFIG, **dict(config))
         self.mode, self.own_approval, self.options, self.result = mode, own_approval, dict(options), None
         super().__init__(*arguments, **settings)
 
@@ -42,6 +44,9 @@ class Run(Scripted):
         history = [] if afresh or self.result is None else self.result.to_input_list()
         return asyncio.run(self.invoke([*history, {"role": "user", "content": text}]))
 
+    def take_over(self, other):
+        self.mode, self.result = "saved", other.result
+
     def resume(self, always=False, **answers):
         state = self.result.to_state()
         if self.mode == "saved":
@@ -52,11 +57,11 @@ class Run(Scripted):
 
     async def invoke(self, sent):
         if self.mode == "streamed":
-            self.result = Runner.run_streamed(self.agent, sent, run_config=CONFIG)
+            self.result = Runner.run_streamed(self.agent, sent, run_config=self.config)
             async for _ in self.result.stream_events():
                 pass
         else:
-            self.result = await Runner.run(self.agent, sent, run_config=CONFIG)
+            self.result = await Runner.run(self.agent, sent, run_config=self.config)
         return [item.call_id for item in self.result.interruptions]
 
 
@@ -181,3 +186,101 @@ def test_refuses_a_hosted_tool_unless_it_is_accepted(tmp_path):
     late.agent.tools.append(WebSearchTool())
     with pytest.raises(GatekeeperError, match="cannot be enforced on web_search,"):
         late.say("Search.")
+
+
+WEB = {"tools": [{"type": "web_search"}]}
+
+
+@pytest.mark.parametrize("place", ["agent", "run"])
+@pytest.mark.parametrize("extra", [{"extra_args": WEB}, {"extra_body": WEB}, {"extra_args": {"extra_body": WEB}}])
+def test_refuses_a_hosted_tool_in_model_settings_unless_it_is_accepted(agent, tmp_path, place, extra):
+    given = {"model_settings": ModelSettings(**extra)}
+    agent = partial(agent, Recorded(tmp_path).guard, [], **{"options" if place == "agent" else "config": given})
+    refused = agent()
+    with pytest.raises(GatekeeperError, match="cannot be enforced on web_search,"):
+        refused.say("Search.")
+    assert refused.replies == [[]]
+    assert agent(unguarded=["web_search"]).say("Search.") == []
+
+
+def test_refuses_an_mcp_server_that_retries_unless_it_is_accepted(tmp_path):
+    server = Server()
+    server.max_retry_attempts = 3
+    agent = partial(Run, Recorded(tmp_path).guard, options={"mcp_servers": [server]})
+    with pytest.raises(GatekeeperError, match=r"(?s)'bank' repeats failed calls.*max_retry_attempts=0"):
+        agent().say("Wire.")
+    assert agent(unguarded=["bank"]).say("Wire.") == []
+
+
+NO_PAY = {"id": "no-pay", "type": "forbidden_tool", "tools": ["pay"]}
+
+
+@pytest.fixture(params=["handoff", "tool"])
+def parent(request, agent):
+    """Makes an agent whose first reply passes the work to `sub`."""
+
+    def make(guard, sub):
+        if request.param == "handoff":
+            return agent(guard, [("h", "transfer_to_sub", {})], options={"handoffs": [sub.agent]})
+        return agent(guard, [("h", "delegate", {"input": "pay"})], tools=[sub.agent.as_tool("delegate", "")])
+
+    return make
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_shared_sub_agent_is_under_the_guard_of_the_parent_that_runs(parent, tmp_path, order):
+    sub = Run(None, [pay("a", 1)], [], [pay("b", 2)], options={"name": "sub"})
+    lenient, strict = Recorded(tmp_path / "1"), Recorded(tmp_path / "2", NO_PAY)
+    parents = {live: parent(live.guard, sub) for live in order([lenient, strict])}
+    parents[strict].say("Pay.")
+    parents[lenient].say("Pay.")
+    assert sub.ran == [("ann", 2)]
+    assert "a" not in lenient.records("call", "id") and "b" not in strict.records("call", "id")
+    lenient.assert_replays()
+    strict.assert_replays()
+
+
+def test_a_shared_sub_agent_stays_under_the_stricter_guard_after_a_pause(parent, tmp_path):
+    sub = Run(None, [pay("a", 500)], [pay("b", 5000)], options={"name": "sub"})
+    _, strict = parent(Recorded(tmp_path / "1").guard, sub), parent(Recorded(tmp_path / "2", CAP, ASK).guard, sub)
+    assert strict.say("Pay.") == ["a"]
+    assert strict.resume(a=True) == []
+    assert sub.ran == [("ann", 500)]
+
+
+def test_a_run_that_starts_at_a_shared_sub_agent_is_under_every_parents_guard(parent, tmp_path):
+    sub = Run(None, [pay("a", 1)], options={"name": "sub"})
+    parents = [parent(Recorded(tmp_path, *gates).guard, sub) for gates in ([], [NO_PAY])]
+    sub.say("Pay.")
+    assert "'no-pay'" in sub.seen["a"]
+    assert [each.ran for each in (sub, *parents)] == [[], [], []]
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_sub_agents_own_guard_and_its_parents_both_hold(parent, tmp_path, order):
+    own, above = order([Recorded(tmp_path / "1", CAP, ASK), Recorded(tmp_path / "2", ASK, budget(2))])
+    replies = [pay("a", 5000)], [pay("b", 500)], [pay("c", 1)], [pay("d", 2)], [read("e", "pin")]
+    sub = Run(own.guard, *replies, options={"name": "sub"})
+    run = parent(above.guard, sub)
+    assert run.say("Pay.") == ["b"]
+    assert run.resume(b=True) == []
+    assert sub.ran == [("ann", 500), ("ann", 1), "pin"]
+    assert sub.seen["e"] == "the pin is ████████"
+    own.assert_replays()
+    above.assert_replays()
+
+
+def test_guards_what_a_clone_of_a_sub_agent_leads_to(tmp_path):
+    sub, last = Run(None, options={"name": "sub"}), Run(None, [pay("a", 1)], options={"name": "last"})
+    clerk = Run(Recorded(tmp_path, NO_PAY).guard, options={"handoffs": [sub.agent]})
+    clerk.agent.handoffs = [sub.agent.clone(handoffs=[last.agent])]
+    clerk.say("Hello.")
+    last.say("Pay.")
+    assert "'no-pay'" in last.seen["a"]
+
+
+def test_one_guard_on_a_parent_and_its_sub_agent_charges_once(parent, tmp_path):
+    live = Recorded(tmp_path, budget(2))
+    sub = Run(live.guard, [pay("a", 1)], [pay("b", 2)], [pay("c", 3)], options={"name": "sub"})
+    parent(live.guard, sub).say("Pay.")
+    assert sub.ran == [("ann", 1), ("ann", 2)]

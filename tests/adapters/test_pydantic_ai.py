@@ -1,21 +1,25 @@
 # ruff: noqa: E402
 import asyncio
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import pytest
 
 from gatekeeper import GatekeeperError
 from tests.adapters.contract import CannotPause, Contract, Edits
-from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, Scripted, budget, pay, require
+from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, Scripted, budget, pay, read, require
 
 require("pydantic_ai")
 
 from pydantic import BaseModel
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext, ToolApproved, ToolDefinition
-from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
+from pydantic_ai.capabilities import CapabilityOrdering, HandleDeferredToolCalls, Hooks, NativeTool
 from pydantic_ai.exceptions import ApprovalRequired
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturn, ToolReturnPart
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.wrapper import WrapperModel
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.toolsets import ExternalToolset
 
@@ -47,6 +51,9 @@ class Run(Scripted):
 
     def say(self, text, afresh=False):
         return self.invoke(text, message_history=None if afresh else self.history)
+
+    def take_over(self, other):
+        self.history = other.history
 
     def resume(self, **answers):
         given = {
@@ -148,3 +155,81 @@ def test_refuses_native_and_external_tools_unless_accepted(tmp_path, name, setti
     with pytest.raises(GatekeeperError, match=f"cannot be enforced on {name},"):
         agent().say("Go.")
     assert agent(unguarded=[name]).say("Go.") == []
+
+
+WEB = [{"type": "web_search"}]
+INNERMOST = CapabilityOrdering(position="innermost")
+
+
+@pytest.mark.parametrize("settings", [{"openai_native_tools": WEB}, {"extra_body": {"tools": WEB}}])
+@pytest.mark.parametrize("place", ["agent", "run", "model", "wrapped model", "fallback", "later capability"])
+def test_refuses_a_hosted_tool_in_model_settings_unless_it_is_accepted(tmp_path, settings, place):
+    def start(run):
+        plain, hosting = FunctionModel(run.reply), FunctionModel(run.reply, settings=settings)
+        later = Hooks(
+            prepare_model_request=lambda ctx, sent: replace(sent, model_settings=settings), ordering=INNERMOST
+        )
+        run.agent.model_settings = settings if place == "agent" else None
+        options = {
+            "run": {"model_settings": settings},
+            "model": {"model": hosting},
+            "wrapped model": {"model": WrapperModel(hosting)},
+            "fallback": {"model": FallbackModel(plain, hosting)},
+            "later capability": {"capabilities": [later]},
+        }
+        return run.invoke("Search.", **options.get(place, {}))
+
+    refused = Run(Recorded(tmp_path).guard, [])
+    with pytest.raises(GatekeeperError, match="cannot be enforced on web_search,"):
+        start(refused)
+    assert refused.replies == [[]]
+    assert start(Run(Recorded(tmp_path).guard, unguarded=["web_search"])) == []
+
+
+async def retry(ctx, *, call, tool_def, args, handler):
+    for _ in range(3):
+        with suppress(ValueError):
+            return await handler(args)
+    return "gave up"
+
+
+@pytest.mark.parametrize("ordering", [None, INNERMOST])
+def test_each_retry_of_another_capability_is_judged(tmp_path, ordering):
+    live = Recorded(tmp_path, budget(1, tools=["read"]))
+    run = Run(live.guard, [read("a", "absent")], others=[Hooks(tool_execute=retry, ordering=ordering)])
+    run.say("Read.")
+    assert run.ran == ["absent"]
+    assert "'budget'" in run.seen["a"]
+    live.assert_replays()
+
+
+@pytest.mark.parametrize("ordering", [None, INNERMOST])
+@pytest.mark.parametrize("hook", ["before_tool_validate", "after_tool_validate", "tool_execute", "before_tool_execute"])
+def test_another_capabilitys_edit_is_judged(tmp_path, hook, ordering):
+    async def in_cents(ctx, *, call, tool_def, args, handler=None):
+        edited = args | {"amount": args["amount"] * 100}
+        return edited if handler is None else await handler(edited)
+
+    live = Recorded(tmp_path, CAP, CLAMP | {"max": 300}, budget(2))
+    replies = [pay("a", 50)], [pay("b", 2)], [pay("c", 9)]
+    run = Run(live.guard, *replies, others=[Hooks(**{hook: in_cents}, ordering=ordering)])
+    run.say("Pay.")
+    assert run.ran == [("ann", 200), ("ann", 300)]
+    assert "'cap'" in run.seen["a"]
+    live.assert_replays()
+
+
+def test_an_approval_is_no_yes_to_a_retry(tmp_path):
+    live = Recorded(tmp_path, {"type": "forbidden_tool", "tools": ["read"], "action": "ask"})
+    run = Run(live.guard, [read("a", "absent")], others=[Hooks(tool_execute=retry)])
+    run.say("Read.")
+    assert run.resume(a=True) == []
+    assert run.ran == ["absent"]
+    live.assert_replays()
+
+
+def test_two_guards_both_hold(tmp_path):
+    second = GuardCapability(Recorded(tmp_path / "2", budget(1)).guard)
+    run = Run(Recorded(tmp_path / "1", CAP).guard, [pay("a", 5000)], [pay("b", 1)], [pay("c", 2)], others=[second])
+    run.say("Pay.")
+    assert run.ran == [("ann", 1)]
