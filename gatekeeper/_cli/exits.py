@@ -7,3 +7,4 @@ NOTHING_TO_EVALUATE = 3
 INTERRUPTED = 130
 SIGNALLED = 128
 """Plus the signal's number, as shells report it."""
+PIPE_CLOSED = SIGNALLED + 13

@@ -17,7 +17,7 @@ import typer
 from typer.core import TyperGroup
 
 from gatekeeper._cli import commands
-from gatekeeper._cli.exits import INTERRUPTED, SIGNALLED, UNUSABLE
+from gatekeeper._cli.exits import DONE, INTERRUPTED, PIPE_CLOSED, SIGNALLED, UNUSABLE
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import describe_os_error
 from gatekeeper._model.version import VERSION
@@ -67,6 +67,11 @@ class _Commands(TyperGroup):
             # The parser passes on its validator's name for the kind of error.
             failure.message = failure.message.removeprefix("Value error, ")
             raise
+        except BrokenPipeError:
+            # Whatever is still buffered would fail again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            # A verdict that nobody heard to the end is no pass, and no failure of a rule either.
+            raise typer.Exit(DONE if ctx.invoked_subcommand == "convert" else PIPE_CLOSED) from None
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:

@@ -9,6 +9,7 @@ from typing import NoReturn
 import typer
 
 from gatekeeper._capture.capture import Capture, read_capture
+from gatekeeper._capture.inputs import measure
 from gatekeeper._cli.exits import NOTHING_TO_EVALUATE
 from gatekeeper._cli.output import complain, warn
 from gatekeeper._model.errors import GatekeeperError
@@ -56,11 +57,14 @@ def _watch(capture: Capture, done: Event) -> None:
 
 
 def warn_of_losses(capture: Capture, unreadable: Sequence[Unreadable], total: int) -> None:
-    """Name the first records that could not be read, and count the rest and the files that were skipped."""
+    """Name the first records that could not be read and the files that grew, and count what else was left out."""
     for each in unreadable[:_MOST_WARNINGS]:
         warn(f"{each.file}:{each.line}: unreadable record: {each.cause}")
     if total > _MOST_WARNINGS:
         warn(f"{total - _MOST_WARNINGS:,} more records are unreadable")
+    for source in capture.inputs:
+        if source.format and (measure(source) or 0) > (source.size or 0):
+            warn(f"{source.name} is still growing: its first {source.size:,} bytes were read")
     if skipped := [source.name for source in capture.inputs if source.skipped]:
         if len(skipped) == 1:
             warn(f"skipped 1 file that is not a capture: {skipped[0]}")

@@ -50,6 +50,8 @@ class CheckSummary:
     """Calls dated before the one ahead of them in their session, where stateful gates depend on the order."""
     unjudged_edits: int = 0
     """Calls that an approver edited, though the policy would not have asked. They are judged as the model sent them."""
+    unexplained_gaps: int = 0
+    """Places where the capture itself says that records are missing. Not counted beside unreadable records."""
 
 
 @dataclass
@@ -112,6 +114,7 @@ class Check:
         reading, tracks = walk.reading, walk.tracks.values()
         summary.sessions, summary.calls = reading.sessions, reading.calls
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
+        summary.unexplained_gaps = walk.unexplained_gaps
         for name in UNJUDGED:
             setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)

@@ -77,6 +77,8 @@ class ReplaySummary:
     """Calls dated before the one ahead of them in their session, where stateful gates depend on the order."""
     unjudged_edits: int = 0
     """Calls that an approver edited, though the policy would not have asked. They are judged as the model sent them."""
+    unexplained_gaps: int = 0
+    """Places where the capture itself says that records are missing. Not counted beside unreadable records."""
     sessions_diverged: int = 0
     after_divergence: int = 0
     unknown_on_both: int = 0

@@ -17,6 +17,8 @@ class RecordedVerdict(Judgement):
         self.trail, self.arguments, self.stage = [], sent, stage
         try:
             self._read(record or {})
+            if record and "observed" in record:
+                self.observed = self.with_observers = RecordedVerdict(record["observed"], sent, stage)
         except (KeyError, TypeError, ValueError, AttributeError):
             self.action, self.gate, self.reason = "unknown", None, "no verdict was recorded"
             self.changed, self.provenance = (), Provenance("recorded.not_recorded")

@@ -113,6 +113,7 @@ class Replay:
                 self._count_session(track)
         reading = walk.reading
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
+        summary.unexplained_gaps = walk.unexplained_gaps
         summary.sessions_diverged = len(self._reported)
         comparison.labels = sorted(self._labels.values(), key=lambda group: (group.value is None, group.value))
         comparison.unreadable = reading.first_unreadable

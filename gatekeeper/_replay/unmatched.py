@@ -12,7 +12,13 @@ from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import ToolCall
 from gatekeeper._replay.track import Track
 
-_LACKS = {"tools": "no call of", "arg": "no call with the argument", "results": "no recorded result of"}
+_LACKS = {
+    "tools": "no call of",
+    "arg": "no call with the argument",
+    "results": "no recorded result of",
+    "agent": "it reads `agent`, and none is named in the calls of",
+}
+_Setting = Literal["tools", "arg", "results", "agent"]
 _MOST_KEYS_REMEMBERED = 1000
 _MOST_TOOLS_NAMED = 5
 
@@ -23,8 +29,8 @@ class Unmatched:
 
     side: str
     gate: str
-    setting: Literal["tools", "arg", "results"]
-    """`results`: a result gate whose tools were called, but have no recorded result."""
+    setting: _Setting
+    """`results`: a result gate whose tools were called, but have no recorded result. `agent`: no call names one."""
     names: tuple[str, ...]
     source: str | None
     detail: str = ""
@@ -48,6 +54,7 @@ class SeenInCalls:
     with_arguments: set[str] = field(default_factory=set)
     values: set[tuple[int, str, str]] = field(default_factory=set)
     """A gate, a tool, and a path that had a value."""
+    with_agent: set[str] = field(default_factory=set)
     similar_keys: set[tuple[int, str]] = field(default_factory=set)
     """A gate, and a path that is much like a key which the gate does not name."""
 
@@ -60,7 +67,8 @@ class _Awaited(NamedTuple):
     gate: int
     key: object
     """The path's first step."""
-    paths: ArgumentPaths
+    paths: ArgumentPaths | None
+    """None stands for the call's agent."""
 
 
 class ArgumentWatch:
@@ -75,13 +83,20 @@ class ArgumentWatch:
 
     def see(self, call: ToolCall) -> None:
         arguments = call.arguments
+        if call.agent:
+            self._seen.with_agent.add(call.tool)
+            self.waiting = [each for each in self.waiting if each.paths is not None]
         if not isinstance(arguments, dict):
             return
         self._seen.with_arguments.add(call.tool)
         if not self._keys.issuperset(arguments):
             self._compare_keys(arguments.keys() - self._keys)
         for each in self.waiting:
-            if (each.key in arguments or not isinstance(each.key, str)) and _has_a_value(each.paths, call):
+            if (
+                each.paths is not None
+                and (each.key in arguments or not isinstance(each.key, str))
+                and _has_a_value(each.paths, call)
+            ):
                 self._seen.values.add((each.gate, call.tool, each.paths.written[0]))
                 self.waiting = [other for other in self.waiting if other is not each]
 
@@ -89,7 +104,11 @@ class ArgumentWatch:
         self._keys = keys if len(self._keys) > _MOST_KEYS_REMEMBERED else self._keys | keys
         for each in self._all:
             others = keys - {other.key for other in self._all if other.gate == each.gate}
-            if isinstance(each.key, str) and any(_is_similar(each.key, str(key)) for key in others):
+            if (
+                each.paths is not None
+                and isinstance(each.key, str)
+                and any(_is_similar(each.key, str(key)) for key in others)
+            ):
                 self._seen.similar_keys.add((each.gate, each.paths.written[0]))
 
 
@@ -105,7 +124,9 @@ class MatchFinder:
         self.seen.tools.add(tool)
         gates = [(number, gate) for number, (_, gate) in enumerate(self.gates) if tool in gate.tools]
         paths = [(number, ArgumentPaths(path)) for number, gate in gates for path in _needed_paths(gate)]
-        return ArgumentWatch([_Awaited(number, each.steps[0][0], each) for number, each in paths], self.seen)
+        awaited = [_Awaited(number, each.steps[0][0], each) for number, each in paths]
+        awaited += [_Awaited(number, None, None) for number, gate in gates if gate.reads_agent]
+        return ArgumentWatch(awaited, self.seen)
 
     def unmatched(self, sides: Sequence[str], tracks: Iterable[Track]) -> list[Unmatched]:
         answered = {tool for track in tracks for tool in track.answered or ()}
@@ -118,6 +139,8 @@ class MatchFinder:
                 dead = _dead_tools(watched.written, tools, [tool for tool in tools if tool in watched])
                 lacks += [(kind, names, detail, True) for kind, names, detail, _ in dead]
                 lacks += self._dead_paths(number, _needed_paths(gate), called)
+            if called and gate.reads_agent and self.seen.with_agent.isdisjoint(called):
+                lacks.append(("agent", tuple(called[:_MOST_TOOLS_NAMED]), "", False))
             if called and gate.gate.stage == "result" and answered.isdisjoint(called):
                 lacks.append(("results", gate.tools.written, "", False))
             found += [Unmatched(sides[side], gate.id, *each[:2], gate.spec.source, *each[2:]) for each in lacks]
@@ -135,7 +158,7 @@ class MatchFinder:
                 yield "arg", slips, "calls have a similar key", True
 
 
-_Lack = tuple[Literal["tools", "arg", "results"], tuple[str, ...], str, bool]
+_Lack = tuple[_Setting, tuple[str, ...], str, bool]
 
 
 def _dead_tools(globs: tuple[str, ...], tools: list[str], called: list[str]) -> Iterator[_Lack]:

@@ -25,6 +25,8 @@ UNJUDGED = ("stray_results", "unjudged_edits", "out_of_order")
 APPROVALS = "approvals"
 """Counts a session's approvals, which make even a stateless policy look back."""
 
+_GAPS = "gaps"
+
 # Parallel calls are often logged a moment out of order.
 _CLOCK_SLACK_SECONDS = 1
 
@@ -81,6 +83,11 @@ class CaptureWalk:
         return replace(
             self.losses, sessions=sum(each.seen for each in tracks), calls=sum(each.calls for each in tracks)
         )
+
+    @property
+    def unexplained_gaps(self) -> int:
+        """An unreadable record leaves a gap in every session that it may be from, so beside one they say nothing."""
+        return 0 if self.losses.unreadable else sum(each.counts[_GAPS] for each in self.tracks.values() if each.counts)
 
     def __iter__(self) -> Iterator[JudgedCall]:
         return self.read(self._events)
@@ -147,6 +154,8 @@ class CaptureWalk:
         track.seen |= not isinstance(event, Gap)
         if isinstance(event, SessionInfo):
             track.labels = (track.labels or {}) | event.labels
+        elif isinstance(event, Gap):
+            track.count(_GAPS)
         elif isinstance(event, SessionEnd):
             track.sides = None
         elif isinstance(event, Approval):

@@ -66,6 +66,8 @@ def unjudged(summary: CheckSummary | ReplaySummary) -> Iterator[str]:
         yield f"Not judged: {count(summary.stray_results, 'result')} that no call of the capture asked for."
     if edits := summary.unjudged_edits:
         yield f"Judged as first sent, as the policy does not ask: {count(edits, 'call')} edited on approval."
+    if gaps := summary.unexplained_gaps:
+        yield f"The capture says that records are missing in {count(gaps, 'place')}, so calls may be."
     if summary.out_of_order:
         yield (
             f"Time runs backwards at {count(summary.out_of_order, 'call')}. Stateful gates go by the order read, "

@@ -172,7 +172,7 @@ class Reviewing(Replay):
             narrowing.refuse_unknown_gates(selection, self._gate_ids)
             if comparison.by is not None:
                 narrowing.refuse_unknown_label(comparison.by, tracks)
-        review.rules = apply_rules(self._rules, found, comparison.summary)
+        review.rules = apply_rules(self._rules, found, comparison)
         review.stale = self.accepted.stale() if self.accepted else []
         review.idle_filters = list(narrowing.idle_filters(selection, tracks, self._walk.finder.seen.tools))
         review.empty = narrowing.why_empty(selection, comparison, self._gates)

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from gatekeeper._model.errors import GatekeeperError, suggest
-from gatekeeper._replay.comparison import Divergence, ReplaySummary
+from gatekeeper._replay.comparison import Comparison, Divergence
 
 CHANGES = ("loosened", "tightened", "rewritten", "any")
 MISSING_EVIDENCE = ("unknown", "gate_errors", "unreadable", "stray_results")
 """Any of these fails, unless it is given a budget."""
-ONLY_SHOWN = ("unknown_on_both", "unsupported")
+ONLY_SHOWN = ("unknown_on_both", "unsupported", "skipped_files")
 """These fail only if a rule names them."""
 KINDS = (*CHANGES, *MISSING_EVIDENCE, *ONLY_SHOWN)
 
@@ -77,7 +77,9 @@ def kinds_of(row: Divergence) -> set[str]:
     return kinds | {"rewritten"} if row.arguments_changed else kinds
 
 
-def apply_rules(rules: Iterable[FailRule], rows: Mapping[str, int], summary: ReplaySummary) -> list[RuleOutcome]:
+def apply_rules(rules: Iterable[FailRule], rows: Mapping[str, int], comparison: Comparison) -> list[RuleOutcome]:
     """`rows` counts the rows of each kind."""
-    found = vars(summary) | {kind: rows.get(kind, 0) for kind in (*CHANGES, "unknown")}
+    summary = comparison.summary
+    found = vars(summary) | {"skipped_files": comparison.envelope["skipped_files"]}
+    found |= {kind: rows.get(kind, 0) for kind in (*CHANGES, "unknown")}
     return [RuleOutcome(rule.kind, rule.budget, rule.allowed(summary.calls), found[rule.kind]) for rule in rules]

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from gatekeeper.plugin import Accounted, Event, Reader, native_events
+from gatekeeper_formats._unread import holds_call
 
 # A key that only the native record of that type has.
 _TELLING_KEYS = {
@@ -44,7 +45,8 @@ class Native(Reader):
         events = native_events(record, self.name)
         # An answer may name its call's tool and arguments again.
         repeats_call = record.get("type") in ("result", "approval") and "tool" in record
-        return [*events, *map(Accounted, [record] if repeats_call else map(record.get, _DATA_KEYS))]
+        data = [record] if repeats_call else [record[key] for key in _DATA_KEYS if holds_call(record.get(key))]
+        return [*events, *map(Accounted, data)]
 
     def owner_of(self, damaged: str) -> str | None:
         # Two mentions may be two records run together.

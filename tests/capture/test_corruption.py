@@ -11,25 +11,8 @@ from hypothesis import strategies as st
 from gatekeeper import CaptureError, ToolCall, convert, read_capture
 from gatekeeper._model.events import Unreadable
 from gatekeeper.plugin import Unsupported
-from tests.formats.traces import inspected, model_span, rpc_call, rpc_result, tool_span
+from tests.capture.calls_in_each_format import RECORD_OF_A_CALL, TOOLS
 
-TOOLS = ["find", "pay", "mail"]
-RECORD_OF_A_CALL = {
-    "native": lambda name: {"tool": name, "arguments": {"n": [1]}, "result": "ok"},
-    "openai-chat": lambda name: {"role": "assistant", "tool_calls": [{"id": name, "function": {"name": name}}]},
-    "otel-genai": lambda name: {"spans": [model_span("m", 0, 1, [("user", "go")]), tool_span(name, 1, 2, {}, "ok")]},
-    "mcp": lambda name: {"request": rpc_call(1, name, n=1), "response": rpc_result(1, "ok")},
-    "langsmith": lambda name: {"id": name, "name": name, "run_type": "tool", "inputs": {"input": "{'n': 1}"}},
-    "langchain-messages": lambda name: {"type": "ai", "content": "", "tool_calls": [{"name": name, "id": "c"}]},
-    "agent-inspect": lambda name: inspected("step_started", name, type="tool", name=name, metadata={"arguments": {}}),
-    "atif": lambda name: {"schema_version": "ATIF-v1.6",
-                          "steps": [{"source": "agent", "tool_calls": [{"function_name": name}]}]},
-    "agenteval-trace": lambda name: {"entries": [{"type": "Response", "toolCalls": [{"name": name, "result": "ok"}]}]},
-    "agenteval-fixture": lambda name: {"Index": 1, "Kind": "response", "Request": {"Messages": []},
-                                       "Response": {"ToolCalls": [{"Name": name, "CallId": "c"}]}},
-    "agenteval-corpus": lambda name: {"schema": "gatekeeper.replay-corpus/1",
-                                      "id": name, "call": {"functionName": name}},
-}  # fmt: skip
 every_format = pytest.mark.parametrize("format", RECORD_OF_A_CALL)
 few = settings(max_examples=25)
 

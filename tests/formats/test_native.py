@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from gatekeeper._model.native import native_record
 from gatekeeper._model.sameness import same_value
+from gatekeeper.plugin import native_events
 from gatekeeper_formats.native import Native
 
 SCALARS = st.sampled_from([None, True, False, 0, 7, 2**70, -1.5, 1e22, float("nan"), "", "a", "\ud800", "\u2028", "{}"])
@@ -26,7 +27,7 @@ STARTS = [
 def test_the_short_cut_reads_a_line_as_the_long_way_does(start, more):
     reader, line = Native("file"), json.dumps(start | more)
     if (event := reader.read_line(line.encode())) is not None:
-        (expected,) = reader.read(json.loads(line))
+        (expected,) = native_events(json.loads(line), "file")
         assert same_value(native_record(event), native_record(expected))
 
 

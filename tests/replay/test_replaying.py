@@ -164,3 +164,11 @@ def test_turning_on_rechecks_is_a_change_though_no_gate_differs():
     gates = [clamp(100), limit(50)]
     comparison = replay([call(amount=900)], baseline=policy(*gates), candidate=policy(*gates, after_mutate="recheck"))
     assert [(row.baseline.action, row.candidate.action) for row in comparison.divergences] == [("mutate", "block")]
+
+
+def test_a_recording_keeps_what_its_observing_gates_said():
+    observing = policy(limit(10, mode="observe"))
+    sent = call(amount=900)
+    sent.verdict = observing.session().check(sent).to_dict()
+    assert replay([sent], baseline="recorded", candidate=observing).observed == []
+    assert [row.change for row in replay([sent], baseline="recorded", candidate=policy()).observed] == ["loosened"]

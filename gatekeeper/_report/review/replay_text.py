@@ -165,7 +165,7 @@ def _rows(title: str, rows: Listing, show_values: bool) -> Iterator[RenderableTy
         yield indented(line(title_of(row), "  ", _actions(row.baseline.action, row.candidate.action), *marks))
         if row.side == "baseline":
             yield indented(reason_of(row.baseline, "was "), 6)
-        if row.candidate.gate is not None:
+        if row.candidate.action != "allow":
             yield indented(reason_of(row.candidate, "now " if row.side == "baseline" else ""), 6)
         for detail in values_of(row, was=row.baseline, now=row.candidate) if show_values else ():
             yield indented(detail, 6)

@@ -68,7 +68,26 @@ def outcome(review: Review) -> str:
     if review.empty:
         return f"Not passed: {review.empty}."
     failed = dict.fromkeys(rule.kind for rule in review.rules if not rule.passed)
-    return f"Failed on {', '.join(failed)}." if failed else "Passed."
+    if failed:
+        return f"Failed on {', '.join(failed)}."
+    left_out = ", ".join(_left_out(review.comparison))
+    return f"Passed, leaving out {left_out}." if left_out else "Passed."
+
+
+def _left_out(comparison: Comparison) -> Iterator[str]:
+    summary = comparison.summary
+    for number, noun, why in (
+        (summary.unknown + summary.unknown_on_both, "call", "that could not be judged"),
+        (summary.gate_errors, "call", "on which a gate crashed"),
+        (summary.stray_results, "result", "of no call"),
+        (summary.unjudged_edits, "edit", "made on approval"),
+        (summary.unreadable, "record", "that could not be read"),
+        (summary.unsupported, "record", "of an unsupported kind"),
+        (summary.unexplained_gaps, "gap", "in the recording"),
+        (comparison.envelope["skipped_files"], "file", "in no known format"),
+    ):
+        if number:
+            yield f"{count(number, noun)} {why}"
 
 
 def rule_name(rule: RuleOutcome) -> str:
