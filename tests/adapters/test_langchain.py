@@ -28,7 +28,10 @@ class Model(BaseChatModel):
     script: object
     mcp_servers: list | None = None
     model_kwargs: dict | None = None
-    _llm_type = "scripted"
+
+    @property
+    def _llm_type(self):
+        return "scripted"
 
     def bind_tools(self, tools, **options) -> Runnable:
         return self
