@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from gatekeeper._gate.answer import BrokenArguments, MissingEvidence
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.settings import SettingError
-from gatekeeper._model.values import parse_container
+from gatekeeper._model.values import PastLimit, open_container
 
 # A key, a list position, or `...` for every key or item.
 PathStep: TypeAlias = str | int | EllipsisType
@@ -30,6 +30,13 @@ class Place(NamedTuple):
 
     def member(self, key: str, label: str) -> "Place":
         return Place(f"{self.label}.{label}" if self.label else label, (*self.keys, key))
+
+    def container(self, text: str) -> dict[str, Any] | list[Any] | None:
+        """`parse_container` for the text at this place. JSON past a limit raises `MissingEvidence`, which blocks."""
+        try:
+            return open_container(text)
+        except PastLimit as failure:
+            raise BrokenArguments(f"{self.label or 'an argument'} holds {failure}") from None
 
 
 Found: TypeAlias = tuple[Place, Any]
@@ -59,7 +66,8 @@ class ArgumentPaths:
     """The values named by a setting like `arg`; with None, all of the arguments.
 
     JSON text that stands where a list or an object could is looked into, because hosts decode it. The finders raise
-    `MissingEvidence` where a value was not recorded, but only after yielding those that were.
+    `MissingEvidence` where a value was not recorded, but only after yielding those that were, and where JSON text is
+    past a limit.
     """
 
     def __init__(self, paths: str | Sequence[str] | None, setting: str = "arg") -> None:
@@ -148,9 +156,9 @@ def _masked(call: ToolCall, paths: Sequence[str] = ()) -> str:
     return f"{'the result' if type(call) is ResultAsCall else ' or '.join(paths) or 'an argument'} was masked"
 
 
-def _as_container(value: Any) -> Any:
+def _as_container(place: Place, value: Any) -> Any:
     if isinstance(value, str):
-        parsed = parse_container(value)
+        parsed = place.container(value)
         return value if parsed is None else parsed
     if value is None or isinstance(value, (dict, list, tuple, int, float)):
         return value
@@ -177,7 +185,7 @@ def _follow(place: Place, value: Any, steps: tuple[PathStep, ...], absent_lists:
     if not steps:
         yield place, value
         return
-    step, rest, container = steps[0], steps[1:], _as_container(value)
+    step, rest, container = steps[0], steps[1:], _as_container(place, value)
     is_list = isinstance(container, (list, tuple))
     onward: Iterable[Found]
     if isinstance(step, str) and isinstance(container, str) and container.lstrip().startswith(('{"', '[{"')):
@@ -202,7 +210,7 @@ def _follow(place: Place, value: Any, steps: tuple[PathStep, ...], absent_lists:
 
 
 def _items(place: Place, value: Any) -> Iterator[Found]:
-    container = _as_container(value)
+    container = _as_container(place, value)
     if isinstance(container, (list, tuple)):
         for child in _children(place, container):
             yield from _items(*child)
@@ -213,7 +221,7 @@ def _items(place: Place, value: Any) -> Iterator[Found]:
 def _texts(place: Place, value: Any, scalars: bool) -> Iterator[Found]:
     if isinstance(value, str):
         yield place, value
-    container = _as_container(value)
+    container = _as_container(place, value)
     if isinstance(container, (dict, list, tuple)):
         for child in _children(place, container):
             yield from _texts(*child, scalars)

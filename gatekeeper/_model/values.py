@@ -13,6 +13,10 @@ TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 _LATEST_EPOCH_SECONDS = 1e11
 
 
+class PastLimit(ValueError):
+    """JSON text that a host may decode, and Gatekeeper cannot. The message names the limit."""
+
+
 def too_deep(value: object) -> bool:
     """Whether lists and objects nest past the limit."""
     level = [value]
@@ -39,12 +43,26 @@ def parse_json(text: str) -> Any:
 
 def parse_container(text: str) -> dict[str, Any] | list[Any] | None:
     """The list or object that `text` is the JSON of, if it is one."""
+    try:
+        return open_container(text)
+    except PastLimit:
+        return None
+
+
+def open_container(text: str) -> dict[str, Any] | list[Any] | None:
+    """Like `parse_container`, for those who must not take unread JSON for plain text. Raises `PastLimit`."""
     if text.lstrip()[:1] not in ("[", "{"):
         return None
     try:
         container: dict[str, Any] | list[Any] = parse_json(text)
-    except ValueError:
+    except json.JSONDecodeError:
         return None
+    except ValueError as failure:
+        if text.rstrip()[-1] not in "]}":
+            return None
+        # The only other error is Python's, about the digits of an integer.
+        limit = f"is {TOO_DEEP}" if str(failure) == TOO_DEEP else "has a number with too many digits"
+        raise PastLimit(f"JSON text that {limit}") from None
     return container
 
 

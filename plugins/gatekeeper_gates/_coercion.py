@@ -6,7 +6,7 @@ from math import isfinite
 from typing import Any, TypeAlias
 from urllib.parse import unquote
 
-from gatekeeper.plugin import parse_container, to_number
+from gatekeeper.plugin import Place, to_number
 
 Matches: TypeAlias = Callable[[str, str], bool]
 """Whether a schema's pattern is found in a key."""
@@ -71,7 +71,7 @@ class ExpectedType:
             return number
         if "boolean" in self._types and text.lower() in ("true", "false"):
             return text.lower() == "true"
-        container = parse_container(text) if self._types & {"array", "object"} else None
+        container = Place("", ()).container(text) if self._types & {"array", "object"} else None
         return text if container is None else container
 
     def _coerce_child(self, key: str | int, value: Any, decode: bool) -> Any:

@@ -1,5 +1,6 @@
 """C-style escapes, which the shell and git both write."""
 
+import json
 import re
 
 _LETTERS = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
@@ -13,6 +14,18 @@ def unescape(text: str) -> str:
         return value.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
     except UnicodeEncodeError:
         return value
+
+
+def unescape_loosely(text: str) -> str:
+    """A whole document with the escapes in its strings undone, whether it is JSON, YAML or Python."""
+    escape = r"(?P<json>(?:\\u[0-9a-fA-F]{4})+|\\/)|\\x(?P<byte>[0-9a-fA-F]{2})|\\U[0-9a-fA-F]{8}|\\."
+
+    def value(match: re.Match[str]) -> str:
+        if match["json"]:
+            return str(json.loads(f'"{match[0]}"'))
+        return chr(int(match["byte"], 16)) if match["byte"] else unescape(match[0])
+
+    return re.sub(escape, value, text)
 
 
 def _escaped(match: re.Match[str]) -> str:

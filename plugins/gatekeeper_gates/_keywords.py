@@ -14,10 +14,10 @@ _HOLD_SCHEMAS = frozenset((
     "additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema", "else", "if", "items",
     "not", "oneOf", "prefixItems", "propertyNames", "then", "unevaluatedItems", "unevaluatedProperties",
 ))
-_HOLD_NAMED_SCHEMAS = frozenset((
+HOLD_NAMED_SCHEMAS = frozenset((
     "$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties", "properties",
 ))
-_RULES = _HOLD_SCHEMAS | _HOLD_NAMED_SCHEMAS | {
+_RULES = _HOLD_SCHEMAS | HOLD_NAMED_SCHEMAS | {
     "$dynamicRef", "$recursiveRef", "$ref", "const", "dependentRequired", "enum", "exclusiveMaximum",
     "exclusiveMinimum", "format", "maxContains", "maxItems", "maxLength", "maxProperties", "maximum", "minContains",
     "minItems", "minLength", "minProperties", "minimum", "multipleOf", "pattern", "required", "type", "uniqueItems",
@@ -84,7 +84,7 @@ def _schemas(schema: Any, path: _Path) -> Iterator[tuple[_Path, dict[str, Any]]]
         for word, value in schema.items():
             if word in _HOLD_SCHEMAS:
                 yield from _schemas(value, (*path, word))
-            elif word in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+            elif word in HOLD_NAMED_SCHEMAS and isinstance(value, dict):
                 for name, each in value.items():
                     yield from _schemas(each, (*path, word, name))
 
@@ -131,6 +131,6 @@ def _hint(word: str, value: Any) -> str:
     by_lower_case = {keyword.lower(): keyword for keyword in _KEYWORDS}
     near = [by_lower_case[each] for each in get_close_matches(word.lower(), by_lower_case, 1)]
     meant = _USUALLY_MEANT.get(word.lower()) or next(iter(near), None)
-    if isinstance(value, dict) and meant not in _HOLD_SCHEMAS | _HOLD_NAMED_SCHEMAS:
+    if isinstance(value, dict) and meant not in _HOLD_SCHEMAS | HOLD_NAMED_SCHEMAS:
         return f"if it is an argument, write properties.{word}"
     return f"did you mean '{meant}'?" if meant else f"if it is a note of your own, name it x-{word}"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-from gatekeeper.plugin import Place, parse_container
+from gatekeeper.plugin import MissingEvidence, Place
 
 BLOCK = "\u2588"
 # Of one length, so that it says nothing about what it hides.
@@ -44,8 +44,10 @@ Finder: TypeAlias = Callable[[str, str], Iterable[HiddenPart]]
 class Masking:
     """One pass over some values, which it does not change. `hits` says what it has hidden."""
 
-    def __init__(self, find: Finder) -> None:
+    def __init__(self, find: Finder, *, hides_unread: bool = False) -> None:
+        """JSON text past a limit raises `MissingEvidence`, or with `hides_unread` is hidden whole."""
         self._find = find
+        self._hides_unread = hides_unread
         self.hits: list[Hit] = []
 
     def hide(self, place: Place, value: Any, name: str | None = None) -> Any:
@@ -58,7 +60,14 @@ class Masking:
             before = len(self.hits)
             items = [self.hide(place.item(position), item) for position, item in enumerate(value)]
             return items if len(self.hits) > before else value
-        if isinstance(value, str) and (container := parse_container(value)) is not None:
+        try:
+            container = place.container(value) if isinstance(value, str) else None
+        except MissingEvidence:
+            if not self._hides_unread:
+                raise
+            self.hits.append(Hit(place, HiddenPart(0, len(value), "unread")))
+            return MASK
+        if container is not None:
             hidden = self.hide(place, container)
             # The text is still searched as text, since decoding drops the first of two equal keys.
             value = value if hidden is container else json.dumps(hidden, ensure_ascii=False)

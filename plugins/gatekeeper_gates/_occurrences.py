@@ -4,9 +4,10 @@ from hashlib import blake2b
 from math import inf
 from typing import Any, Literal
 
-from gatekeeper.plugin import Gap, State, parse_container, to_number, value_key
+from gatekeeper.plugin import Gap, Place, State, parse_container, to_number, value_key
 
 _MOST_NAMED = 5
+_SHORTEST_PAST_A_LIMIT = 400
 
 
 class Occurrences:
@@ -68,8 +69,18 @@ def first_outcome(state: State, number: int, *, final: bool) -> bool:
 
 
 def identity(value: Any, mode: Literal["possibly", "surely"] = "possibly") -> str:
-    """A short name that two values share if they are the same in this mode."""
-    return blake2b(value_key(value, mode).encode(), digest_size=12).hexdigest()
+    """A short name that two values share if they are the same in this mode. Raises `MissingEvidence`."""
+    key = value_key(value, mode)
+    # JSON text that was not read could be another spelling of any value. No limit is passed in so few characters.
+    if len(key) > _SHORTEST_PAST_A_LIMIT:
+        _require_readable(value)
+    return blake2b(key.encode(), digest_size=12).hexdigest()
+
+
+def _require_readable(value: Any) -> None:
+    parts = Place("", ()).container(value) if isinstance(value, str) else value
+    for part in parts.values() if isinstance(parts, dict) else parts if isinstance(parts, (list, tuple)) else ():
+        _require_readable(part)
 
 
 def spellings(value: Any) -> list[str]:

@@ -8,14 +8,15 @@ from typing_extensions import TypedDict
 from gatekeeper.plugin import (
     NOT_RECORDED,
     ArgumentPaths,
+    MissingEvidence,
     Outcome,
     PastCall,
+    Place,
     SettingError,
     State,
     ToolCall,
     ToolPatterns,
     decode_result,
-    parse_container,
 )
 from gatekeeper_gates._occurrences import Occurrences, first_outcome
 
@@ -109,7 +110,10 @@ def note_unseen(state: State, past: PastCall, outcome: Outcome, *, matters: bool
 
 
 def _structure(part: Any) -> Any:
-    parsed = parse_container(part) if isinstance(part, str) else None
+    try:
+        parsed = Place("result", ()).container(part) if isinstance(part, str) else None
+    except MissingEvidence as failure:
+        raise ValueError(str(failure)) from None
     return part if parsed is None else parsed
 
 

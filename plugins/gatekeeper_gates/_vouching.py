@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, NotRequired
 
-from gatekeeper.plugin import ToolCall, parse_container
+from gatekeeper.plugin import MissingEvidence, Place, ToolCall
 from gatekeeper_gates._free_text import is_free_text
 from gatekeeper_gates._sources import Source, SourceTable, leaves
 from gatekeeper_gates._words import mailboxes, phrase, words
@@ -38,7 +38,10 @@ class Trusted(Source):
             selected = self.select(result)
         except ValueError:
             return Vouched(set(), [], misfit=True)
-        sent = [] if self.confirms else _sent(call)
+        try:
+            sent = [] if self.confirms else _sent(call)
+        except MissingEvidence:
+            return Vouched(set(), [])  # Any value may be an echo of what cannot be read.
         sent_words, sent_text = set(sent), f" {' '.join(sent)} "
         if self.decode == "text":
             prose = [word for text in selected for word in (*words(text), _REMOVED)]
@@ -79,7 +82,7 @@ def _outside_free_text(value: Any, *, keys: bool, name: str = "") -> Iterator[st
 
 def _sent(call: ToolCall) -> list[str]:
     texts = list(leaves(call.arguments, keys=False))
-    texts += [inner for text in texts for inner in leaves(parse_container(text), keys=True)]
+    texts += [inner for text in texts for inner in leaves(Place("", ()).container(text), keys=True)]
     # A search such as from:ann@example.com or ?q=ann@example.com holds a value too.
     texts += [re.sub(r"[?&=:#]", " ", text) for text in texts if "=" in text]
     return [word for text in texts for word in (*words(text), _REMOVED)]

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, SettingError, ToolCall, parse_container
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, SettingError, ToolCall
 from gatekeeper_gates._free_text import is_free_text
 from gatekeeper_gates._hosts import HostList
 from gatekeeper_gates._urls import NO_HOST, Link, links_in_text, links_of_url
@@ -37,7 +37,7 @@ class Domain(ArgumentGate):
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         for place, text in self.paths.texts(call):
             # The values inside JSON text come next, with their escapes decoded.
-            if parse_container(text) is not None:
+            if place.container(text) is not None:
                 continue
             for link in self._links(place, text):
                 if objection := self._objection(link):

@@ -15,7 +15,6 @@ from gatekeeper.plugin import (
     PastCall,
     State,
     ToolCall,
-    parse_container,
 )
 from gatekeeper_gates._index import Index, fingerprint
 from gatekeeper_gates._occurrences import Occurrences, had_gap, note_gap
@@ -101,11 +100,11 @@ class Origin(ArgumentGate):
     def _values(self, call: ToolCall) -> Iterator[tuple[str, str]]:
         if self._kinds:
             for place, text in self.paths.texts(call):
-                if parse_container(text) is None:
+                if place.container(text) is None:
                     yield from ((place.label, value) for value in extracted(text, self._kinds))
             return
         for place, item in self.paths.items(call):
-            container = parse_container(item) if isinstance(item, str) else None
+            container = place.container(item) if isinstance(item, str) else None
             for text in leaves(item if container is None else container):
                 yield from ((place.label, phrase(value)) for value in mailboxes(text) or [text])
 

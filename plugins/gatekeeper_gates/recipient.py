@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, Screen, SettingError, ToolCall, parse_container
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, Screen, SettingError, ToolCall
 from gatekeeper_gates._addresses import Address, addresses_in
 from gatekeeper_gates._hosts import HostList
 
@@ -58,7 +58,7 @@ class Recipient(ArgumentGate):
 
 def _fields(place: Place, value: Any, expected: bool = True) -> Iterator[tuple[str, str | None]]:
     """Each text that may hold recipients, and None for a value that should hold some and cannot."""
-    if isinstance(value, str) and (container := parse_container(value)) is not None:
+    if isinstance(value, str) and (container := place.container(value)) is not None:
         value = container
     if isinstance(value, dict):
         names = [str(key).lower().replace("_", "") for key in value]

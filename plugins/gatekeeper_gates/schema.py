@@ -1,9 +1,14 @@
+import json
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import Annotated, Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Annotated, Any
 
 from gatekeeper.plugin import Answer, ArgumentGate, Context, SettingError, ToolCall, parse_container, parse_json
+
+if TYPE_CHECKING:
+    from gatekeeper_gates._branches import OpaqueBranches
 
 
 @dataclass(kw_only=True)
@@ -39,29 +44,50 @@ class Schema(ArgumentGate):
             is_ours = where.endswith("pattern") or "patternProperties" in where or not where
             raise SettingError("schema", problem, hint if is_ours else None) from None
         refuse_unknown_keywords(schema)
+        self._schema = schema
         self._words = set(_words(schema))
+        self._characters = "".join(set(json.dumps(schema, ensure_ascii=False, default=str)))
         self._expected = ExpectedType([schema], schema, _matches, {})
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
-        from jsonschema_rs import ValidationError
-
         from gatekeeper_gates._coercion import NotANumber
+        from gatekeeper_gates._stand_ins import with_stand_ins
 
         answer = None
         for place, sent in self.paths.values(call):
             if sent is None:
                 continue
             try:
-                value = self._expected.coerce(sent, decode=self.coerce)
-                self._validator.validate(value)
+                value = with_stand_ins(self._expected.coerce(sent, decode=self.coerce), self._characters)
             except NotANumber as failure:
                 label = self._label(place.label, sent, failure.keys)
                 return Answer("block", "unusable", f"{label} is not a usable number", (label,))
-            except ValidationError as failure:
-                answer = answer or self._objection(self._label(place.label, sent, failure.instance_path), failure)
+            if answer is None and not self._validator.is_valid(value):
+                answer = self._explain(place.label, value)
         return answer
 
-    def _objection(self, label: str, failure: Any) -> Answer:
+    @cached_property
+    def _explainer(self) -> tuple["OpaqueBranches", Any]:
+        from gatekeeper_gates._branches import OpaqueBranches
+
+        opaque = OpaqueBranches(self._schema)
+        return opaque, self._validator if opaque.schema == self._schema else _validator_for(opaque.schema)
+
+    def _explain(self, label: str, value: Any) -> Answer:
+        from jsonschema_rs import ValidationError
+
+        # That the value does not fit is settled, even if the copy of the schema cannot say where.
+        with suppress(ValueError):
+            opaque, validator = self._explainer
+            try:
+                validator.validate(value)
+            except ValidationError as failure:
+                at = opaque.original_place("/".join(["#", *map(str, failure.schema_path)]))
+                return self._objection(self._label(label, value, failure.instance_path), at, failure)
+        label = self._label(label, value, ())
+        return Answer("object", "schema", f"the schema is not met by {label}", (label,))
+
+    def _objection(self, label: str, at: str, failure: Any) -> Answer:
         """The library's own message quotes the value, so it is not used."""
         keyword, details = failure.kind.name, failure.kind.as_dict()
         limit = details.get("limit") if isinstance(details.get("limit"), (int, float)) else None
@@ -71,7 +97,6 @@ class Schema(ArgumentGate):
             reason = f"{details['property']} is missing from {label}"
         else:
             reason = f"the schema's {keyword}{'' if limit is None else f' of {limit}'} is not met by {label}"
-        at = "/".join(["#", *(str(step) for step in failure.schema_path)])
         compared = limit is not None and isinstance(actual, (int, float)) and "Contains" not in keyword
         return Answer("object", keyword, reason, (label, at), limit, actual if compared else None)
 
@@ -116,7 +141,9 @@ def _pattern(pattern: str) -> Any:
 
 
 def _matches(pattern: str, key: str) -> bool:
-    return bool(_pattern(pattern).is_valid(key))
+    from gatekeeper_gates._stand_ins import with_stand_ins
+
+    return bool(_pattern(pattern).is_valid(with_stand_ins(key, pattern)))
 
 
 def _words(schema: Any) -> Iterator[str]:

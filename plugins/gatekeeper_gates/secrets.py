@@ -37,7 +37,7 @@ class Secrets(_SecretsGate, ArgumentGate):
 
     def hide(self, value: Any) -> tuple[Any, list[Sequence[str | int]]]:
         """For redacting captures: `value` masked, and the keys that lead to each text or object that was changed."""
-        masking = Masking(self._find_eagerly)
+        masking = Masking(self._find_eagerly, hides_unread=True)
         return masking.hide(Place("", ()), value), [hit.place.keys for hit in masking.hits]
 
 

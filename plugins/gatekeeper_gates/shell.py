@@ -2,7 +2,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from gatekeeper.plugin import Answer, ArgumentPaths, Context, MissingEvidence, SettingError, ToolCall, parse_container
+from gatekeeper.plugin import Answer, ArgumentPaths, Context, MissingEvidence, Place, SettingError, ToolCall
 from gatekeeper_gates._files.root import RootedGate
 
 _GLOB_SETTINGS = [f"{how}_{kind}" for how in ("deny", "ask") for kind in ("paths", "reads", "writes", "deletes")]
@@ -77,7 +77,7 @@ class Shell(RootedGate):
         for place, value in self.paths.values(call):
             if value is None:
                 continue
-            commands = _commands(value)
+            commands = _commands(place, value)
             if not commands:
                 yield Answer("block", "unusable", f"{place.label} is no command line or argv list", (place.label,))
             for command in commands:
@@ -87,11 +87,11 @@ class Shell(RootedGate):
                     yield Answer(action, setting, f"{place.label} {what}", evidence)
 
 
-def _commands(value: Any) -> list[str | tuple[str, ...]]:
+def _commands(place: Place, value: Any) -> list[str | tuple[str, ...]]:
     """The ways in which a tool may take the value. There are none if it is unusable."""
     if isinstance(value, str):
-        argv = parse_container(value)
-        as_argv = _commands(argv) if isinstance(argv, list) else []
+        argv = place.container(value)
+        as_argv = _commands(place, argv) if isinstance(argv, list) else []
         # A tool that does not decode the JSON hands it to a shell, which would run the substitutions in it.
         return [*as_argv, value] if not as_argv or _substitutes_outside_script(value, as_argv[0]) else as_argv
     if not isinstance(value, (list, tuple)) or not all(type(word) in (str, int, float) for word in value):

@@ -1,5 +1,4 @@
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -17,6 +16,7 @@ from gatekeeper.plugin import (
     decode_result,
 )
 from gatekeeper_gates._encodings import readings
+from gatekeeper_gates._escapes import unescape_loosely
 from gatekeeper_gates._occurrences import Occurrences, had_gap, note_gap
 from gatekeeper_gates._overlaps import Overlaps
 from gatekeeper_gates._sources import Source, SourceTable, leaves, note_unseen
@@ -127,8 +127,11 @@ def _texts_of(source: Source, result: Any) -> Iterator[str]:
 def _all_of(result: Any, source: Source) -> Iterator[str]:
     for text in leaves(result, keys=True):
         yield text
-        with suppress(ValueError):
+        try:
             yield from leaves(decode_result(text, source.decode or "json"), keys=True)
+        except ValueError:
+            # The model can still read what is too deep or too large to decode.
+            yield unescape_loosely(text)
 
 
 def _fold(text: str) -> str:

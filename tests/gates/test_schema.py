@@ -1,4 +1,5 @@
 import json
+from functools import reduce
 
 import pytest
 
@@ -125,3 +126,44 @@ def test_annotations_and_vendor_keywords_load():
     pet = {"oneOf": [{"const": {"any": 1}}], "discriminator": {"propertyName": "kind"}, "enumNames": ["a"]}
     written = {"title": "Pay", "strict": True, "$comment": "", "properties": {"max": amount, "pet": pet}}
     assert actions(schema(written), call(max=5), call(max=6)) == ["allow", "block"]
+
+
+def filters(branching, draft):
+    """A tree of conditions, as pydantic writes it. Each branch looks at `args` before `op` tells them apart."""
+    node = {branching: [{"$ref": f"#/definitions/{name}"} for name in ("and", "or", "not", "leaf")]}
+    kinds = {
+        name: {"properties": {"args": {"items": node}, "op": {"enum": [name]}}, "required": ["args"]}
+        for name in ("and", "or", "not")
+    }
+    leaf = {"properties": {"field": {"type": "string"}}, "required": ["field"]}
+    return {"$schema": draft, "definitions": kinds | {"leaf": leaf}, "properties": {"filter": node}}
+
+
+@pytest.mark.parametrize("branching", ["anyOf", "oneOf"])
+@pytest.mark.parametrize(
+    "draft", ["https://json-schema.org/draft/2020-12/schema", "http://json-schema.org/draft-04/schema#"]
+)
+def test_a_wrong_leaf_deep_in_a_recursive_schema_is_named_without_trying_every_route(branching, draft):
+    def nested(field):
+        return reduce(lambda inner, _: {"args": [inner], "op": "not"}, range(60), {"field": field})
+
+    fits, wrong = verdicts(schema(filters(branching, draft)), call(filter=nested("a")), call(filter=nested(1)))
+    assert (fits.action, wrong.action) == ("allow", "block")
+    assert wrong.provenance.evidence == ("filter", f"#/properties/filter/{branching}")
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "action"),
+    [
+        ({"maxLength": 2}, "a\ud83d", "allow"),
+        ({"maxLength": 1}, "a\ud83d", "block"),
+        ({"pattern": "^\\w+$"}, "a\ud83d", "block"),
+        ({"const": "\ue000"}, "\ud83d", "block"),
+        ({"uniqueItems": True}, ["\ud83d", "\ud83e", "\ue000"], "allow"),
+        ({"patternProperties": {"^a": {"maximum": 1}}}, {"a\ud83d": 2, "a\ud83e": 1}, "block"),
+    ],
+    ids=ascii,
+)
+def test_half_an_emoji_is_one_character_of_its_own(written, value, action):
+    (verdict,) = verdicts(schema(written, arg="x"), call(x=value))
+    assert (verdict.action, verdict.error) == (action, False)
