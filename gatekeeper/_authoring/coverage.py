@@ -13,6 +13,7 @@ from gatekeeper._engine.policy import Policy, compiled_of, policy_of
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event
+from gatekeeper._model.hosts.spelling import spellings_of
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.walk import AssumeAsk, CaptureWalk
 
@@ -96,14 +97,17 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
         rows.append(GateCoverage(gate.id, gate.gate.type, gate.gate.stage, observes, gate.spec.source))
         (observing if observes else enforced)[gate] = rows[-1]
     calls: Counter[str] = Counter()
+    agents: dict[str, str | None] = {}
     walk = CaptureWalk(events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask)
     for judged in walk:
         calls[judged.call.tool] += judged.kind == "call"
+        if judged.call.coding_agent is not None:
+            agents[judged.call.tool] = judged.call.coding_agent
         if (verdict := judged.verdicts[0]) is not None:
             _count(verdict, enforced)
             if verdict.with_observers is not None:
                 _count(verdict.with_observers, observing)
-    tools = [_tool(compiled, tool, count) for tool, count in calls.most_common()]
+    tools = [_tool(compiled, agents.get(tool), tool, count) for tool, count in calls.most_common()]
     return CoverageReport(
         rows, tools, walk.reading, policy_envelope(events, policy=policy) | {"assume_ask": assume_ask}
     )
@@ -125,8 +129,8 @@ def _count(verdict: Judgement, rows: dict[CompiledGate, GateCoverage]) -> None:
             row.objected += "objected" in said
             row.unknown += "unknown" in said
             row.crashed += "crashed" in said
-            row.decided += gate is winner
-            row.only += gate is alone
+            row.decided += gate == winner
+            row.only += gate == alone
 
 
 def _outcome(answer: Answer | None) -> str:
@@ -135,11 +139,13 @@ def _outcome(answer: Answer | None) -> str:
     return "crashed" if answer.error else "unknown" if answer.action == "unknown" else "objected"
 
 
-def _tool(policy: CompiledPolicy, tool: str, calls: int) -> ToolCoverage:
-    gates = [gate for gate in policy.gates if tool in gate.tools]
+def _tool(policy: CompiledPolicy, agent: str | None, tool: str, calls: int) -> ToolCoverage:
+    names = spellings_of(agent, tool)
+    gates = [gate for gate in policy.gates if any(name in gate.tools for name in names)]
     on_calls = [gate for gate in gates if gate.gate.stage == "call"]
-    enforced = policy.enforced[tool].calls.gates
+    enforced = policy.enforced[tool if agent is None else (agent, tool)].calls.gates
     cover: Cover = "catch_all" if enforced else "observed" if on_calls else "results" if gates else "none"
-    if any(tool in ToolPatterns([name for name in gate.tools.written if name.strip("*?")]) for gate in enforced):
+    named = ToolPatterns([name for gate in enforced for name in gate.tools.written if name.strip("*?")])
+    if any(name in named for name in names):
         cover = "named"
     return ToolCoverage(tool, calls, cover, [gate.id for gate in gates])

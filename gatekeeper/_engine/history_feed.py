@@ -80,9 +80,10 @@ class HistoryFeed:
     def _tell(self, listener: Listener, hook: str, *news: Any) -> BaseException | None:
         """If the hook crashes, its gate's state is marked as not to be relied on, and the failure is returned."""
         reader, store = listener.reader, self._view.store
-        if isinstance(past := news[0], PastCall) and past.call.coding_agent is not None:
-            name = self._plans.of(past.call).spelt_for.get(listener.owner, past.call.tool)
-            news = past._replace(call=respelt(past.call, name)), *news[1:]
+        past = news[0]
+        is_agents = isinstance(past, PastCall) and past.call.coding_agent is not None
+        if is_agents and (spelling := self._plans.of(past.call).spelt_for.get(listener.owner)):
+            news = past._replace(call=respelt(past.call, spelling)), *news[1:]
         try:
             shown = news if getattr(reader, "direct", True) else deepcopy(news)
             getattr(reader, hook)(*shown, store.state(listener.owner))

@@ -8,7 +8,7 @@ from gatekeeper._gate.base import Screen
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import ToolCall
-from gatekeeper._model.hosts.spelling import spellings_of
+from gatekeeper._model.hosts.spelling import Spelling, ways_to_spell
 
 # Tool names come from the model, so there may be no end to them.
 MOST_CACHED_TOOLS = 10_000
@@ -56,8 +56,8 @@ class Plan(NamedTuple):
     calls: Pipeline
     results: Pipeline
     listeners: tuple[Listener, ...]
-    spelt_for: dict[str, str]
-    """For a tool with several names: the one under which each listener hears of it, by owner."""
+    spelt_for: dict[str, Spelling]
+    """For a tool with several spellings: the one in which each listener hears of it, by owner."""
 
 
 class Plans(dict[str | tuple[str, str], Plan]):
@@ -78,9 +78,8 @@ class Plans(dict[str | tuple[str, str], Plan]):
         if len(self) >= MOST_CACHED_TOOLS:
             self.clear()
         agent, tool = (None, key) if isinstance(key, str) else key
-        spellings = spellings_of(agent, tool)
-        if len(spellings) > 1:
-            gates, listeners, spelt_for = self._respelt(tool, spellings)
+        if len(ways_to_spell(agent, tool)) > 1:
+            gates, listeners, spelt_for = self._respelt(agent, tool)
         else:
             gates = [gate for gate in self.gates if tool in gate.tools]
             listeners, spelt_for = [each for each in self.listeners.values() if tool in each.tools], {}
@@ -88,21 +87,21 @@ class Plans(dict[str | tuple[str, str], Plan]):
         plan = self[key] = Plan(calls, results, tuple(listeners), spelt_for)
         return plan
 
-    def _respelt(
-        self, tool: str, spellings: dict[str, dict[str, str]]
-    ) -> tuple[list[CompiledGate], list[Listener], dict[str, str]]:
+    def _respelt(self, agent: str | None, tool: str) -> tuple[list[CompiledGate], list[Listener], dict[str, Spelling]]:
         from gatekeeper._engine.respelling import RespeltGate, spelling_for
 
-        keys = frozenset(key for renamed in spellings.values() for pair in renamed.items() for key in pair)
+        ways = ways_to_spell(agent, tool)
+        keys = frozenset(key for way in ways for pair in way.keys.items() for key in pair)
+        own = [way for way in ways if way.name == tool]
         gates = {
-            gate: gate if name == tool else RespeltGate(gate, name, keys)
+            gate: gate if [way] == own else RespeltGate(gate, way, keys)
             for gate in self.gates
-            if (name := spelling_for(spellings, gate.tools, gate.wording, gate.gate.reads or ()))
+            if (way := spelling_for(agent, tool, gate.tools, gate.wording, gate.gate.reads or ()))
         }
         spelt_for = {
-            owner: name
+            owner: way
             for owner, each in self.listeners.items()
-            if (name := spelling_for(spellings, each.tools, each.wording, getattr(each.reader, "reads", ()) or ()))
+            if (way := spelling_for(agent, tool, each.tools, each.wording, getattr(each.reader, "reads", ()) or ()))
         }
         heard = map(self.listeners.__getitem__, spelt_for)
         return list(gates.values()), [each._replace(gate=each.gate and gates[each.gate]) for each in heard], spelt_for

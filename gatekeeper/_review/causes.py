@@ -6,11 +6,12 @@ it saw, or if it remembers earlier calls that went differently. A gate that was 
 its edits are named as well.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._model.hosts.spelling import spellings_of
 from gatekeeper._replay.comparison import RowGroup
 from gatekeeper._review.edits import Edit, PolicyDiff
 from gatekeeper._review.gate_pairs import COSMETIC, has_default_id, may_overlap
@@ -70,8 +71,9 @@ def _listed(edits: list[Edit], quote: Callable[[str], str]) -> str:
 
 
 class CauseFinder:
-    def __init__(self, diff: PolicyDiff) -> None:
-        self._diff = diff
+    def __init__(self, diff: PolicyDiff, coding_agents: Mapping[str, str]) -> None:
+        """`coding_agents` has the agent, by tool, under whose other names gates may know that tool."""
+        self._diff, self._coding_agents = diff, coding_agents
         self._policies = {"baseline": diff.old, "candidate": diff.new}
         self._policy_of = {gate: policy for policy in (diff.old, diff.new) for gate in policy.gates}
         self._by_id = {(side, gate.id): gate for side, each in self._policies.items() for gate in each.gates}
@@ -121,7 +123,7 @@ class CauseFinder:
         diff, outcome = self._diff, getattr(group, side)
         edits: list[Edit] = []
         for each in self._on_tool(group.tool):
-            if each is gate or each.gate.stage != gate.gate.stage:
+            if each == gate or each.gate.stage != gate.gate.stage:
                 continue
             if self._policy_of[each] is not self._policy_of[gate]:
                 if each.gate.type == gate.gate.type and each not in diff.twin and gate not in diff.twin:
@@ -140,15 +142,22 @@ class CauseFinder:
         return (gate.id, twin.id) if side == "baseline" else (twin.id, gate.id)
 
     def _on_tool(self, tool: str) -> list[CompiledGate]:
-        plans = [policy.enforced[tool] for policy in self._policies.values()]
+        agent = self._coding_agents.get(tool)
+        plans = [policy.enforced[tool if agent is None else (agent, tool)] for policy in self._policies.values()]
         return [gate for plan in plans for gate in (*plan.calls.gates, *plan.results.gates)]
+
+    def _names(self, tool: str) -> list[str]:
+        return list(spellings_of(self._coding_agents.get(tool), tool))
 
     def _switching(self, gate: CompiledGate, tool: str) -> list[Edit]:
         """For a gate in force on the tool, the edits by which it is not in the other policy."""
         twin, edits = self._diff.twin.get(gate), self._diff.of_gate[gate]
         if twin is None:
             return edits
-        switches = {"tools": tool not in twin.tools, "mode": twin.gate.mode == "observe"}
+        switches = {
+            "tools": not any(name in twin.tools for name in self._names(tool)),
+            "mode": twin.gate.mode == "observe",
+        }
         return [edit for edit in edits if switches.get(edit.setting or "")] + self._top_level("mode")
 
     def _own(self, gate: CompiledGate, tool: str | None) -> list[Edit]:
@@ -156,7 +165,10 @@ class CauseFinder:
         twin = self._diff.twin.get(gate)
         if twin is None:
             return self._diff.of_gate[gate]
-        same_reach = tool is not None and tool in twin.tools and not gate.gate.history
+        # Of a tool with several names, `tools` also chooses the one that the gate is shown.
+        names = [] if tool is None else self._names(tool)
+        same_names = all((name in gate.tools) == (name in twin.tools) for name in names) or len(names) == 1
+        same_reach = same_names and any(name in twin.tools for name in names) and not gate.gate.history
         harmless = (*COSMETIC, "tools") if same_reach else COSMETIC
         edits = [edit for edit in self._diff.of_gate[gate] if edit.kind == "changed" and edit.setting not in harmless]
         for edit in self._diff.shared:

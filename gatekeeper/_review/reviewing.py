@@ -119,12 +119,15 @@ class Reviewing(Replay):
     def __iter__(self) -> Generator[Divergence, None, None]:
         found: Counter[str] = Counter()
         seen: set[tuple[Any, ...]] = set()
+        coding_agents: dict[str, str] = {}
         try:
             for row in super().__iter__():
                 if not row.observed:
                     before, after = row.baseline, row.candidate
                     actions = before.action, after.action
                     seen.add((row.change, row.tool, actions, row.side, before.gate, after.gate, row.after_divergence))
+                    if row.call.coding_agent is not None:
+                        coding_agents[row.tool] = row.call.coding_agent
                     self.review.accepted += row.accepted
                     if self._rules:
                         found.update(kinds_of(row))
@@ -133,7 +136,7 @@ class Reviewing(Replay):
             # Workers and their files go now, and not when a traceback lets go of them.
             if isinstance(self._source, Generator):
                 self._source.close()
-        self._find_causes(seen)
+        self._find_causes(seen, coding_agents)
         self._conclude(found)
 
     def _rows(self) -> Iterator[Divergence]:
@@ -148,7 +151,7 @@ class Reviewing(Replay):
                 self._gate_ids.add(row.baseline.gate)
             yield row
 
-    def _find_causes(self, seen: set[tuple[Any, ...]]) -> None:
+    def _find_causes(self, seen: set[tuple[Any, ...]], coding_agents: dict[str, str]) -> None:
         if self._question.baseline is None:
             return
         old, new = compiled_of(self._question.baseline), compiled_of(self._question.candidate)
@@ -161,7 +164,7 @@ class Reviewing(Replay):
         for change, tool, actions, side, before, after, after_divergence in seen:
             gate, other = (before, after) if side == "baseline" else (after, before)
             sightings[RowGroup(change, gate, tool, *actions)].append(Sighting(side, other, after_divergence))
-        finder = CauseFinder(diff)
+        finder = CauseFinder(diff, coding_agents)
         self.review.edits = diff.edits
         self.review.causes = {group: finder.cause_of(group, sightings[group]) for group in self.comparison.groups}
 

@@ -211,7 +211,11 @@ def path(*tools, arg="file_path"):
         ("gemini", [forbid("mcp_github_push")], []),
         ("gemini", [forbid("mcp__github__push")], ["unknown-tool"]),
         ("gemini", [forbid("Bash", "run_shell_command")], ["note:unknown-tool"]),
-        ("codex", [forbid("exec_command")], ["unknown-tool"]),
+        ("codex", [forbid("exec_command"), forbid("spawn_agent"), forbid("collaborationwait_agent")], []),
+        ("codex", [forbid("exec")], ["unknown-tool"]),
+        ("codex", [path("apply_patch", arg="input"), path("apply_patch", arg="command")], []),
+        ("codex", [path("apply_patch", arg="cmd")], ["unknown-argument"]),
+        ("codex", [path("exec_command", arg="cmd")], ["note:host-omits-input"]),
         ("claude-code", [path("Read", arg="path")], ["unknown-argument"]),
         ("claude-code", [path("Read", "mcp__*", arg="path")], []),
         ("claude-code", [path("Write"), path("write_file")], ["note:unknown-tool"]),
@@ -230,7 +234,7 @@ def test_hosts(host, gates, expected):
     ("host", "action", "expected"),
     [
         ("claude-code", "truncate", ["note:host-cannot-hide-failure"]),
-        ("codex", "truncate", ["host-cannot-rewrite-result"]),
+        ("codex", "truncate", ["host-cannot-rewrite-result", "note:host-omits-output", "note:host-omits-error"]),
         ("gemini", "block", []),
     ],
 )

@@ -58,7 +58,7 @@ def _impossible(gate: CompiledGate, host: Host) -> Iterator[Remark]:
         message = f"asks for approval, which {host.title} cannot do, so the call is blocked instead"
         yield Remark(gate, "host-cannot-ask", message, "for this host, choose between blocking and allowing")
     if gate.gate.stage == "result" and host.replaces_results:
-        message = f"cannot hide the output of a failed tool in {host.title}, so the agent is stopped instead"
+        message = f"cannot hide the output of a failed tool in {host.title}, so the conversation is ended instead"
         hint = "block the call where its output must never be seen"
         yield Remark(gate, "host-cannot-hide-failure", message, hint, is_note=True)
     elif gate.gate.stage == "result" and gate.can_rewrite:

@@ -13,6 +13,7 @@ from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, parse_path
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Event, ToolCall
+from gatekeeper._model.hosts.spelling import every_spelling
 from gatekeeper._model.hosts.table import Host
 from gatekeeper._model.values import parse_arguments
 
@@ -25,6 +26,11 @@ class HostVocabulary:
         self.host = host
         self.title = host.title
         self.tools = tools_of(host)
+        self._arguments = {tool: set(keys.split()) for tool, keys in host.arguments.items()}
+        for group in host.spellings:
+            if keys := host.arguments.get(next(iter(group))):
+                for name, renamed in group.items():
+                    self._arguments.setdefault(name, set()).update(renamed.get(key, key) for key in keys.split())
 
     def has_tool(self, pattern: str) -> bool:
         return _any_in(self.tools, ToolPatterns(pattern)) or may_be_mcp(self.host, [pattern])
@@ -32,13 +38,13 @@ class HostVocabulary:
     def lacks_path(self, reference: Reference, path: str) -> bool | None:
         """None where the arguments of its tools are not known."""
         tools = reference.of_tools or ToolPatterns(())
-        if _any_in(self.host.other_tools.split(), tools) or may_be_mcp(self.host, tools.written):
+        if _any_in(set(self.tools) - self._arguments.keys(), tools) or may_be_mcp(self.host, tools.written):
             return None
         first = parse_path(path)[0]
         return isinstance(first, str) and first not in self.paths(tools)
 
     def paths(self, tools: ToolPatterns) -> set[str]:
-        return {key for tool, keys in self.host.arguments.items() if tool in tools for key in keys.split()}
+        return {key for tool, keys in self._arguments.items() if tool in tools for key in keys}
 
 
 class CapturedVocabulary:
@@ -57,11 +63,12 @@ class CapturedVocabulary:
             if not isinstance(call, ToolCall):
                 continue
             self.reading.calls += 1
-            if call.tool not in self.tools:
-                self.tools[call.tool] = set()
-                mine = [each for each in references if each.of_tools is not None and call.tool in each.of_tools]
-                waiting[call.tool] = {(each, path): ArgumentPaths(path) for each in mine for path in each.names}
-            self._see(replace(call, arguments=parse_arguments(call.arguments)), waiting[call.tool])
+            for spelt in every_spelling(replace(call, arguments=parse_arguments(call.arguments))):
+                if spelt.tool not in self.tools:
+                    self.tools[spelt.tool] = set()
+                    mine = [each for each in references if each.of_tools is not None and spelt.tool in each.of_tools]
+                    waiting[spelt.tool] = {(each, path): ArgumentPaths(path) for each in mine for path in each.names}
+                self._see(spelt, waiting[spelt.tool])
         self.reading.sessions = len(sessions)
 
     def _see(self, call: ToolCall, waiting: dict[tuple[Reference, str], ArgumentPaths]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from gatekeeper._authoring.suggest.fields import Field, FieldKey, values_in
@@ -11,6 +11,7 @@ from gatekeeper._capture.pairing import CallPairer
 from gatekeeper._capture.reading import Reading
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, SessionEnd, SessionEvent, ToolCall, ToolResult
+from gatekeeper._model.hosts.spelling import Spelling, respelt, spelling_in, ways_to_spell, without_log_arguments
 from gatekeeper._model.sameness import value_key
 from gatekeeper._model.values import parse_arguments
 
@@ -81,19 +82,29 @@ class Traffic:
         """Calls in one session of tools that are not lookups."""
         self.sessions_with_changes = 0
         self._sessions: dict[str, _SessionTraffic] = {}
+        self._spellings: dict[tuple[str, str], Spelling] = {}
         for event in self.reading.session_events(events):
             self._add(event)
         self._sessions.clear()
 
     def _add(self, event: SessionEvent) -> None:
-        if isinstance(event, ToolCall):
-            self._call(event)
+        if isinstance(event, ToolCall) and event.hides_calls:
+            # No hook sees the wrapper itself, and budgets would be learnt too low.
+            self.has_gaps = True
+        elif isinstance(event, ToolCall):
+            self._call(event if event.coding_agent is None else self._as_first_spelt(event))
         elif isinstance(event, Gap):
             self.has_gaps = True
         elif isinstance(event, SessionEnd):
             self._sessions.pop(event.session, None)
         elif isinstance(event, (ToolResult, Approval)) and (session := self._sessions.get(event.session)):
             _answer(session, event)
+
+    def _as_first_spelt(self, call: ToolCall) -> ToolCall:
+        """Gates take a tool's spellings for one tool, and live, never see what only a log has."""
+        call = without_log_arguments(replace(call, arguments=parse_arguments(call.arguments)))
+        key = str(call.coding_agent), ways_to_spell(call.coding_agent, call.tool)[0].name
+        return respelt(call, self._spellings.setdefault(key, spelling_in(call)))
 
     def _call(self, call: ToolCall) -> None:
         session, tool = self._session(call.session), self._tool(call.tool)

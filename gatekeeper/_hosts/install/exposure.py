@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from gatekeeper._engine.policy import Policy
+from gatekeeper._hosts.hook.dialects import DIALECTS
 from gatekeeper._hosts.hook.handling import PROBE
 from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.events import ToolCall
@@ -18,5 +19,6 @@ def tools_that_can_write(host: str, policy: Policy, file: Path) -> list[str]:
         "shell": {"command": f"echo x > {shlex.quote(str(file))}"},
         "patch": {"command": f"*** Begin Patch\n*** Update File: {file}\n@@\n-x\n+y\n*** End Patch"},
     }
-    calls = [ToolCall(tool, arguments[how], cwd=str(Path.cwd())) for tool, how in HOSTS[host].writing_tools.items()]
+    tools, agent = HOSTS[host].writing_tools.items(), DIALECTS[host].coding_agent
+    calls = [ToolCall(tool, arguments[how], cwd=str(Path.cwd()), coding_agent=agent) for tool, how in tools]
     return [call.tool for call in calls if LiveSession(policy, PROBE).check(call).proceeds]
