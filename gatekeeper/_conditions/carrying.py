@@ -5,12 +5,15 @@ from datetime import date
 from numbers import Number
 from typing import Any
 
+from gatekeeper._conditions.failures import failed
 from gatekeeper._model.sameness import carried_text, value_key
 from gatekeeper._model.values import to_number
 
 INT64 = range(-(2**63), 2**63)
-
-_CHARACTERS_A_STEP = 200
+CHARACTERS_A_STEP = 200
+# The library limits the steps of loops, but each step may hand over a long list again.
+MOST_STEPS = 2_000_000
+SAME_KEYS = "two keys of an object cannot be told apart, as when they differ only in half of a surrogate pair"
 
 
 class NotFinite(Exception):
@@ -23,10 +26,15 @@ class Carrier:
     def __init__(self) -> None:
         self.steps = 0
 
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > MOST_STEPS:
+            raise failed(f"it read more than {MOST_STEPS:,} values")
+
     def carry(self, value: Any) -> Any:
         self.steps += 1
         if isinstance(value, str):
-            self.steps += len(value) // _CHARACTERS_A_STEP
+            self.steps += len(value) // CHARACTERS_A_STEP
             return carried_text(value)
         if value is None or isinstance(value, bool):
             return value
@@ -34,8 +42,13 @@ class Carrier:
             # As text it keeps every digit, and is still compared as the number that it is.
             return int(value) if int(value) in INT64 else str(int(value))
         if isinstance(value, Mapping):
-            return {value_key(key, "key"): self.carry(item) for key, item in value.items()}
+            self._require_room(len(value))
+            members = {value_key(key, "key"): self.carry(item) for key, item in value.items()}
+            if len(members) < len(value):
+                raise failed(SAME_KEYS)
+            return members
         if isinstance(value, (list, tuple, set, frozenset)):
+            self._require_room(len(value))
             return [self.carry(item) for item in value]
         if isinstance(value, Number):
             if (number := to_number(value)) is None:
@@ -43,3 +56,7 @@ class Carrier:
             return number
         # A live caller's own object, such as a Path.
         return carried_text(value.isoformat() if isinstance(value, date) else str(value))
+
+    def _require_room(self, steps: int) -> None:
+        if self.steps + steps > MOST_STEPS:
+            self.spend(steps)

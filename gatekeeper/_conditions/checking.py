@@ -18,6 +18,10 @@ _FUNCTIONS = (
     *("timestamp", "duration", "lowerAscii", "upperAscii", "trim", "split", "join", "replace", "substring", "indexOf"),
     *("distinct", "flatten", "sort", "slice", "reverse", "orValue", "hasValue", "getHours", "getDayOfWeek"),
 )
+_TAKE_A_ZONE = (
+    *("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"),
+    *("getHours", "getMinutes", "getSeconds", "getMilliseconds"),
+)
 _OTHER_SPELLINGS = {
     "and": "&&", "or": "||", "not": "!", "=": "==", "True": "true", "False": "false", "None": "null", "len": "size",
     "length": "size", "lower": "lowerAscii", "upper": "upperAscii", "any": "exists", "arguments": "args",
@@ -25,6 +29,22 @@ _OTHER_SPELLINGS = {
 _FIRST_ERROR = re.compile(r"<input>:(\d+):(\d+): (.*)")
 # Definitions that use one another can stand for a huge expression.
 _MOST_NODES = 10_000
+
+
+def bound_name(node: Node) -> str | None:
+    """The local name that a loop, `cel.bind` or their like gives to a value."""
+    binds = len(node.children) == 4 if node.word == "bind" else node.word in _BINDERS and len(node.children) > 2
+    return node.children[1].word if binds and node.kind == "method" else None
+
+
+def _zone_hint(written: str) -> str:
+    from difflib import get_close_matches
+    from zoneinfo import available_timezones
+
+    zones = {zone.lower(): zone for zone in sorted(available_timezones())}
+    if near := get_close_matches(written.lower(), zones, n=1):
+        return f"did you mean '{zones[near[0]]}'?"
+    return 'write a name from this machine\'s time zone database, such as "Europe/Paris", or an offset such as "+02:00"'
 
 
 class Checker:
@@ -109,14 +129,22 @@ class Checker:
                 return self.definition(node.word, within)._replace(written=node.written)
             return node._replace(kind="root") if node.word in self._roots else node
         self._refuse_bad_literal(node)
-        is_bind = node.word == "bind" and len(node.children) == 4
-        binds = node.kind == "method" and (is_bind or (node.word in _BINDERS and len(node.children) > 2))
-        inner = (*local, node.children[1].word) if binds else local
+        name = bound_name(node)
+        inner = local if name is None else (*local, name)
         children = (
-            self._resolve(child, local if position == 0 or (is_bind and position == 2) else inner, within)
+            self._resolve(child, local if position == 0 or (node.word == "bind" and position == 2) else inner, within)
             for position, child in enumerate(node.children)
         )
-        return node._replace(children=tuple(children))
+        node = node._replace(children=tuple(children))
+        if node.kind == "method" and node.word in _TAKE_A_ZONE and len(node.children) == 2:
+            self._refuse_bad_zone(node.children[1])
+        return node
+
+    def _refuse_bad_zone(self, zone: Node) -> None:
+        for branch in zone.children[1:] if zone.kind == "choice" else ():
+            self._refuse_bad_zone(branch)
+        if zone.kind == "text" and library.constant_error(f"timestamp(0).getHours({zone.word})"):
+            raise self.error(f"{zone.word} is not a known time zone", _zone_hint(zone.word.strip("\"'")))
 
     def _fact(self, node: Node, local: tuple[str, ...]) -> Node | None:
         if node.kind not in ("field", "index") or node.children[0][:2] != ("name", "facts") or "facts" in local:

@@ -91,7 +91,7 @@ def _compile(node: Node, rewriter: Rewriter) -> _Clause:
             node.written, None, tuple(_compile(child, rewriter) for child in node.children), node.word == "||"
         )
     words = {each.word.strip("?`\"'") for each in node.walk() if each.kind in ("field", "text")}
-    return _Clause(node.written, Program(rewriter.source(node), words))
+    return _Clause(node.written, Program(rewriter.program(node), words))
 
 
 def _evaluate(part: _Clause, evaluation: Evaluation) -> _Found:

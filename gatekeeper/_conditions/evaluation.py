@@ -1,12 +1,16 @@
 """One evaluation of a condition: it fetches each value when the expression asks for it, and no sooner."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from gatekeeper._conditions.carrying import Carrier, NotFinite
+from gatekeeper._conditions.carrying import SAME_KEYS, Carrier, NotFinite
 from gatekeeper._conditions.facts import Entry, Fact, LastUserMessage, value_of, was_fetched
 from gatekeeper._conditions.failures import absent, failed, unusable
+from gatekeeper._conditions.membership import SearchedList
+from gatekeeper._conditions.metering import Meter
 from gatekeeper._conditions.operators import Numbers, ValueComparison, as_container, operand
 from gatekeeper._conditions.scope import Subject
 from gatekeeper._gate.answer import Answer, MissingEvidence
@@ -15,10 +19,9 @@ from gatekeeper._model.events import ToolCall
 from gatekeeper._model.sameness import value_key
 from gatekeeper._model.values import to_number, to_seconds
 
-# The library limits the steps of loops, but each step may hand over a long list again.
-MOST_STEPS = 2_000_000
-
 _ABSENT: Any = object()
+# Other recorders write these over whatever stands under a sensitive name, null included.
+_MAY_HIDE_NULL = re.compile(r"\[(REDACTED|HASH:|Scrubbed )[^\]]*\]|_*REDACTED_*")
 SHAPE_ONLY = '[*]["\\u0000"]'
 """As one of `Read.uses`: a field that no item has, so that only a mask on the list or on whole items matters."""
 
@@ -45,6 +48,20 @@ class Read(NamedTuple):
     membership: ValueComparison | None = None
 
 
+class _Carried(NamedTuple):
+    original: Any
+    """Held, so that no other value gets its id."""
+    carried: Any
+    steps: int
+
+
+class MeteredCall(NamedTuple):
+    """A call of one of the library's functions, which is charged once the last of its operands is known."""
+
+    charge: Callable[..., None]
+    operands: int
+
+
 class Evaluation:
     """The functions that a rewritten expression calls. Each is given the number of its site in `sites`."""
 
@@ -57,6 +74,11 @@ class Evaluation:
         self._subject = subject
         self._now = now
         self._carrier = Carrier()
+        self.meter = Meter()
+        self._operands: dict[int, list[Any]] = {}
+        self._carried: dict[int, _Carried] = {}
+        self._containers: dict[str, Any] = {}
+        self._searched: dict[tuple[int, int], SearchedList] = {}
 
     def now(self) -> datetime:
         seconds = to_seconds(self._subject.call.timestamp) if self._now is None else self._now
@@ -66,7 +88,7 @@ class Evaluation:
 
     def compare(self, given: list[Any]) -> bool:
         site, left, right = given
-        self._spend(sum(len(side) for side in (left, right) if isinstance(side, (list, dict))))
+        self._carrier.spend(sum(len(side) for side in (left, right) if isinstance(side, (list, dict))))
         holds, self.numbers = self.sites[site].apply(left, right)
         return bool(holds)
 
@@ -76,6 +98,32 @@ class Evaluation:
     def number(self, given: list[Any]) -> Any:
         site, value = given
         return operand(value, self.sites[site])
+
+    def has_room(self) -> bool:
+        """Asked before a value is handed over to be charged, since that alone takes time."""
+        self._carrier.spend(0)
+        self.meter.charge()
+        return True
+
+    def charge(self, given: list[Any]) -> bool:
+        site, value = given
+        self.sites[site](self.meter, value)
+        return True
+
+    def pass_on(self, value: Any, site: int, position: int) -> Any:
+        call: MeteredCall = self.sites[site]
+        operands = self._operands[site] = [*self._operands.get(site, ())[:position], value]
+        if len(operands) == call.operands:
+            # Operands of the wrong type are the library's to refuse.
+            with suppress(TypeError, AttributeError):
+                call.charge(self.meter, *self._operands.pop(site))
+        return value
+
+    def decoded(self, text: str) -> Any:
+        self.meter.charge(size=len(text))
+        value = as_container(text)
+        self.meter.keep(value)
+        return Carrier().carry(value)
 
     def read(self, given: list[Any]) -> Any:
         read: Read = self.sites[given[0]]
@@ -104,7 +152,9 @@ class Evaluation:
             asks_for_key = read.want == "member" and isinstance(self._peek(arguments, keys), Mapping)
             needed = [*keys, item] if asks_for_key else keys
             # That a value is there can be seen even if it is hidden.
-            if not (asks_for_key or read.want == "presence") or self._peek(arguments, needed) in (_ABSENT, None):
+            seen = self._peek(arguments, needed) if asks_for_key or read.want == "presence" else _ABSENT
+            may_be_null = not asks_for_key and isinstance(seen, str) and _MAY_HIDE_NULL.fullmatch(seen)
+            if seen is _ABSENT or seen is None or may_be_null:
                 _require_unmasked(call, needed, read.uses, read.written)
         return self._answer(read, self._follow(arguments, read, keys), item)
 
@@ -148,14 +198,17 @@ class Evaluation:
 
     def _member(self, value: Any, key: Any) -> Any:
         if isinstance(value, str):
-            self._spend(len(value) // 10)
-            value = as_container(value)
+            self._carrier.spend(len(value) // 10)
+            value = self._opened(value)
         if isinstance(value, Mapping):
             text = value_key(key, "key")
             if text in value or (text.isascii() and isinstance(key, str)):
                 return value.get(text, _ABSENT)
-            self._spend(len(value))
-            return next((item for each, item in value.items() if value_key(each, "key") == text), _ABSENT)
+            self._carrier.spend(len(value))
+            found = [item for each, item in value.items() if value_key(each, "key") == text]
+            if len(found) > 1:
+                raise failed(SAME_KEYS)
+            return found[0] if found else _ABSENT
         if not isinstance(value, (list, tuple)):
             return _ABSENT
         if (position := to_number(key)) is None:
@@ -168,23 +221,39 @@ class Evaluation:
             return value is not _ABSENT
         if value is _ABSENT:
             return []
-        if read.want in ("container", "member"):
-            value = as_container(value)
+        if read.want in ("container", "member") and isinstance(value, str):
+            value = self._opened(value)
         if read.membership is not None and isinstance(value, Mapping):
             return self._member(value, item) is not _ABSENT
         try:
-            value = self._carrier.carry(value)
+            value = self._carry(value)
         except NotFinite:
             raise unusable(read.written if isinstance(value, float) else f"a value in {read.written}") from None
-        self._spend(0)
+        if read.membership is not None and isinstance(value, list):
+            place = id(read), id(value)
+            if place not in self._searched:
+                self._searched[place] = SearchedList(value, read.membership)
+            return self._searched[place].holds(item)
         if read.membership is not None:
             return read.membership.apply(item, value)[0]
         return [value] if read.want == "maybe" else value
 
-    def _spend(self, steps: int) -> None:
-        self._carrier.steps += steps
-        if self._carrier.steps > MOST_STEPS:
-            raise failed(f"it read more than {MOST_STEPS:,} values")
+    def _opened(self, text: str) -> Any:
+        if text not in self._containers:
+            self._containers[text] = as_container(text)
+        return self._containers[text]
+
+    def _carry(self, value: Any) -> Any:
+        """A loop may read one list at every step. It is charged each time, and converted once."""
+        if (known := self._carried.get(id(value))) is not None:
+            self._carrier.spend(known.steps)
+            return known.carried
+        before = self._carrier.steps
+        carried = self._carrier.carry(value)
+        self._carrier.spend(0)
+        if self._carrier.steps - before > 1:
+            self._carried[id(value)] = _Carried(value, carried, self._carrier.steps - before)
+        return carried
 
 
 def _require_unmasked(call: ToolCall, keys: list[Any], uses: Sequence[str], written: str) -> None:

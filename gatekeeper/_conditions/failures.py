@@ -5,10 +5,12 @@ from collections.abc import Collection
 
 from gatekeeper._gate.answer import Answer
 
+LOOPS_TOO_LONG = "its loops took more than 10,000 steps"
+
 _ABSENT_KEY = re.compile(r'NOT_FOUND: Key not found in map : "(.*)"', re.DOTALL)
 # The library's messages quote the values that they are about, so each is only recognised, and never passed on.
 _CAUSES = {
-    "Iteration budget": "its loops took more than 10,000 steps",
+    "Iteration budget": LOOPS_TOO_LONG,
     "Key not found": "a key that it looks up is absent; test for it with 'in'",
     "Index error": "a list is too short for the position asked for",
     "No matching overload": "a value is of the wrong type for what is done with it",

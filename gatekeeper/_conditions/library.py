@@ -10,10 +10,9 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
-from gatekeeper._conditions.carrying import Carrier
 from gatekeeper._conditions.evaluation import Evaluation
 from gatekeeper._conditions.failures import NoValue, failed, from_library
-from gatekeeper._conditions.operators import as_container, total
+from gatekeeper._conditions.operators import total
 from gatekeeper._gate.answer import Answer, answer_for
 
 _T = cel.Type
@@ -59,7 +58,7 @@ class Program:
 
     def run(self, evaluation: Evaluation) -> bool | Answer:
         """True or false, or the answer that stands in for a value."""
-        evaluation.failures, evaluation.numbers = [], None
+        evaluation.failures, evaluation.numbers, evaluation.meter.loop_steps = [], None, 0
         token = _evaluation.set(evaluation)
         try:
             result = self._compiled.eval()
@@ -95,12 +94,21 @@ def _checker(names: tuple[str, ...]) -> Any:
 @cache
 def _runner() -> Any:
     arithmetic = [*((_T.DYN, *pair) for pair in product(_SCALARS, repeat=2)), (_T.DYN, _ANY, _ANY), *_TIME_ARITHMETIC]
+    operands, texts = (_T.STRING, _T.INT, _ANY), [_T.STRING] * 3
+
+    def replace(evaluation: Evaluation, *given: Any) -> str:
+        return evaluation.meter.replace(*given)
+
     functions = [
         _function("_read", (_T.DYN, [_ANY], Evaluation.read)),
         _function("_compare", (_T.BOOL, [_ANY], Evaluation.compare)),
         _function("_now", (_T.TIMESTAMP, [], Evaluation.now)),
         _function("_number", (_T.DYN, [_ANY], Evaluation.number)),
         _function("_calculate", *((gives, [_T.INT, *takes], Evaluation.calculate) for gives, *takes in arithmetic)),
+        _function("_has_room", (_T.BOOL, [], Evaluation.has_room)),
+        _function("_charge", (_T.BOOL, [_ANY], Evaluation.charge)),
+        _function("_pass_on", *((kind, [kind, _T.INT, _T.INT], Evaluation.pass_on) for kind in operands), member=True),
+        _function("_replace", *((_T.STRING, takes, replace) for takes in (texts, [*texts, _T.INT])), member=True),
     ]
     return cel.NewEnv(extensions=_extensions(), functions=[*_public_functions(), *functions])
 
@@ -113,21 +121,18 @@ def _extensions() -> list[Any]:
 
 
 def _public_functions() -> list[Any]:
-    def decoded(_: Evaluation, text: str) -> Any:
-        return Carrier().carry(as_container(text))
-
     add = _guarded(lambda _, items: total(items))
     sums = [cel.Overload(f"sum_{member}", _T.DYN, [_ANY], is_member=member, impl=add) for member in (False, True)]
     kept = [(_T.DYN, [kind], lambda _, value: value) for kind in (_ANY, _T.Map(_T.DYN, _T.DYN))]
     return [
         cel.FunctionDecl("sum", sums),
-        _function("decoded", (_T.DYN, [_T.STRING], decoded), *kept),
+        _function("decoded", (_T.DYN, [_T.STRING], Evaluation.decoded), *kept),
     ]
 
 
-def _function(name: str, *overloads: tuple[Any, Any, Callable[..., Any]]) -> Any:
+def _function(name: str, *overloads: tuple[Any, Any, Callable[..., Any]], member: bool = False) -> Any:
     declared = [
-        cel.Overload(f"{name}{number}", returns, list(takes), impl=_guarded(run))
+        cel.Overload(f"{name}{number}", returns, list(takes), is_member=member, impl=_guarded(run))
         for number, (returns, takes, run) in enumerate(overloads)
     ]
     return cel.FunctionDecl(name, declared)

@@ -3,13 +3,13 @@
 import operator
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from math import fmod
+from math import fmod, isfinite
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._conditions.carrying import INT64
 from gatekeeper._conditions.failures import failed, unusable
 from gatekeeper._model.sameness import FLAGS, same_once_coerced, value_key
-from gatekeeper._model.values import parse_container, to_number
+from gatekeeper._model.values import PastLimit, open_container, to_number
 
 Expected: TypeAlias = Literal["text", "number", "flag"] | None
 """What the way an expression is written says that its value is."""
@@ -40,8 +40,8 @@ class ValueComparison(NamedTuple):
             left, right = self._orderable(left, right)
             holds = _ORDER[self.operator](left, right)
         else:
-            left, right = self._alike(left, right)
-            holds = same_once_coerced(left, right) == (self.operator == "==")
+            left, right = self.alike(left, right)
+            holds = _same(left, right) == (self.operator == "==")
         if _is_number(left) and _is_number(right):
             return holds, (left, right) if self.limit_first else (right, left)
         return holds, None
@@ -55,7 +55,7 @@ class ValueComparison(NamedTuple):
                 return left, right  # Times, durations or bytes.
         return number_of(left, self.left), number_of(right, self.right)
 
-    def _alike(self, left: Any, right: Any) -> tuple[Any, Any]:
+    def alike(self, left: Any, right: Any) -> tuple[Any, Any]:
         if left is None or right is None:
             return left, right
         return self._as_expected(left, self.left), self._as_expected(right, self.right)
@@ -75,7 +75,17 @@ class ValueComparison(NamedTuple):
             return value_key(item, "key") in container or (isinstance(item, int) and item in container)
         if not isinstance(container, list):
             raise failed(f"{self.right} is not a list or an object; for text, use contains()")
-        return any(same_once_coerced(*self._alike(item, each)) for each in container)
+        if self._needs_no_coercing(item, container):
+            return item in container
+        return any(_same(*self.alike(item, each)) for each in container)
+
+    def _needs_no_coercing(self, item: Any, items: list[Any]) -> bool:
+        """Then Python's own `in` gives the same answer, many times as fast."""
+        kinds = {type(item), *map(type, items)}
+        if kinds == {str}:
+            return self.expected in (None, "text")
+        is_finite = kinds == {int} or (kinds <= {int, float} and all(map(isfinite, (item, *items))))
+        return is_finite and self.expected in (None, "number")
 
 
 class Calculation(NamedTuple):
@@ -105,8 +115,30 @@ class Calculation(NamedTuple):
 
 def as_container(value: Any) -> Any:
     """JSON text where a list or an object belongs is that list or object, because hosts decode it."""
-    parsed = parse_container(value) if isinstance(value, str) else None
+    try:
+        parsed = open_container(value) if isinstance(value, str) else None
+    except PastLimit as failure:
+        raise failed(f"it would have to look into {failure}") from None
     return value if parsed is None else parsed
+
+
+def _same(left: Any, right: Any) -> bool:
+    if same_once_coerced(left, right):
+        return True
+    _require_readable(left, right)
+    return False
+
+
+def _require_readable(left: Any, right: Any) -> None:
+    """JSON text that stands opposite a list or an object differs from it only if it could be read."""
+    if isinstance(left, (list, dict)) or isinstance(right, (list, dict)):
+        left, right = as_container(left), as_container(right)
+        if isinstance(left, list) and isinstance(right, list) and len(left) == len(right):
+            for pair in zip(left, right, strict=True):
+                _require_readable(*pair)
+        elif isinstance(left, dict) and isinstance(right, dict) and left.keys() == right.keys():
+            for key, item in left.items():
+                _require_readable(item, right[key])
 
 
 def number_of(value: Any, written: str) -> int | float:

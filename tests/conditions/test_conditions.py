@@ -170,6 +170,13 @@ def test_a_masked_value_is_unknown_only_where_it_is_needed(expression, masked, e
     assert value(expression, ToolCall("tool", arguments, masked=(masked,))) == expected
 
 
+@pytest.mark.parametrize("mask", ["[REDACTED]", "__REDACTED__", "[Scrubbed due to 'auth']"])
+def test_a_mask_that_may_hide_a_null_does_not_show_that_a_value_is_there(mask):
+    hidden = ToolCall("tool", {"auth": mask, "note": mask, "header": f"Bearer {mask}"}, masked=("auth", "header"))
+    assert value("has(args.auth)", hidden) == "not_recorded"
+    assert value("'auth' in args && has(args.note) && has(args.header)", hidden) is True
+
+
 def test_unrecorded_and_broken_arguments_matter_only_where_they_are_needed():
     calls = [ToolCall("pay"), ToolCall("look"), ToolCall("pay", "{"), ToolCall("look", "{")]
     assert actions(cel("args.n > 1 && tool == 'pay'"), *calls) == ["unknown", "allow", "block", "allow"]
@@ -249,6 +256,8 @@ def test_a_failure_blocks_and_is_explained_without_captured_text(expression, cau
         ("facts.order[1]", "unknown fact 'order'", "[[fact]]"),
         ("tool.matches('(?=a)')", "'(?=a)' is not a valid pattern", "RE2"),
         ("now > now - duration('2d')", "'2d' is not a valid duration", "36h"),
+        ("now.getHours('Europe/Pariss') > 9", "'Europe/Pariss' is not a known time zone", "'Europe/Paris'"),
+        ("now.getDate(args.x ? 'UTC' : 'no where') > 9", "'no where' is not a known time zone", "+02:00"),
     ],
 )
 def test_a_mistake_is_refused_with_its_line_its_word_and_a_hint(expression, word, hint):

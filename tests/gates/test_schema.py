@@ -160,7 +160,7 @@ def test_a_wrong_leaf_deep_in_a_recursive_schema_is_named_without_trying_every_r
         ({"pattern": "^\\w+$"}, "a\ud83d", "block"),
         ({"const": "\ue000"}, "\ud83d", "block"),
         ({"uniqueItems": True}, ["\ud83d", "\ud83e", "\ue000"], "allow"),
-        ({"patternProperties": {"^a": {"maximum": 1}}}, {"a\ud83d": 2, "a\ud83e": 1}, "block"),
+        ({"patternProperties": {"^a": {"maximum": 1}}}, {"a\ud83d": 2, "a" + chr(0xD83E): 1}, "block"),
     ],
     ids=ascii,
 )
