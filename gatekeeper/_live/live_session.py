@@ -54,6 +54,8 @@ class LiveSession:
         self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder, restarted)
         self._uses = store.state("live/ids")
         self._asks: dict[str | None, _Ask] = {}
+        self._ran_blocked: set[str | None] = set()
+        """A recording holds these as never run, so their results would answer no call. A gap stands for them."""
 
     def check(self, call: ToolCall, *, approved: bool = False) -> Decision:
         """Judge, charge and record a call. Its arguments may be any Python values.
@@ -116,6 +118,11 @@ class LiveSession:
 
         return self._safely(step, decision.call) if decision.proceeds else decision
 
+    def turned_down(self, call_id: str | None) -> None:
+        """Release an ask that an earlier process left to the host, which got a no. Raises `RecordingError`."""
+        with self.store.atomic():
+            self._settle(Approval(False, id=call_id))
+
     def finish(self, call: ToolCall, result: Any, *, error: bool = False, approved: bool = False) -> Decision:
         """Run the result gates on what came of a decision's `call`. If its outcome is not known, leave it unfinished.
 
@@ -130,7 +137,10 @@ class LiveSession:
                     self._settle(Approval(True, id=call.id))
             event = ToolResult(plain_result(result), id=call.id, error=error)
             verdict = self._session.record_result(event)
-            self._record(event, verdict)
+            if call.id in self._ran_blocked:
+                self._ran_blocked.remove(call.id)
+            else:
+                self._record(event, verdict)
             if verdict.action == "mutate":
                 return Decision(call, verdict, result=carried_back(result, event.result, verdict.result))
             lacks_result = event.result is NOT_RECORDED and verdict.provenance.outcome == "unknown"
@@ -166,6 +176,8 @@ class LiveSession:
                 self._session.charge_as_run(call, number if call.id == ran.id else None)
                 # A replay charges what the verdict allows, so it cannot know the state from here on.
                 self._record(Gap(calls=1))
+            if verdict.action == "block":
+                self._ran_blocked.add(call.id)
             return decision
 
         return self._safely(step, ran, "result"), warning
@@ -175,6 +187,15 @@ class LiveSession:
         with self.store.atomic():
             said, blank = (self._session.preview_result(call, text).action for text in (word, "-" * len(word)))
         return said != "allow" and blank == "allow"
+
+    def preview_result(self, call: ToolCall, result: Any) -> Decision:
+        """The result gates' verdict on output that comes apart from its call. Nothing is charged or recorded."""
+
+        def step() -> Decision:
+            judged = with_live_detail(self._policy, call)
+            return Decision(call, self._session.preview_result(judged, plain_result(result)))
+
+        return self._safely(step, call, "result")
 
     def message(self, message: Message) -> None:
         """Tell the gates what the user, the system or the assistant said. Raises `RecordingError`."""

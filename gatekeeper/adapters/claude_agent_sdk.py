@@ -7,12 +7,14 @@ from typing import Any, Unpack
 
 from gatekeeper._hosts.hook.dialects import DIALECTS
 from gatekeeper._hosts.hook.dialects.base import Output
+from gatekeeper._hosts.hook.dialects.claude_code import stop
+from gatekeeper._hosts.hook.unhidden import UnhiddenOutput
 from gatekeeper._live.asking import Reply
 from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.decision import Decision, failure_verdict
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import MOST_ASKS, Guard
-from gatekeeper._live.live_session import DENIED
+from gatekeeper._live.live_session import DENIED, LiveSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
 from gatekeeper.adapters._bridge import Bridge, Settings, needs, said
@@ -67,10 +69,9 @@ class _SdkHooks:
             conversation = self._bridge.conversation(self._bridge.named(event) or event["session_id"])
             conversation.hear(self._system)
             if kind == "prompt":
-                author = said("user", "", generated="agent_id" in event).source
-                for source, text in _DIALECT.host.split_prompt(event["prompt"], from_agent=author == "agent"):
-                    conversation.session.message(Message("user", text, source=source))
-                return {}
+                return _prompt(conversation.session, event)
+            if kind == "batch":
+                return self._batch(conversation.session, event)
             if kind == "before":
                 return await self._before(conversation, event)
             return self._after(conversation, event, failed=kind == "failure")
@@ -81,7 +82,7 @@ class _SdkHooks:
             refusal = Decision(ToolCall(""), verdict).refusal
             if kind == "prompt":
                 return {"decision": "block", "reason": refusal}
-            return _DIALECT.deny(refusal) if kind == "before" else _in_python(_DIALECT.withhold(event, refusal))
+            return _in_python(_DIALECT.on_failure(event, refusal) or _DIALECT.deny(refusal))
 
     async def can_use_tool(self, tool: str, arguments: Any, context: ToolPermissionContext) -> PermissionResult:
         """The application's callback, with its answer passed on to the policy and any edit judged again."""
@@ -115,7 +116,11 @@ class _SdkHooks:
         if (earlier := self._open.pop(call_id, None)) is not None:
             earlier.hold()
         call = ToolCall(event["tool_name"], event["tool_input"], call_id, agent=agent, cwd=event.get("cwd"))
+        with conversation.session.store.atomic():
+            why = UnhiddenOutput(conversation.session, event.get("agent_id")).reason_not_to_wake(call)
         flight = conversation.present_call(call)
+        if why:
+            flight.withdraw(why)
         if self._permit is None:
             await flight.ask_callback_async()
         decision = flight.decision
@@ -127,7 +132,7 @@ class _SdkHooks:
         return _DIALECT.rewrite(decision.arguments) if flight.changed else {}
 
     def _after(self, conversation: Conversation, event: dict[str, Any], *, failed: bool) -> Output:
-        flight = self._open.pop(event["tool_use_id"], None)
+        flight = self._open.get(event["tool_use_id"])
         call = ToolCall(event["tool_name"], id=event["tool_use_id"]) if flight is None else flight.decision.call
         result = event.get("error" if failed else "tool_response", NOT_RECORDED)
         # An ask that is still open was approved by something other than the callback, such as another hook.
@@ -143,6 +148,9 @@ class _SdkHooks:
         decision = session.finish(
             call, result, error=failed or _DIALECT.has_failed(call.tool, result), approved=approved
         )
+        with session.store.atomic():
+            UnhiddenOutput(session, event.get("agent_id")).note_result(decision, result, failed=failed)
+        self._open.pop(event["tool_use_id"], None)
         objects = partial(session.objects_to, call)
         if decision.action == "block":
             return _in_python(_DIALECT.withhold(event, decision.refusal, objects)) | told
@@ -151,6 +159,30 @@ class _SdkHooks:
             if decision.action == "mutate"
             else told
         )
+
+    def _batch(self, session: LiveSession, event: dict[str, Any]) -> Output:
+        unjudged = []
+        for each in event["tool_calls"]:
+            if (flight := self._open.pop(each["tool_use_id"], None)) is None:
+                continue
+            # It was refused after the policy had passed it, or else the hook failed on its result.
+            if not _DIALECT.host.refused(shown := each.get("tool_response", NOT_RECORDED)):
+                unjudged.append((flight.decision.call, shown))
+            elif flight.asks:
+                flight.withdraw(DENIED)
+        with session.store.atomic():
+            reason = UnhiddenOutput(session, event.get("agent_id")).reason_to_stop(unjudged)
+        return {} if reason is None else _in_python(stop(reason))
+
+
+def _prompt(session: LiveSession, event: dict[str, Any]) -> Output:
+    with session.store.atomic():
+        if reason := UnhiddenOutput(session, event.get("agent_id")).reason_to_refuse(event["prompt"]):
+            return {"decision": "block", "reason": reason}
+    author = said("user", "", generated="agent_id" in event).source
+    for source, text in _DIALECT.host.split_prompt(event["prompt"], from_agent=author == "agent"):
+        session.message(Message("user", text, source=source))
+    return {}
 
 
 def _permitted(flight: CallInFlight, arguments: Any) -> CallInFlight:

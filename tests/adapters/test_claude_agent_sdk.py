@@ -1,5 +1,5 @@
 # ruff: noqa: E402
-"""The SDK has no scripted model, so its callbacks are called directly, and checked against its types."""
+"""The callbacks, called directly and checked against the SDK's types. tests/real_hosts runs them with its CLI."""
 
 import asyncio
 

@@ -3,8 +3,10 @@ from itertools import count
 
 import pytest
 
-from gatekeeper.plugin import Gap, SessionEnd
+from gatekeeper import check, read_capture
+from gatekeeper.plugin import Approval, Gap, SessionEnd
 from tests.formats.conversations import Log
+from tests.helpers import policy
 
 _UUIDS = count()
 
@@ -98,10 +100,84 @@ def test_sub_agents_in_one_file_are_told_apart_by_their_chains(read):
 
 def test_repeated_and_copied_lines_count_once(read):
     call, result = use("a"), answer("a", "ok")
-    quoted = {"type": "progress", "parentUuid": None, "data": {"type": "agent_progress", "message": use("q")}}
-    log = read(use("old", fields={"forkedFrom": {"sessionId": "r"}}), call, result, use("b"), call, result, quoted)
-    assert [call.id for call in log.calls] == ["a", "b"]
-    assert len(log.unsupported) == 2
+    log = read(use("old", fields={"forkedFrom": {"sessionId": "r"}}), call, result, use("b"), call, result)
+    assert [(call.session, call.id) for call in log.calls] == [("r", "old"), ("s", "a"), ("s", "b")]
+    assert (log.unsupported, log.unreadable) == ([], [])
+
+
+def started(call_id, **arguments):
+    return {"type": "call-started", "sessionId": "s", "toolUseId": call_id, "name": "Bash", "input": arguments}
+
+
+def test_bookkeeping_makes_no_gap_and_no_noise(read):
+    kinds = ("api-request", "api-request-route", "api-request-blob", "api-request-shape", "tools-used", "cost-state")
+    others = [{"type": kind, "sessionId": "s"} for kind in kinds]
+    log = read(use("a", command="ls"), started("a", command="ls"), *others, answer("a", "x.py"))
+    assert log.pairs == [("Bash", {"command": "ls"}, "x.py", "executed")]
+    assert (log.unsupported, log.unreadable, log.of(Gap)) == ([], [], [])
+
+
+@pytest.mark.parametrize(
+    "quote",
+    [started("q"), {"type": "progress", "parentUuid": None, "data": {"type": "agent_progress", "message": use("q")}}],
+)
+def test_a_call_that_is_only_quoted_is_unreadable(read, quote):
+    [(_, cause)] = read(use("a"), quote).unreadable
+    assert "is quoted, but has no line of its own" in cause
+
+
+def streamed(record):
+    return {key: value for key, value in record.items() if key not in ("sessionId", "cwd")} | {"session_id": "s"}
+
+
+INIT = {"type": "system", "subtype": "init", "session_id": "s", "cwd": "/app"}
+
+
+@pytest.mark.parametrize(
+    ("fields", "approvals"),
+    [
+        ({"toolDenialKind": "user-rejected"}, [False]),
+        ({"toolDenialKind": "permission-rule", "permissionDecision": {"source": "user_reject"}}, [False]),
+        ({"toolDenialKind": "permission-rule", "permissionDecision": {"source": "hook"}}, []),
+        ({"tool_result_meta": [{"id": "a", "non_execution_kind": "user-rejected"}]}, [False]),
+    ],
+)
+def test_a_no_to_a_request_for_permission_is_an_approval(read, fields, approvals):
+    log = read(use("a"), answer("a", "not now", error=True, **fields))
+    assert log.pairs == [("Bash", {}, "not now", "denied")]
+    assert [each.approved for each in log.of(Approval)] == approvals
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "folder"),
+    [
+        ("cd src && make", "", "/app/src"),
+        ("cd /etc", "Shell cwd was reset to /app", "/app"),
+        ("cd $SOMEWHERE", "", None),
+        ("(cd src)", "", None),
+        ("ls", "", "/app"),
+    ],
+)
+def test_a_stream_follows_cd_within_a_reply(read, command, output, folder):
+    calls = [use("a", reply="m", command=command), use("b", "Write", reply="m", file_path="x")]
+    log = read(INIT, *map(streamed, [*calls, answer("a", output), answer("b", "done")]))
+    assert (log.calls[1].cwd, log.calls[1].arguments) == (folder, {"file_path": f"{folder}/x" if folder else "x"})
+
+
+def test_a_result_that_gates_cannot_see_whole_is_no_pass(read):
+    withheld = "Result withheld by policy gate 'secret': result.#1 matches the gate's pattern."
+    log = read(
+        use("a"),
+        answer("a", withheld, toolUseResult={"stdout": withheld, "stderr": ""}),
+        use("b"),
+        answer("b", "key ████████"),
+        use("c", "Monitor", command="tail -f log"),
+        answer("c", "Monitor started", toolUseResult={"taskId": "b1", "timeoutMs": 20000, "persistent": False}),
+        use("d"),
+        answer("d", "plain"),
+    )
+    report = check(read_capture(log.path), policy(result_gate=[{"type": "pattern", "pattern": "swordfish"}]))
+    assert [row.verdict.action for row in report.verdicts if row.stage == "result"] == ["unknown"] * 3 + ["allow"]
 
 
 def test_stream_json(read):

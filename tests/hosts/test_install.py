@@ -29,7 +29,13 @@ def install(cli):
 
 def test_it_prints_settings_and_changes_none(install, home):
     ran = install()
-    assert list(ran.json["hooks"]) == ["PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"]
+    assert list(ran.json["hooks"]) == [
+        "PreToolUse",
+        "PostToolUse",
+        "PostToolUseFailure",
+        "UserPromptSubmit",
+        "PostToolBatch",
+    ]
     assert ran.code == 0 and "by the gate 'never'" in ran.err and not (home / ".claude").exists()
 
 

@@ -10,9 +10,11 @@ from gatekeeper._engine.store import ScratchStore, Store
 from gatekeeper._hosts.hook.cache import Cache
 from gatekeeper._hosts.hook.dialects import DIALECTS
 from gatekeeper._hosts.hook.dialects.base import HookDialect, Output
+from gatekeeper._hosts.hook.dialects.claude_code import stop
 from gatekeeper._hosts.hook.folders import state_folder
 from gatekeeper._hosts.hook.options import Options
 from gatekeeper._hosts.hook.sqlite_store import SqliteStore, session_file
+from gatekeeper._hosts.hook.unhidden import UnhiddenOutput
 from gatekeeper._hosts.hook.waiting import WaitingCalls
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.journal import note_unrecorded
@@ -76,6 +78,8 @@ def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, s
         decision = session.withdraw(decision, "it needs approval, which this agent cannot ask for")
     elif decision.action == "mutate" and not dialect.can_rewrite(decision.call.arguments, decision.arguments):
         decision = session.withdraw(decision, "this agent cannot remove an argument, so send the call without it")
+    elif (unhidden := _unhidden(dialect, event, session)) and (why := unhidden.reason_not_to_wake(decision.call)):
+        decision = session.withdraw(decision, why)
     if decision.action == "block":
         return _blocked(decision, dialect.deny(decision.refusal))
     WaitingCalls(store.state("hook/waiting"), call.tool, call.id).expect(decision)
@@ -90,14 +94,19 @@ def _after(dialect: HookDialect, event: dict[str, Any], session: LiveSession, st
     # Without the host's id, other arguments may just as well be another call's.
     is_certain, warning = has_input and call.id is not None, None
     call.id, asked, edited = WaitingCalls(store.state("hook/waiting"), call.tool, call.id).take(event.get("tool_input"))
+    failure = dialect.host.events[event["hook_event_name"]] == "failure"
+    unhidden = _unhidden(dialect, event, session)
     if edited and is_certain:
         rejudged, warning = session.ran_instead(call, asked=asked)
         if rejudged.failed:
+            if unhidden:
+                unhidden.note_result(rejudged, None, failed=failure)
             return HookReply(failure=rejudged.verdict.reason)
         call, asked = rejudged.call, False
-    failure = dialect.host.events[event["hook_event_name"]] == "failure"
     result = event.get("error" if failure else "tool_response", NOT_RECORDED)
     decision = session.finish(call, result, error=failure or dialect.has_failed(call.tool, result), approved=asked)
+    if unhidden:
+        unhidden.note_result(decision, result, failed=failure)
     objects = partial(session.objects_to, call)
     if decision.action == "block":
         return _blocked(decision, dialect.withhold(event, decision.refusal, objects))._replace(warning=warning)
@@ -108,9 +117,37 @@ def _after(dialect: HookDialect, event: dict[str, Any], session: LiveSession, st
 def _prompt(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
     if not isinstance(event.get("prompt"), str):
         raise GatekeeperError("the event has no 'prompt'")
+    unhidden = _unhidden(dialect, event, session)
+    if unhidden and (reason := unhidden.reason_to_refuse(event["prompt"])):
+        return HookReply({"decision": "block", "reason": reason})
     for author, text in dialect.host.split_prompt(event["prompt"], from_agent=bool(event.get("agent_id"))):
         session.message(Message("user", text, source=author))
-    return HookReply()
+    return HookReply(warning=unhidden.missed_stop() if unhidden else None)
+
+
+def _batch(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
+    """The last event before a reply's results go to the model."""
+    answered = event.get("tool_calls")
+    if not (isinstance(answered, list) and all(isinstance(each, dict) for each in answered)):
+        raise GatekeeperError("the event has no list of objects as its 'tool_calls'")
+    unjudged = []
+    for each in answered:
+        waiting = WaitingCalls(store.state("hook/waiting"), _text(each, "tool_name"), _call_id(each))
+        if not waiting.has_any():
+            continue
+        # It was refused after the policy had passed it, or else the hook failed on its result.
+        call_id, asked, _ = waiting.take(each.get("tool_input"))
+        if not dialect.host.refused(shown := each.get("tool_response", NOT_RECORDED)):
+            unjudged.append((_call(dialect, event | each), shown))
+        elif asked:
+            session.turned_down(call_id)
+    reason = UnhiddenOutput(session, _optional_text(event, "agent_id")).reason_to_stop(unjudged)
+    return HookReply(None if reason is None else stop(reason))
+
+
+def _unhidden(dialect: HookDialect, event: dict[str, Any], session: LiveSession) -> UnhiddenOutput | None:
+    has_batches = "batch" in dialect.host.events.values()
+    return UnhiddenOutput(session, _optional_text(event, "agent_id")) if has_batches else None
 
 
 def _note_recording(store: Store, recorder: Recorder | None) -> None:
@@ -122,7 +159,7 @@ def _note_recording(store: Store, recorder: Recorder | None) -> None:
             note_unrecorded(store)
 
 
-_STEPS = {"before": _before, "after": _after, "failure": _after, "prompt": _prompt}
+_STEPS = {"before": _before, "after": _after, "failure": _after, "batch": _batch, "prompt": _prompt}
 
 
 def _probe(

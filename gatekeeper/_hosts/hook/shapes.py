@@ -16,12 +16,14 @@ _OWN_WORDS = (
     *_VARIANT_KEYS, "stdout", "stderr", "interrupted", "file", "filePath", "content", "filenames", "result", "text",
     "image", "create", "update", "completed",
 )  # fmt: skip
+# The model is shown these, and not always the longest text: a file's path may be longer than its content.
+_SHOWN_KEYS = ("content", "stdout", "text", "result")
 _FIELD_NAME = r"_?[a-z][A-Za-z_]{0,39}[0-9]{0,3}"
 _TOKEN = r'("(?:[^"\\]|\\u[0-9a-f]{4}|\\[^u])*+)"?|[][{}:,]'
 
 
 def blanked(value: Any, text: str, objects: Objects, kept: Any = None) -> Any:
-    """A value of the same shape that is empty but for `text`, which stands where most of its own text stood.
+    """A value of the same shape that is empty but for `text`, which stands where its own main text stood.
 
     `kept` is a part of the value that may be shown. A key stays only if it is a field's name, and not data.
     """
@@ -29,7 +31,8 @@ def blanked(value: Any, text: str, objects: Objects, kept: Any = None) -> Any:
         kept = kept if isinstance(kept, dict) else {}
         fields = {key: item for key, item in value.items() if _is_harmless(key, objects)}
         others = [key for key, item in fields.items() if not (_is_variant(key, item) and _is_harmless(item, objects))]
-        fullest = max(others, key=lambda key: _text_length(fields[key]), default=None)
+        shown = [key for key in others if key in _SHOWN_KEYS and _text_length(fields[key]) > 1]
+        fullest = max(shown or others, key=lambda key: _text_length(fields[key]), default=None)
         return fields | {key: blanked(fields[key], text * (key == fullest), objects, kept.get(key)) for key in others}
     if isinstance(value, list):
         if pairs := list(zip(value, kept if isinstance(kept, list) else (), strict=False)):

@@ -23,6 +23,9 @@ class WaitingCalls:
         waiting = {"id": decision.call.id, "asked": decision.action == "ask", "inputs": inputs}
         self._state[self._key] = [*self._state.get(self._key, ()), waiting][-_MOST_WAITING:]
 
+    def has_any(self) -> bool:
+        return self._key in self._state
+
     def take(self, arguments: Any) -> tuple[str | None, bool, bool]:
         """The call's id, whether it was an ask, and whether it had other arguments: then it is the latest."""
         waiting, mark = self._state.pop(self._key, []), _mark(arguments)

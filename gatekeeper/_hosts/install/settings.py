@@ -41,7 +41,7 @@ def hook_settings(host: str, command: str) -> dict[str, Any]:
     """Settings that run `command` for every event that the hook judges."""
     table, hooks = HOSTS[host], {}
     for event, kind in table.events.items():
-        matcher = {} if kind == "prompt" else {"matcher": table.every_tool}
+        matcher = {} if kind in ("prompt", "batch") else {"matcher": table.every_tool}
         hooks[event] = [matcher | {"hooks": [{"type": "command", "command": command, **table.hook_limits}]}]
     return {"hooks": hooks}
 

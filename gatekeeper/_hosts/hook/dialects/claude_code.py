@@ -15,7 +15,7 @@ class ClaudeCodeDialect(HookDialect):
 
     def withhold(self, event: dict[str, Any], reason: str, objects: Objects = objects_to_nothing) -> Output:
         if event["hook_event_name"] == "PostToolUseFailure":
-            return _stop(reason)
+            return stop(reason)
         response = event.get("tool_response")
         if _is_mcp(event):
             shown = [{"type": "text", "text": reason}] if isinstance(response, list) else reason
@@ -25,7 +25,7 @@ class ClaudeCodeDialect(HookDialect):
 
     def replace(self, event: dict[str, Any], result: Any, objects: Objects = objects_to_nothing) -> Output:
         if event["hook_event_name"] == "PostToolUseFailure":
-            return _stop("The policy would have rewritten this tool's error.")
+            return stop("The policy would have rewritten this tool's error.")
         if _is_mcp(event) or has_shape_of(result, event.get("tool_response")):
             return _after(result)
         # Claude Code would drop a replacement of another shape, and show the original.
@@ -34,18 +34,19 @@ class ClaudeCodeDialect(HookDialect):
 
     def on_failure(self, event: dict[str, Any], reason: str) -> Output | None:
         # Exit code 2 does not keep a result from the model.
-        is_result = self.host.events.get(event["hook_event_name"]) in ("after", "failure")
-        return self.withhold(event, reason) if is_result else None
+        kind = self.host.events.get(event["hook_event_name"])
+        if kind == "batch":
+            return {"continue": False, "stopReason": reason}
+        return self.withhold(event, reason) if kind in ("after", "failure") else None
 
 
 def _after(shown: Any) -> Output:
     return {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": shown}}
 
 
-def _stop(reason: str) -> Output:
-    advice = (
-        "Claude Code cannot hide a failed tool's output, so the agent was stopped. Rewind or clear before going on."
-    )
+def stop(reason: str) -> Output:
+    """Current versions obey this only at the end of a batch of calls."""
+    advice = "Claude Code cannot hide a failed tool's output, so the agent was stopped. Start a new conversation."
     return {"continue": False, "stopReason": f"{reason} {advice}"}
 
 
