@@ -1,6 +1,6 @@
 """Everything that a gate, a capture format or a suite stage needs. The built-in ones use nothing else."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gatekeeper._capture.call_shapes import calls_in
 from gatekeeper._capture.reader import Accounted, Lineage, Reader
@@ -67,6 +67,7 @@ __all__ = [
     "arguments_of",
     "calls_in",
     "decode_result",
+    "mcp_result",
     "native_events",
     "parse_arguments",
     "parse_container",
@@ -81,6 +82,15 @@ __all__ = [
 
 _FOR_SUITES = ["CheckResult", "SuiteCheck", "SuiteItem", "SuiteStage"]
 __all__ += _FOR_SUITES
+
+
+def mcp_result(answer: dict[str, Any]) -> Any:
+    """The value that gates see behind the MCP proxy, from a JSON-RPC message with a tool's `result` or `error`."""
+    # On first use, since every gate imports this module.
+    from gatekeeper._hosts.mcp.results import ToolAnswer
+
+    return ToolAnswer(answer).seen
+
 
 if TYPE_CHECKING:
     from gatekeeper._suite.plugins import CheckResult as CheckResult

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from gatekeeper._capture.call_shapes import CallShape, calls_in
 from gatekeeper._capture.reader import Accounted
 from gatekeeper._model.errors import RecordError
-from gatekeeper._model.events import SessionEnd, ToolCall, ToolResult
+from gatekeeper._model.events import Message, SessionEnd, ToolCall, ToolResult, Turn
 from gatekeeper._model.sameness import same_value
 from gatekeeper._model.values import parse_arguments
 
 # Bounds the search for what a log repeats, where a model gives all its calls one id.
 _MOST_CALLS_OF_AN_ID = 256
+_PLAIN_EVENTS = frozenset((Message, Turn))
 
 
 class UnreadCall(NamedTuple):
@@ -37,15 +38,41 @@ class CallAudit:
 
     def compare(self, line: int, record: Any, items: Sequence[object]) -> None:
         """`items` are all that the reader gave when it was handed `record`."""
-        calls = [item for item in items if isinstance(item, ToolCall)]
-        data = [call.arguments for call in calls]
-        data += [item.result for item in items if isinstance(item, ToolResult)]
-        data += [item.value for item in items if isinstance(item, Accounted)]
+        calls: list[ToolCall] = []
+        data: list[Any] = []
+        ended, reported = [], False
+        for item in items:
+            if type(item) in _PLAIN_EVENTS:
+                continue
+            if isinstance(item, ToolCall):
+                calls.append(item)
+                data.append(item.arguments)
+            elif isinstance(item, ToolResult):
+                data.append(item.result)
+            elif isinstance(item, Accounted):
+                data.append(item.value)
+            elif isinstance(item, SessionEnd):
+                ended.append(item.session)
+            elif isinstance(item, RecordError):
+                reported = True
         for held in _objects_in(data) if self._unread else ():
             self._unread.pop(id(held), None)
-        unmatched = {id(call): call for call in calls if not self._settle_repeats(call)}
         # A record that is already reported needs no second report.
-        shapes = () if any(isinstance(item, RecordError) for item in items) else calls_in(record, set(map(id, data)))
+        shapes = [] if reported else list(calls_in(record, set(map(id, data))))
+        if self._unread or [(shape.tool, shape.id) for shape in shapes] != [(call.tool, call.id) for call in calls]:
+            self._match(line, shapes, calls)
+        else:  # Nearly always, each shape is the call in its place.
+            for call in calls:
+                if call.session not in ended:
+                    self._remember(call)
+        for session in ended:
+            self._forget(session)
+
+    def unread(self) -> list[UnreadCall]:
+        return list(self._unread.values())
+
+    def _match(self, line: int, shapes: list[CallShape], calls: list[ToolCall]) -> None:
+        unmatched = {id(call): call for call in calls if not self._settle_repeats(call)}
         own = deque(shape for shape in shapes if not self._is_repeat(shape, unmatched))
         for shape in own:
             self._unread[id(shape.source)] = UnreadCall(line, shape)
@@ -57,19 +84,17 @@ class CallAudit:
         if not self._unread:
             self._by_id.clear()
             self._by_tool.clear()
-        for item in items:
-            if isinstance(item, SessionEnd):
-                self._forget(item.session)
 
-    def unread(self) -> list[UnreadCall]:
-        return list(self._unread.values())
+    def _remember(self, call: ToolCall) -> None:
+        if call.id is not None:
+            self._given.setdefault(call.id, deque(maxlen=_MOST_CALLS_OF_AN_ID)).append(call)
+            self._ids_in_session[call.session].add(call.id)
 
     def _settle_repeats(self, call: ToolCall) -> bool:
         """Remember a call. True if earlier records showed it."""
         if call.id is None:
             return False
-        self._given.setdefault(call.id, deque(maxlen=_MOST_CALLS_OF_AN_ID)).append(call)
-        self._ids_in_session[call.session].add(call.id)
+        self._remember(call)
         waiting = [shape for shape in self._by_id.pop(call.id, ()) if id(shape.source) in self._unread]
         shown = [self._unread.pop(id(shape.source)) for shape in waiting if _shows(shape, call)]
         self._by_id[call.id].extend(shape for shape in waiting if id(shape.source) in self._unread)

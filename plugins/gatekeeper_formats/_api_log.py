@@ -8,7 +8,7 @@ from typing import Any
 from gatekeeper.plugin import Accounted, Gap, Message, RecordError, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._bodies import Entries, Exchange, is_stream_event, reply_steps, request_steps
 from gatekeeper_formats._histories import Conversations, KnownHistory, Trail
-from gatekeeper_formats._items import kind_of
+from gatekeeper_formats._items import is_tool_item, kind_of
 from gatekeeper_formats._recent import Recent
 from gatekeeper_formats._steps import MISSHAPEN, Broken, Step, each, identifier, mapping, moment, unknown
 from gatekeeper_formats._streams import Stream, Streams
@@ -65,7 +65,8 @@ class ApiLog(TranscriptReader):
 
     def _record(self, record: Any, name: str) -> None:
         exchange = Exchange.of(record)
-        if exchange.request is None and "role" in exchange.record and (self._loose or exchange.reply is None):
+        is_message = exchange.request is None and "role" in exchange.record
+        if is_tool_item(record) or (is_message and (self._loose or exchange.reply is None)):
             self._loose_entry(exchange, name)
         elif exchange.request is not None or exchange.reply is not None:
             others = exchange.other_calls()
@@ -97,6 +98,7 @@ class ApiLog(TranscriptReader):
         entries = request_steps(exchange)
         history = [step for _, steps in entries for step in steps]
         unread = _keys_with_unread_calls(others, chain(history, *choices)) if others else []
+        unread = unread or exchange.keys_with_written_calls()
         conversation, trail, news = self._place(exchange, name, history)
         self.output += [*map(Accounted, exchange.no_calls), *_repeats(entries, news)]
         transcript = conversation.transcript

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.plugin import ToolResult
+from gatekeeper_formats._results import block_value
 from gatekeeper_formats._steps import MEDIA, Step, call_of, each, identifier, mapping, result_of, unknown, word
 from gatekeeper_formats._unread import passed_over, provider_call
 
 _NO_ACTION = MEDIA | {
     "text", "input_text", "output_text", "refusal", "thinking", "redacted_thinking", "reasoning", "document",
-    "search_result", "container_upload", "compaction", "fallback", "encrypted_content",
+    "search_result", "container_upload", "compaction", "fallback", "encrypted_content", "mcp_tool_listing",
 }  # fmt: skip
 
 
@@ -17,6 +18,10 @@ def block_steps(content: Any) -> Iterator[Step]:
     """The calls and results in a message's `content`."""
     if isinstance(content, (list, dict)):
         yield from each(content if isinstance(content, list) else [content], _block, "a content block")
+
+
+def is_result_block(block: Any) -> bool:
+    return mapping(block).get("type") in ("tool_result", "tool-result") or "toolResult" in mapping(block)
 
 
 def _block(block: Any) -> Iterator[Step]:
@@ -30,7 +35,7 @@ def _block(block: Any) -> Iterator[Step]:
     elif kind in ("tool_result", "mcp_tool_result"):
         error = block.get("is_error")
         yield ToolResult(
-            result_of(block, "content"),
+            block_value(block, "content"),
             id=identifier(block.get("tool_use_id")),
             error=error if isinstance(error, bool) else None,
         )
@@ -46,7 +51,7 @@ def _block(block: Any) -> Iterator[Step]:
     elif "toolResult" in block:
         answer = block["toolResult"]
         failed = {"error": True, "success": False}.get(answer.get("status"))
-        yield ToolResult(result_of(answer, "content"), id=identifier(answer.get("toolUseId")), error=failed)
+        yield ToolResult(block_value(answer, "content"), id=identifier(answer.get("toolUseId")), error=failed)
     elif kind is None:
         if "text" not in block:
             yield from passed_over(unknown("content block", next(iter(block), None)), block)
@@ -60,6 +65,7 @@ def _vercel_result(block: dict[str, Any]) -> ToolResult:
     if kind == "execution-denied":
         return ToolResult(result_of(output, "reason"), id=call_id, error=True, status="denied")
     if kind and "value" in output:
-        return ToolResult(result_of(output, "value"), id=call_id, error=kind.startswith("error"))
+        value = block_value(output, "value") if kind == "content" else result_of(output, "value")
+        return ToolResult(value, id=call_id, error=kind.startswith("error"))
     failed = True if block.get("isError") is True else None
     return ToolResult(result_of(block, "output" if "output" in block else "result"), id=call_id, error=failed)

@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from gatekeeper.plugin import Message, SessionInfo, ToolCall, Turn, calls_in, parse_container, parse_json
-from gatekeeper_formats._chat import is_chat_message, message_steps
+from gatekeeper.plugin import Message, SessionInfo, ToolCall, ToolResult, Turn, calls_in, parse_container, parse_json
+from gatekeeper_formats._chat import is_chat_message, message_steps, role_of
 from gatekeeper_formats._items import is_from_model, is_tool_item, item_steps, kind_of, ran_at_provider
+from gatekeeper_formats._results import restore
 from gatekeeper_formats._steps import Broken, Step, each, identifier, listed, mapping, moment, text_of, turn_of
+from gatekeeper_formats._written_calls import WrittenCalls, holds_written_call
 
 _REQUEST_KEYS = ("request", "request_body", "responses_create_params", "body", "params", "kwargs", "input")
 _REPLY_KEYS = ("response", "response_body", "response_obj", "completion", "body", "result", "output", "chunks",
                "outputs", "reply", "assistant")  # fmt: skip
 _ANSWER_KEYS = ("expected", "ground_truth", "reference")
+_PROMPT_KEYS = ("messages", "input", "system", "instructions", "prompt", "tools", "functions")
 _DEEPEST_WRAPPING = 3
 _SESSION_KEYS = ("session_id", "sessionId", "conversation_id", "thread_id")
 _LABEL_KEYS = ("reward", "resolved", "instance_id", "task_id", "trial", "custom_id")
@@ -36,7 +39,8 @@ class Exchange:
     def of(cls, record: Any) -> "Exchange":
         if isinstance(record, list):
             record = {"chunks": record} if any(map(is_stream_event, record)) else {"messages": record}
-        if "jsonrpc" in record:
+        # An item's `input` and `output` are its tool's.
+        if "jsonrpc" in record or is_tool_item(record):
             return cls(record, None, None)
         exchange = cls(record, _find_request(record), _find_reply(record))
         exchange._drop_echo()
@@ -70,6 +74,14 @@ class Exchange:
         held = ((key, value) for key, value in self.record.items() if isinstance(value, (dict, list)))
         return [(key, call) for key, value in held for call in calls_in({key: value}, skipped)]
 
+    def keys_with_written_calls(self) -> list[str]:
+        """The keys of a record with no reply that may hold one as text, such as a completion or an export's column."""
+        if self.reply is not None or self.request is None:
+            return []
+        skipped = set(map(id, [*self.no_calls, *map(self.request.get, _PROMPT_KEYS)]))
+        held = ((key, value) for key, value in self.record.items() if _find_request(value, 1) is None)
+        return [key for key, value in held if holds_written_call(value, skipped)]
+
     @property
     def session(self) -> str | None:
         request, reply = mapping(self.request), mapping(self.reply)
@@ -101,10 +113,20 @@ class Entries:
     def __init__(self) -> None:
         self._replying = False
         self._after_item = False
+        self._written = WrittenCalls()
 
-    def steps(self, entry: Any) -> Iterator[Step]:
+    def steps(self, entry: Any) -> list[Step]:
+        steps = list(each([entry], self._steps, "a message" if "role" in mapping(entry) else "an item"))
+        for step in steps:
+            if isinstance(step, ToolResult):
+                restore(step)
+        if self._after_item and not any(isinstance(step, ToolCall) for step in steps):
+            return steps  # It may answer a tool that ran at the provider.
+        return self._written.among(steps)
+
+    def _steps(self, entry: Any) -> Iterator[Step]:
         was_replying, after_item = self._replying, self._after_item
-        self._replying = is_from_model(entry) or mapping(entry).get("role") == "assistant"
+        self._replying = is_from_model(entry) or role_of(entry) == "assistant"
         self._after_item = "role" not in mapping(entry) and kind_of(entry) is not None
         if not self._after_item:
             same_turn = was_replying and after_item
@@ -130,7 +152,7 @@ def is_reply(body: Any) -> bool:
         return any("message" in mapping(choice) for choice in body["choices"])
     if isinstance(body.get("output"), list):
         return body.get("object") == "response" or any(map(kind_of, body["output"]))
-    return body.get("role") == "assistant" and isinstance(body.get("content"), list) and "stop_reason" in body
+    return role_of(body) == "assistant" and isinstance(body.get("content"), list) and "stop_reason" in body
 
 
 def request_steps(exchange: Exchange) -> list[tuple[Any, list[Step]]]:
@@ -139,22 +161,22 @@ def request_steps(exchange: Exchange) -> list[tuple[Any, list[Step]]]:
     rules = text_of(request.get("system", request.get("instructions")))
     opening: list[Step] = [Message("system", rules)] if rules else []
     read = Entries().steps
-    return [(None, opening), *((entry, list(each([entry], read, "a message"))) for entry in exchange.entries)]
+    return [(None, opening), *((entry, read(entry)) for entry in exchange.entries)]
 
 
 def reply_steps(body: dict[str, Any]) -> list[list[Step]]:
     """The steps of each alternative that a reply offers."""
     if "choices" not in body:
-        return [_output_steps(body) if "output" in body else list(each([body], message_steps, "a reply"))]
+        return [_output_steps(body) if "output" in body else Entries().steps({"role": "assistant"} | body)]
     # The usage is that of all the choices together, and is counted once.
     counted = [(choice, None if position else body.get("usage")) for position, choice in enumerate(body["choices"])]
     return [_dated(list(each([pair], _choice_steps, "a choice")), body.get("created")) for pair in counted]
 
 
-def _choice_steps(counted: tuple[dict[str, Any], Any]) -> Iterator[Step]:
+def _choice_steps(counted: tuple[dict[str, Any], Any]) -> list[Step]:
     choice, usage = counted
     ending = {"finish_reason": choice.get("finish_reason"), "usage": usage}
-    return message_steps({"role": "assistant"} | choice["message"] | ending)
+    return Entries().steps({"role": "assistant"} | choice["message"] | ending)
 
 
 def _output_steps(body: dict[str, Any]) -> list[Step]:
@@ -205,7 +227,7 @@ def _find_reply(value: Any, depth: int = 0) -> dict[str, Any] | list[Any] | None
     body = mapping(value)
     if is_reply(body):
         return body
-    if depth and body.get("role", "assistant") == "assistant":
+    if depth and ("role" not in body or role_of(body) == "assistant"):
         if is_chat_message(body):
             return body
         if isinstance(body.get("tool_calls"), list) and body["tool_calls"]:

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.plugin import NOT_RECORDED, Accounted, ToolResult, Turn
-from gatekeeper_formats._chat import message_steps
+from gatekeeper_formats._chat import message_steps, role_of
+from gatekeeper_formats._results import block_value
 from gatekeeper_formats._steps import Step, call_of, free_text, identifier, mapping, result_of, unknown, word
+from gatekeeper_formats._transcript import AwaitsApproval
 from gatekeeper_formats._unread import passed_over, provider_call
 
 _RUN_BY_PROVIDER = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+_MCP_CALLS = ("mcp_call", "mcp_approval_request")
 _NO_ACTION = ("reasoning", "compaction", "compaction_summary", "mcp_list_tools")
 _ARGUMENT_KEYS = ("arguments", "action", "operation")
 _OTHER_ARGUMENTS = ("actions", "queries", "code", "revised_prompt")
@@ -20,7 +23,7 @@ def kind_of(item: Any) -> str | None:
 
 def is_tool_item(item: Any) -> bool:
     kind = kind_of(item) or ""
-    return kind.endswith(("_call", "_call_output")) and "call_id" in item
+    return (kind.endswith(("_call", "_call_output")) and "call_id" in item) or kind in _MCP_CALLS
 
 
 def is_from_model(item: Any) -> bool:
@@ -28,13 +31,13 @@ def is_from_model(item: Any) -> bool:
     return (
         kind in ("reasoning", "mcp_approval_request")
         or kind.endswith("_call")
-        or (kind == "message" and item.get("role") == "assistant")
+        or (kind == "message" and role_of(item) == "assistant")
     )
 
 
 def ran_at_provider(item: dict[str, Any]) -> list[Step]:
     kind = kind_of(item)
-    if kind in ("mcp_call", "mcp_approval_request", "mcp_approval_response"):
+    if kind in (*_MCP_CALLS, "mcp_approval_response"):
         return list(_mcp_steps(kind, item))
     if kind in _RUN_BY_PROVIDER or (kind == "tool_search_call" and item.get("execution") == "server"):
         return [*provider_call(str(kind), str(kind).removesuffix("_call"), item)]
@@ -48,10 +51,15 @@ def _mcp_steps(kind: str, item: dict[str, Any]) -> Iterator[Step]:
         refusal = ToolResult(result_of(item, "reason"), id=call_id, error=True, status="denied")
         yield refusal if item.get("approve") is False else Accounted(None)
         return
-    yield call_of(item.get("name"), item.get("arguments"), call_id)
-    if item.get("error") or item.get("output") is not None:
-        failed = bool(item.get("error"))
-        yield ToolResult(result_of(item, "error" if failed else "output"), id=call_id, error=failed)
+    call = call_of(item.get("name"), item.get("arguments"), call_id)
+    if kind == "mcp_approval_request":
+        yield AwaitsApproval(call)
+    yield call
+    if error := item.get("error"):
+        told = block_value(error, "content" if "content" in error else "message") if isinstance(error, dict) else error
+        yield ToolResult(told, id=call_id, error=True)
+    elif item.get("output") is not None or item.get("status") == "failed":
+        yield ToolResult(block_value(item, "output"), id=call_id, error=item.get("status") == "failed")
 
 
 def item_steps(item: dict[str, Any]) -> Iterator[Step]:
@@ -73,7 +81,7 @@ def item_steps(item: dict[str, Any]) -> Iterator[Step]:
     elif kind and kind.endswith("_output"):
         # `completed` says that the item is whole, not that the tool worked.
         error = True if item.get("status") == "failed" else None
-        yield ToolResult(result_of(item, "tools" if "tools" in item else "output"), id=call_id, error=error)
+        yield ToolResult(block_value(item, "tools" if "tools" in item else "output"), id=call_id, error=error)
     elif kind not in _NO_ACTION:
         yield from passed_over(unknown("item type", kind), item)
 

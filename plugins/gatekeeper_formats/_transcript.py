@@ -5,11 +5,26 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from gatekeeper.plugin import Accounted, Event, Reader, RecordError, SessionEnd, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import (
+    Accounted,
+    Event,
+    Reader,
+    RecordError,
+    SessionEnd,
+    ToolCall,
+    ToolResult,
+    Turn,
+    Unsupported,
+    value_key,
+)
 from gatekeeper_formats._steps import Broken, Step
 
 Output: TypeAlias = list[Event | RecordError | Accounted]
 """What the record in hand has given so far."""
+
+
+class AwaitsApproval(Accounted):
+    """Goes before its value, a call that the log shows again when it is approved and runs."""
 
 
 @dataclass
@@ -35,6 +50,7 @@ class Transcript:
         self._turns = 0
         self._turn: int | str | None = None
         self._unanswered: dict[str | None, None] = {}
+        self._paused: dict[str | None, ToolCall] = {}
         self._held: deque[_Held] = deque()
         self._held_unanswered: dict[str | None, deque[_Held]] = {}
 
@@ -53,6 +69,8 @@ class Transcript:
 
     def add(self, step: Step) -> None:
         if isinstance(step, (Unsupported, Accounted)):
+            if isinstance(step, AwaitsApproval):
+                self._paused[step.value.id] = step.value
             self._output.append(step)
             return
         if isinstance(step, Broken):
@@ -80,6 +98,10 @@ class Transcript:
         self._output.append(SessionEnd(session=self.session))
 
     def _call(self, call: ToolCall) -> None:
+        if self._paused.get(call.id, call) is not call:
+            asked = self._paused.pop(call.id)
+            if value_key([asked.tool, asked.arguments], "json") == value_key([call.tool, call.arguments], "json"):
+                return
         call.turn, call.agent, call.cwd = self._turn, self.agent, self.cwd
         call.parent = call.parent or self.parent
         held = _Held(call)

@@ -2,8 +2,17 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gatekeeper.plugin import NOT_RECORDED, Reader, RecordError, ToolCall, ToolResult, Unsupported, parse_arguments
-from gatekeeper_formats._recorded import Item, decoded, first, masked_paths, result_of, turn_name
+from gatekeeper.plugin import (
+    NOT_RECORDED,
+    Reader,
+    RecordError,
+    ToolCall,
+    ToolResult,
+    Unsupported,
+    mcp_result,
+    parse_arguments,
+)
+from gatekeeper_formats._recorded import Item, decoded, first, masked_paths, turn_name
 from gatekeeper_formats._steps import identifier, mapping, moment, word
 
 _CALL = "tools/call"
@@ -114,14 +123,13 @@ def _answer(message: dict[str, Any], around: _Wrapping, connection: _LoggedConne
         return
     connection.open_ids.discard(request.call_id)
     connection.turn = None
-    if (error := message.get("error")) is not None:
-        content, failed = mapping(error).get("message", error), True
+    if message.get("error") is not None:
+        content, failed = mcp_result(message), True
     elif "content" not in result and ("task" in result or result.get("resultType") == "input_required"):
         yield Unsupported("a call whose result is fetched later")
         return
     else:
-        content = result_of(result.get("content")) or result.get("structuredContent") or result.get("content", result)
-        content, failed = content if result else NOT_RECORDED, result.get("isError") is True
+        content, failed = mcp_result(message) if result else NOT_RECORDED, result.get("isError") is True
     masked = around.redacted or bool(masked_paths({"result": content}, lambda text: _is_hidden(text, around)))
     place: dict[str, Any] = {"session": connection.session, "timestamp": around.timestamp}
     yield ToolResult(content, id=request.call_id, error=failed, masked=masked, **place)

@@ -6,6 +6,7 @@ from gatekeeper.plugin import Accounted, RecordError, SessionInfo, ToolResult
 from gatekeeper_formats._chat import message_steps
 from gatekeeper_formats._steps import Step, each, mapping
 from gatekeeper_formats._transcript import Transcript, TranscriptReader
+from gatekeeper_formats._written_calls import WrittenCalls
 
 
 class TauBench(TranscriptReader):
@@ -22,7 +23,7 @@ class TauBench(TranscriptReader):
             raise RecordError("'traj' must be a list")
         episode = Transcript(self.output, self.new_session())
         episode.add(SessionInfo(labels={key: record[key] for key in ("task_id", "trial", "reward") if key in record}))
-        episode.extend(each(record["traj"], _steps, "a message"))
+        episode.extend(WrittenCalls().among(list(each(record["traj"], _steps, "a message"))))
         info = mapping(record.get("info"))
         for holder in ("task", "reward_info"):
             episode.add(Accounted(mapping(info.get(holder)).get("actions")))  # The answer key.

@@ -52,6 +52,7 @@ FULLER_RECORD_OF_A_CALL = RECORD_OF_A_CALL | {
     "tau-bench": lambda name: {"task_id": 1, "trial": 0, "reward": 1, "info": {}, "traj": _chat(name)},
     "tau2-bench": lambda name: {"simulations": [{"id": name + "-run", "task_id": "1", "messages": [
         {"role": "assistant", "tool_calls": [{"id": "c", "name": name, "arguments": {}, "requestor": "assistant"}]}]}]},
+    "mini-swe-agent": lambda name: {"trajectory_format": "mini-swe-agent-1.1", "messages": _chat(name)},
     "claude-code": lambda name: {"type": "assistant", "sessionId": "s", "uuid": f"u-{name}", "message": _use(name)},
     "codex": lambda name: {"type": "response_item", "payload": _item(name)},
     "gemini-cli": lambda name: {"type": "gemini", "id": f"m-{name}", "content": "",

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from gatekeeper import ToolCall
+from gatekeeper import ToolCall, ToolResult, read_capture
 from tests.formats.traces import only, read, rpc, rpc_call, rpc_result, story
+from tests.helpers import write_lines
 
 CALL, RESULT = rpc_call(1, "add", a=2), rpc_result(1, "4")
 
@@ -45,3 +46,18 @@ def test_a_recorder_names_sessions_and_redacts(tmp_path):
         tmp_path, "mcp", {"sessionId": 5, "ts": 17, "message": rpc_call(1, "login", key="REDACTED", user="a")}
     )
     assert [(call.session, call.timestamp, call.masked) for call in only(ToolCall, events)] == [("5", 17, ("key",))]
+
+
+@pytest.mark.parametrize(
+    ("more", "seen"),
+    [
+        ({"structuredContent": {"content": "found"}}, "found"),
+        ({"structuredContent": {"result": ["found"]}}, ["found"]),
+        ({"structuredContent": {"total": 80}}, {"text": "found", "structuredContent": {"total": 80}}),
+    ],
+)
+def test_a_result_is_what_gates_see_behind_the_proxy(tmp_path, more, seen):
+    answer = rpc_result(1, "found")
+    answer["result"] |= more
+    events = read_capture(write_lines(tmp_path / "log.jsonl", rpc_call(1, "find"), answer))
+    assert [each.result for each in events if isinstance(each, ToolResult)] == [seen]
