@@ -31,11 +31,28 @@ def _locate(url: str) -> tuple[Any, str]:
     try:
         from fsspec.core import url_to_fs
     except ImportError:
-        raise CaptureError(
-            "reading a URL needs fsspec", url, hint="in a checkout, run: pip install '.[dask]'"
-        ) from None
-    store, path = url_to_fs(url)
+        raise _lacking("fsspec", url) from None
+    try:
+        store, path = url_to_fs(url)
+    except ImportError as failure:
+        # fsspec raises its own error from the one that names the module.
+        missing = getattr(failure.__cause__, "name", None) or failure.name
+        if missing is None:
+            raise
+        raise _lacking(missing.partition(".")[0], url) from None
+    # A store remembers its listings for the life of the process, which would hide what was written since.
+    store.invalidate_cache()
     return store, path
+
+
+def _lacking(module: str, url: str) -> CaptureError:
+    if url.startswith(("s3://", "s3a://")):
+        module, hint = "s3fs", "in the project's folder, run: pip install '.[s3]'"
+    elif module == "fsspec":
+        hint = "in the project's folder, run: pip install '.[dask]'"
+    else:
+        hint = f"install the package that provides the module {module}"
+    return CaptureError(f"reading this URL needs {module}", url, hint=hint)
 
 
 @contextmanager
