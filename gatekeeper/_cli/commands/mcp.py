@@ -19,6 +19,9 @@ def command(
     hide_blocked: Annotated[
         bool, Option("--hide-blocked", help="Leave tools that are always blocked out of the tool list.")
     ] = False,
+    cwd: Annotated[
+        str | None, Option("--cwd", metavar="DIR", help="The folder from which the server resolves relative paths.")
+    ] = None,
 ) -> None:
     """Enforce a policy on an MCP server, as a stdio proxy.
 
@@ -40,4 +43,4 @@ def command(
     # Standard output belongs to the protocol, whatever a plugin prints.
     with redirect_stdout(sys.stderr):
         enforcer = Enforcer(policy, shadow=shadow, record=record, redact=redact)
-        raise Exit(run_proxy(enforcer, server, ask_seconds=ask_timeout, hide_blocked=hide_blocked, warn=warn))
+        raise Exit(run_proxy(enforcer, server, ask_seconds=ask_timeout, hide_blocked=hide_blocked, cwd=cwd, warn=warn))

@@ -1,9 +1,7 @@
 """The course of a tool call: judged, perhaps put to the user, forwarded, and its answer gated."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from gatekeeper._hosts.mcp.approvals import Approvals, OpenQuestion, answer_in, is_yes
@@ -51,6 +49,7 @@ class ProxiedCalls:
         approvals: Approvals,
         in_flight: dict[Id, ClientRequest],
         send: Outlets,
+        cwd: str | None,
     ) -> None:
         self._session = session
         self._tools = tools
@@ -58,6 +57,7 @@ class ProxiedCalls:
         self._approvals = approvals
         self._in_flight = in_flight
         self._send = send
+        self._cwd = cwd
         self._paused = PausedCalls()
 
     def request(self, message: Json, line: bytes) -> None:
@@ -109,7 +109,7 @@ class ProxiedCalls:
     def _check(self, id: Id, tool: str, arguments: Any) -> Decision:
         # Under the id of an open ask, the session would take this for the same call presented again.
         call_id = None if self._session.waiting(str(id)) is not None else str(id)
-        return self._session.check(ToolCall(tool, arguments, call_id, cwd=_cwd()))
+        return self._session.check(ToolCall(tool, arguments, call_id, cwd=self._cwd))
 
     def _retry(self, message: Json, tool: str, arguments: Json) -> None:
         question = self._approvals.take(message["params"].get("requestState"), stateless=True)
@@ -145,9 +145,3 @@ class ProxiedCalls:
         if decision.failed:
             self._send.warn(decision.refusal)
         return decision
-
-
-def _cwd() -> str | None:
-    with suppress(OSError):
-        return str(Path.cwd())
-    return None

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from math import inf
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from subprocess import PIPE, Popen
 from threading import Semaphore
@@ -28,11 +29,18 @@ _MOST_LINES_AHEAD = 2
 
 
 def run_proxy(
-    enforcer: Enforcer, command: Sequence[str], *, ask_seconds: float, hide_blocked: bool, warn: Callable[[str], None]
+    enforcer: Enforcer,
+    command: Sequence[str],
+    *,
+    ask_seconds: float,
+    hide_blocked: bool,
+    cwd: str | None,
+    warn: Callable[[str], None],
 ) -> int:
     """Serve on standard input and output, and return the server's exit code. Call it on the main thread."""
     if os.name != "posix":
         raise GatekeeperError("the MCP proxy needs a POSIX system")
+    folder = _assumed_folder() if cwd is None else _given_folder(cwd)
     signals: list[int] = []
     events: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
@@ -45,13 +53,29 @@ def run_proxy(
             stack.callback(signal.signal, number, signal.signal(number, on_signal))
         server = _start(command)
         stack.callback(_signal_group, server, signal.SIGKILL)
-        relay = partial(Relay, enforcer, ask_seconds=ask_seconds, hide_blocked=hide_blocked)
+        relay = partial(Relay, enforcer, ask_seconds=ask_seconds, hide_blocked=hide_blocked, cwd=folder)
         code = _ServerLink(server, events, signals, relay, warn).run()
         try:
             enforcer.end()
         except GatekeeperError as failure:
             warn(f"the end of the session was not recorded: {failure}")
         return code if code >= 0 else 128 - code
+
+
+def _given_folder(written: str) -> str:
+    # A client starts the proxy with no shell to expand `~`.
+    folder = os.path.abspath(os.path.expanduser(written))  # noqa: PTH100, PTH111 (pathlib keeps `..`, and may raise)
+    if not (written and Path(folder).is_dir()):
+        hint = "give the folder from which the server resolves relative paths"
+        raise GatekeeperError(f"--cwd names '{written}', which is not a folder", hint=hint)
+    return folder
+
+
+def _assumed_folder() -> str | None:
+    """The proxy's own. The `/.` at its end tells the `path` gate, in a replay too, that the server's may differ."""
+    with suppress(OSError):
+        return f"{str(Path.cwd()).rstrip('/')}/."
+    return None
 
 
 def _start(command: Sequence[str]) -> "Popen[bytes]":

@@ -8,6 +8,7 @@ from typing import Any
 from gatekeeper._engine.policy import compiled_of
 from gatekeeper._hosts.mcp import wire
 from gatekeeper._hosts.mcp.approvals import Approvals
+from gatekeeper._hosts.mcp.buried import buried_in
 from gatekeeper._hosts.mcp.calls import ClientRequest, Outlets, ProxiedCalls
 from gatekeeper._hosts.mcp.later import Tasks
 from gatekeeper._hosts.mcp.tools import Tools
@@ -16,19 +17,24 @@ from gatekeeper._live.enforcer import Enforcer
 
 _CALL = "tools/call"
 _CALL_KEYS = ("name", "arguments", "_meta", "task", "requestState", "inputResponses")
+# A server may log an answer and then send it, so one inside other text is not given up at once.
+_SECONDS_TO_RESEND = 1
 
 
 class Relay:
     """One connection, which is one session."""
 
-    def __init__(self, enforcer: Enforcer, send: Outlets, *, ask_seconds: float, hide_blocked: bool) -> None:
+    def __init__(
+        self, enforcer: Enforcer, send: Outlets, *, ask_seconds: float, hide_blocked: bool, cwd: str | None
+    ) -> None:
         session, plans = enforcer.session(), compiled_of(enforcer.policy).enforced
         self._send = send
         self._in_flight: dict[Id, ClientRequest] = {}
         self._tools = Tools(plans, hide_blocked=hide_blocked)
         self._tasks = Tasks(session, plans, self._tools)
         self._approvals = Approvals(ask_seconds)
-        self._calls = ProxiedCalls(session, self._tools, self._tasks, self._approvals, self._in_flight, send)
+        self._calls = ProxiedCalls(session, self._tools, self._tasks, self._approvals, self._in_flight, send, cwd)
+        self._buried: dict[Id, tuple[float, ClientRequest]] = {}
 
     @property
     def is_waiting(self) -> bool:
@@ -38,11 +44,15 @@ class Relay:
     @property
     def next_deadline(self) -> float | None:
         """When to call `expire`, on the monotonic clock."""
-        return self._approvals.next_deadline()
+        deadlines = (self._approvals.next_deadline(), *(due for due, _ in self._buried.values()))
+        return min((due for due in deadlines if due is not None), default=None)
 
     def expire(self) -> None:
         for question in self._approvals.take_due(monotonic()):
             self._calls.give_up(question, "no approval came in time")
+        for id in [id for id, (due, _) in self._buried.items() if due <= monotonic()]:
+            if self._buried.pop(id)[1] is self._in_flight.get(id):
+                self._fail(id, "the server's answer was dropped, because other text stands on its line")
 
     def stop_asking(self) -> None:
         for question in self._approvals.take_due(inf):
@@ -78,7 +88,7 @@ class Relay:
                 return None
             value, doubt = wire.parse(line)
         except Refused as refused:
-            return self._refuse_server(refused, wire.id_at_edge(line), is_request=wire.names_method(line))
+            return self._refuse_line(refused, line)
         for each in value if isinstance(value, list) else [value]:
             try:
                 shown = self._server_message(wire.envelope(each))
@@ -178,6 +188,19 @@ class Relay:
         else:
             self._send.client(encode(error(id)))
         return None
+
+    def _refuse_line(self, refused: Refused, line: WireLine) -> None:
+        edge = wire.id_at_edge(line), wire.names_method(line)
+        buried = {(each.id, each.is_request): each.method for each in buried_in(line)}
+        # The two ends of a line with several messages belong to different ones.
+        trusts_edge = not buried or edge in buried
+        self._refuse_server(refused, edge[0] if trusts_edge else None, is_request=edge[1])
+        for (id, is_request), method in buried.items():
+            if not is_request and (answered := self._answered_id(id)) is not None:
+                self._buried[answered] = monotonic() + _SECONDS_TO_RESEND, self._in_flight[answered]
+            is_logged = id in self._in_flight and self._in_flight[id].method == method
+            if is_request and not is_logged and (id, is_request) != edge:
+                self._send.server(encode(error_response(id, refused.code, _said(refused))))
 
     def _refuse_server(self, refused: Refused, id: Id | None, *, is_request: bool) -> None:
         self._send.warn(f"dropped a line from the server: {refused}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 from gatekeeper._hosts.mcp.tools import Tools
 from gatekeeper._hosts.mcp.wire import INTERNAL_ERROR, Json, Refused, WireLine, mapping, parse, refusal
@@ -16,12 +16,10 @@ _RELATED_TASK = "io.modelcontextprotocol/related-task"
 _LINK_TEXTS = ("uri", "name", "title", "description")
 _UNFIT = "The tool ran, but a policy changed its result, which no longer fits the tool's output schema."
 
-# The ways in which SDKs repeat a result's text as structured content.
-_MIRRORS: tuple[Callable[[Any], Any], ...] = (
-    lambda text: {"result": text},
-    lambda text: _decoded(text),
-    lambda text: {"result": _decoded(text)},
-)
+# Keys that only hold a value, because structured content must be an object. Any other key says something of its own.
+_WRAPPERS = ("result", "content", "text", "output")
+
+_Copy: TypeAlias = Callable[[Any], Any]
 
 
 class ToolAnswer:
@@ -51,9 +49,11 @@ class ToolAnswer:
         if self._error is not None:
             return self._with("error", self._write_error(decision.result))
         result, tool = self._write_result(decision.result), decision.call.tool
+        if self._echo:
+            result[_STRUCTURED] = self._echo(result["content"])
         if _STRUCTURED in result and not tools.accepts(tool, self._result.get(_STRUCTURED), result[_STRUCTURED]):
             unfit = result.pop(_STRUCTURED)
-            result["content"] += [] if self._mirror and self._has_text else [_text_block(unfit)]
+            result["content"] += [] if self._echo or (self._mirror and self._has_text) else [_text_block(unfit)]
         if _STRUCTURED in self._result.keys() - result.keys() and not self.failed and tools.promises_structure(tool):
             # Only a failure may lack the promised structure. For a success, the client would raise.
             result |= {"content": [*result["content"], _text_block(_UNFIT)], "isError": True}
@@ -73,7 +73,9 @@ class ToolAnswer:
         return {**told, "code": mapping(self._error).get("code", INTERNAL_ERROR)}
 
     def _read_result(self) -> Any:
-        self._mirror: Callable[[Any], Any] | None = None
+        # The structured content, if it only repeats: made from what the gates see, or from the content blocks.
+        self._mirror: _Copy | None = None
+        self._echo: _Copy | None = None
         self._is_list = self._has_text = False
         content = self._result.get("content")
         self._blocks: list[Any] = content if isinstance(content, list) else []
@@ -85,15 +87,19 @@ class ToolAnswer:
         texts = [block["text"] for block in self._blocks if _is_text(block)]
         resources = [_readable(block) for block in self._blocks if _is_resource(block)]
         text, self._has_text = "\n".join(texts), bool(texts)
-        if other.keys() == {_STRUCTURED} and not resources:
-            structured = other[_STRUCTURED]
+        structured: Any = other.get(_STRUCTURED)
+        echoes = _echoes(structured, of_text=bool(texts and (resources or len(other) > 1))) if self._blocks else []
+        self._echo = next((each for each in echoes if same_value(each(self._blocks), structured)), None)
+        if self._echo:
+            del other[_STRUCTURED]
+        elif other.keys() == {_STRUCTURED} and not resources:
             if _is_list_of(texts, structured):
-                self._mirror, self._is_list = _MIRRORS[0], True
+                self._mirror, self._is_list = lambda items: {"result": items}, True
                 return structured["result"]
             if not texts:
                 self._mirror = lambda value: value
                 return structured
-            self._mirror = next((each for each in _MIRRORS if same_value(each(text), structured)), None)
+            self._mirror = next((each for each in _mirrors(structured) if same_value(each(text), structured)), None)
         if self._mirror or not (other or resources):
             return text
         parts = {"text": text, "resources": resources, "other": other}
@@ -133,6 +139,23 @@ class ToolAnswer:
             elif resources:
                 content.append(_with_readable(block, next(rest)))
         return content + waiting
+
+
+def _mirrors(structured: Any) -> list[_Copy]:
+    """The ways in which servers repeat a text as structured content like this."""
+    key = next((key for key in _WRAPPERS if key in mapping(structured)), None)
+    if key is None:
+        return [_decoded]
+    return [lambda text: {key: text}, _decoded, lambda text: {key: _decoded(text)}]
+
+
+def _echoes(structured: Any, *, of_text: bool) -> list[_Copy]:
+    """The ways in which servers repeat content blocks, or the text among them."""
+
+    def from_text(mirror: _Copy) -> _Copy:
+        return lambda blocks: mirror("\n".join(block["text"] for block in blocks if _is_text(block)))
+
+    return [lambda blocks: {"content": blocks}, *map(from_text, _mirrors(structured) if of_text else ())]
 
 
 def _is_text(block: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from gatekeeper.plugin import Answer
 from gatekeeper_gates._files.globs import ROOT, Glob, Globs, start_of
-from gatekeeper_gates._files.locations import Location, Surroundings, is_adrift, locate, surroundings, written
+from gatekeeper_gates._files.locations import SOME_CWD, Location, Surroundings, is_adrift, locate, surroundings, written
 from gatekeeper_gates._files.wildcards import choices
 
 
@@ -37,6 +37,7 @@ class PathRules:
     def judge(self, cwd: str | None, root: str | None, links: Mapping[str, str]) -> Callable[[str, str], Answer | None]:
         """A judge of one call's paths, given each with its label."""
         around = surroundings(cwd, links.get("~"), root)
+        is_assumed = cwd is not None and cwd.endswith("/.")
 
         def link(location: Location) -> Location | None:
             target = links.get(written(location))
@@ -73,9 +74,22 @@ class PathRules:
                 denied, glob = self._deny.find(locate(part, around), around) if part != path else (False, "")
                 if denied:
                     return Answer("object", "deny", f"{label} matches the denied glob {glob}", (label, glob))
+            if is_assumed and undecided is None and not self._passes_from_any_folder(path, around.home):
+                reason = f"{label} cannot be placed, as the server's folder is not known; the proxy takes it as --cwd"
+                return Answer("unknown", "not_recorded", reason, (label,))
             return undecided
 
         return judge
+
+    def _passes_from_any_folder(self, path: str, home: Location) -> bool:
+        """For a `cwd` that is only the MCP proxy's own: its server may start relative paths from another."""
+        around = Surroundings(SOME_CWD, home, SOME_CWD)
+        for place in (locate(each, around) for each in _readings(path)):
+            if self._deny.find(place, around)[0] is not False:
+                return False
+            if is_adrift(place) and self._allow is not None and not self._allow.find(place, around)[0]:
+                return False
+        return True
 
 
 def _readings(path: str) -> Iterator[str]:

@@ -106,7 +106,7 @@ class Wired(Setup):
         self._to_client, self._to_server, self.warnings = [], [], []
         send = Outlets(self._to_client.append, self._to_server.append, self.warnings.append)
         enforcer = Enforcer(self.policy, record=self.record)
-        self.relay = Relay(enforcer, send, ask_seconds=ask_seconds, hide_blocked=hide_blocked)
+        self.relay = Relay(enforcer, send, ask_seconds=ask_seconds, hide_blocked=hide_blocked, cwd=None)
         return self
 
     def client(self, message):
