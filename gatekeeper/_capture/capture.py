@@ -13,7 +13,7 @@ from gatekeeper._capture.families import Family, find_families, interleaved
 from gatekeeper._capture.file_events import FileEvents
 from gatekeeper._capture.inputs import Input, find_inputs, measure, open_input
 from gatekeeper._capture.reader import Lineage, Reader
-from gatekeeper._capture.recognition import damaged_capture, find_format, recognise, unrecognised
+from gatekeeper._capture.recognition import damaged_capture, find_format, is_bookkeeping, recognise, unrecognised
 from gatekeeper._capture.records import holds_lines, line_records, split_records
 from gatekeeper._model.events import Event, Unreadable
 
@@ -25,7 +25,9 @@ def read_capture(*paths: str | PathLike[str], format: str | None = None) -> "Cap
 
     Each file's format is recognised by its content, unless `format` names one. Raises `CaptureError`.
     """
-    return Capture(find_inputs(fspath(path) for path in paths), find_format(format) if format else None)
+    found = find_inputs(fspath(path) for path in paths)
+    inputs = [each for each in found if each.named or not is_bookkeeping(each.location)]
+    return Capture(inputs, find_format(format) if format else None)
 
 
 class Capture:

@@ -46,6 +46,8 @@ class Reader:
     """The most calls that one lost record can have held, if there is a limit."""
     lines_stand_alone: ClassVar[bool] = False
     """Each line can be read with no knowledge of the others, so that workers can share one file."""
+    bookkeeping: ClassVar[str | None] = None
+    """A pattern for the end of the path of a file that the recorder keeps beside its logs, and that lists no calls."""
 
     def __init__(self, name: str) -> None:
         self.name = name

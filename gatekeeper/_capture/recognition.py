@@ -45,6 +45,11 @@ def find_format(name: str) -> type[Reader]:
     return formats[name].provides
 
 
+def is_bookkeeping(location: str) -> bool:
+    patterns = filter(None, (each.provides.bookkeeping for each in installed_formats().values()))
+    return any(re.search(rf"(?:{pattern})\Z", location.replace("\\", "/")) for pattern in patterns)
+
+
 def recognise(records: Iterator[Record], sample: list[Record]) -> type[Reader] | None:
     """The format of a file. The records that it took to tell are added to `sample`."""
     readers = [each.provides for each in installed_formats().values()]

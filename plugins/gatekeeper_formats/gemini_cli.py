@@ -1,12 +1,26 @@
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-from gatekeeper.plugin import Message, RecordError, SessionInfo, Turn
-from gatekeeper_formats._gemini_parts import parts_with, recorded_result, result_from, user_messages
+from gatekeeper.plugin import (
+    Accounted,
+    Event,
+    Lineage,
+    Message,
+    RecordError,
+    SessionInfo,
+    ToolCall,
+    Turn,
+)
+from gatekeeper_formats._gemini_calls import ChatHistory, as_repeat, call_in, data_in, version_to_judge
+from gatekeeper_formats._gemini_family import ChatFamily, lineage_of
+from gatekeeper_formats._gemini_parts import folders_listed, parts_with, user_messages, working_folder
+from gatekeeper_formats._gemini_results import has_ended, recorded_result, result_from, streamed_result
 from gatekeeper_formats._recent import Recent
+from gatekeeper_formats._recorded import as_list
 from gatekeeper_formats._steps import (
+    Broken,
     Step,
     call_of,
     each,
@@ -19,7 +33,7 @@ from gatekeeper_formats._steps import (
     unknown,
 )
 from gatekeeper_formats._transcript import Transcript, TranscriptReader
-from gatekeeper_formats._unread import passed_over
+from gatekeeper_formats._unread import accounted, passed_over
 
 _NOTICES = ("info", "warning", "error")
 _STREAM_EVENTS = ("init", "message", "tool_use", "tool_result", "result")
@@ -30,17 +44,18 @@ class GeminiCli(TranscriptReader):
 
     format = "gemini-cli"
     priority = 1
+    bookkeeping = r"/\.project_root|/\.gemini/tmp/(?:bin/rg|[^/]+/(?:logs\.json|shell_history|tool-outputs/.+\.txt))"
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._transcript = Transcript(self.output, name)
-        # A message is written again whenever it grows, so the latest waits here for its usage and calls.
+        self._chat, self._history = name, ChatHistory()
+        self._project_hash: Any = None
+        # A message is written again whenever it grows, so the latest waits here for its usage, calls and results.
         self._latest: dict[str, Any] | None = None
-        self._messages: set[str] = set()
-        self._answered: dict[int, bool] = {}
-        self._calls: set[int] = set()
+        self._earlier: dict[tuple[str, str], list[dict[str, Any]]] = {}
         self._awaited: Recent[str | None, int] = Recent()
-        self._tools: Recent[str | None, str] = Recent()
+        self._streamed: Recent[str | None, ToolCall] = Recent()
         self._pieces: list[str] = []
 
     @classmethod
@@ -55,22 +70,33 @@ class GeminiCli(TranscriptReader):
             return "tool_name" in record and "tool_id" in record
         return kind == "gemini" and "id" in record and "content" in record
 
+    @classmethod
+    def lineage(cls, name: str, records: Iterator[Any]) -> Lineage | None:
+        return lineage_of(name, records)
+
+    @cached_property
+    def _family(self) -> ChatFamily:
+        return ChatFamily.of(self)
+
     def take(self, record: Any) -> None:
         if "$set" in record:
             self._restate(record["$set"].get("messages"), "messages")
         elif "$patch" in record:
             for update in [record["$patch"], *listed(record["$patch"].get("updates"), "updates")]:
-                if calls := [call for call in update.get("toolCalls") or () if "name" in call]:
+                calls = [call for call in update.get("toolCalls") or () if "name" in call]
+                if calls := calls or parts_with(update.get("content"), "functionCall"):
                     self._restate([{"id": update.get("id"), "type": "gemini", "toolCalls": calls}], "updates")
         elif "$rewindTo" in record:
             # The model forgets those calls, but they ran.
             return
         elif record.get("type") in _STREAM_EVENTS:
             self._stream_event(record)
+        elif record.get("type") in _NOTICES:
+            return
         elif "type" in record:
             self._hold(record)
         elif "sessionId" in record or "messages" in record:
-            self._start(record.get("sessionId"), record.get("kind"))
+            self._start(record.get("sessionId"), record)
             self._add(listed(record.get("messages"), "messages"))
         elif "history" in record or "parts" in record:
             self._add(listed(record.get("history", [record]), "history"))
@@ -81,27 +107,41 @@ class GeminiCli(TranscriptReader):
         latest, self._latest = self._latest, None
         if latest:
             self._add([latest])
+        self._earlier.clear()
         if self._pieces:
             self._transcript.add(Message("assistant", "".join(self._pieces)))
             self._pieces = []
         self._transcript.flush()
 
-    def _start(self, session: Any, kind: Any = None) -> None:
+    def finish(self) -> Iterator[Event | RecordError | Accounted]:
+        yield from super().finish()
+        yield from self._family.finish_file()
+
+    def _start(self, session: Any, header: dict[str, Any]) -> None:
         self.close()
-        if (name := identifier(session) or self.name) != self._transcript.session:
-            self._transcript = Transcript(self.output, name)
-            self._transcript.agent = "sub-agent" if kind == "subagent" else None
-            self._transcript.add(SessionInfo())
-            # A resumed session may be written out again in another file.
-            self._messages, self._answered, self._calls = self.memory.setdefault(name, (set(), {}, set()))
+        if (name := identifier(session) or self.name) == self._chat:
+            return
+        self._chat, self._project_hash = name, header.get("projectHash")
+        self._history = self.memory.setdefault(f"chat {name}", ChatHistory())
+        self._transcript = transcript = Transcript(self.output, name)
+        if header.get("kind") == "subagent":
+            transcript.agent = "sub-agent"
+            transcript.session, transcript.parent = self._family.place_of(name, self.name)
+        transcript.cwd = working_folder(as_list(header.get("directories")), self._project_hash)
+        transcript.add(SessionInfo())
 
     def _hold(self, message: dict[str, Any]) -> None:
         if self._latest and (message.get("id") is None or message["id"] != self._latest.get("id")):
             self.close()
-        if self._latest and self._latest.get("toolCalls") and not message.get("toolCalls"):
-            message = message | {"toolCalls": self._latest["toolCalls"]}
+        earlier = self._latest.get("toolCalls") if self._latest else None
+        if earlier and not message.get("toolCalls"):
+            message = message | {"toolCalls": earlier}
+        else:
+            for entry in map(mapping, as_list(earlier)):
+                if call_id := identifier(entry.get("id")):
+                    self._earlier.setdefault((call_id, str(entry.get("name"))), []).append(entry)
         self._latest = message
-        if message.get("toolCalls") and message.get("tokens"):
+        if message.get("toolCalls") and message.get("tokens") and all(map(has_ended, as_list(message["toolCalls"]))):
             self.close()
 
     def _restate(self, messages: Any, key: str) -> None:
@@ -110,86 +150,132 @@ class GeminiCli(TranscriptReader):
             self._add(listed(messages, key), restated=True)
 
     def _add(self, messages: list[Any], *, restated: bool = False) -> None:
-        self._transcript.extend(each(messages, partial(self._steps, restated=restated), "a message"))
+        for step in each(messages, partial(self._steps, restated=restated), "a message"):
+            self._transcript.add(step)
 
     def _steps(self, message: dict[str, Any], *, restated: bool) -> Iterator[Step]:
         kind, name = message.get("type", message.get("role")), identifier(message.get("id"))
         content = message.get("content", message.get("parts"))
-        new = name not in self._messages
+        new = name not in self._history.messages
         if name is not None:
-            self._messages.add(name)
-        self._transcript.timestamp = moment(message.get("timestamp"))
+            self._history.messages.add(name)
+        transcript = self._transcript
+        transcript.timestamp = moment(message.get("timestamp"))
         if kind == "user":
+            transcript.cwd = transcript.cwd or working_folder(folders_listed(content), self._project_hash)
             yield from each(parts_with(content, "functionResponse"), self._late_result, "a tool's response")
             if new:
-                yield from user_messages(content, from_agent=bool(self._transcript.agent))
+                yield from user_messages(content, from_agent=bool(transcript.agent))
         elif kind in ("gemini", "model"):
             if new:
+                # Numbers would be the same in a parent's file and in its sub-agent's.
+                transcript.start_turn(name)
                 usage = message.get("tokens")
                 read, written = tokens(usage, "input", "tool"), tokens(usage, "output", "thoughts")
-                yield Turn(input_tokens=read, output_tokens=written)
+                if not _is_hosts_copy(message):
+                    yield Turn(input_tokens=read, output_tokens=written)
                 if text := text_of(content):
                     yield Message("assistant", text)
-            calls = listed(message.get("toolCalls"), "toolCalls") or parts_with(content, "functionCall")
-            yield from each(calls, partial(self._call, name, Counter(), restated), "a tool call")
+            entries, parts = listed(message.get("toolCalls"), "toolCalls"), parts_with(content, "functionCall")
+            yield from self._calls(name, entries or parts, restated=restated or (name is not None and not entries))
+            yield from each(parts if entries else (), self._quoted, "a tool call")
         elif kind is None:
             raise RecordError("a message has no type")
         elif kind not in _NOTICES:
             yield from passed_over(unknown("message type", kind), message)
 
-    def _call(self, message: str | None, met: Counter[int], restated: bool, entry: Any) -> Iterator[Step]:
-        call, result = call_of(entry.get("name"), entry.get("args"), entry.get("id")), recorded_result(entry)
-        same_call = hash((call.id, call.tool, repr(call.arguments)))
-        # A person may edit the arguments between two versions of a message.
-        place = hash((message, call.id)) if message and call.id else same_call
-        met[place] += 1
-        key = hash((message or len(self._answered), place, met[place]))
-        if key not in self._answered:
-            # A history that is set anew may give old calls to messages with new ids.
-            if restated and call.id and same_call in self._calls:
-                return
-            self._answered[key] = False
-            self._calls.add(same_call)
+    def _calls(self, message: str | None, entries: list[Any], *, restated: bool) -> Iterator[Step]:
+        """All of a turn's calls come before their results, and so before the calls of the sub-agents among them."""
+        endings: list[Step] = []
+        yield from each(entries, partial(self._call, message, Counter(), endings, restated), "a tool call")
+        yield from endings
+
+    def _call(
+        self, message: str | None, met: Counter[int], endings: list[Step], restated: bool, entry: Any
+    ) -> Iterator[Step]:
+        history, last, result = self._history, call_in(entry), recorded_result(entry)
+        key, has_seen = history.key_of(message, last, met), history.has_seen(last)
+        versions = [*self._earlier.pop((last.id or "", last.tool), ()), entry]
+        history.note(versions)
+        # A history that is set anew may give old calls to messages with new ids.
+        if has_seen and (key in history.answered or (restated and last.id)):
+            for version in versions:
+                yield from as_repeat(version)
+        else:
+            call = call_in(judged := version_to_judge(versions))
+            history.answered[key] = False
             self._awaited.put(call.id, key)
+            self._family.note_call(call, self._chat)
             yield call
-        if result and not self._answered[key]:
-            self._answered[key] = True
+            for version in versions:
+                yield from data_in(version) if version.get("args") == judged.get("args") else as_repeat(version)
+            endings += _loss(self._family.lacks_sub_agent(call, entry, result))
+        if result and history.answered.get(key) is False:
+            history.answered[key] = True
             result.timestamp = moment(entry.get("timestamp"))
-            yield result
+            endings.append(result)
+
+    def _quoted(self, part: Any) -> Iterator[Step]:
+        return as_repeat(part) if part.get("name") and self._history.has_seen(call_in(part)) else iter(())
 
     def _late_result(self, answer: dict[str, Any]) -> Iterator[Step]:
         """A response in the user's next message, which may repeat the one inside the call."""
-        call_id = identifier(answer.get("id"))
+        call_id, answered = identifier(answer.get("id")), self._history.answered
         key = self._awaited.get(call_id, self._awaited.get(None))
-        if key is not None and (call_id not in self._awaited or call_id is None or not self._answered.get(key)):
-            self._answered[key] = True
-            yield result_from(answer.get("name"), call_id, answer.get("response"))
+        if key is not None and (call_id not in self._awaited or call_id is None or not answered.get(key)):
+            answered[key] = True
+            result = result_from(answer.get("name"), call_id, answer.get("response"))
+            yield from _loss(self._family.lacks_sub_agent_after(result))
+            yield result
 
     def _stream_event(self, event: dict[str, Any]) -> None:
-        kind, call_id = event["type"], identifier(event.get("tool_id"))
-        if kind == "message" and event.get("role") == "assistant":
-            self._pieces.append(text_of(event.get("content")) or "")
-            return
-        self.close()
-        self._transcript.timestamp = moment(event.get("timestamp"))
+        kind = event["type"]
         if kind == "init":
-            self._start(event.get("session_id"))
-        elif kind == "message":
-            self._transcript.extend(user_messages(event.get("content"), from_agent=False))
+            self._start(event.get("session_id"), {})
+        elif self._family.has_log_of(self._chat):
+            # The session's own log has more: whole results, and sub-agents' calls.
+            if kind == "tool_use":
+                self._family.note_streamed(_streamed_call(event), self._chat)
+                self.output += accounted(event)
+        elif kind == "message" and event.get("role") == "assistant":
+            self._pieces.append(text_of(event.get("content")) or "")
+        else:
+            self.close()
+            self._transcript.timestamp = moment(event.get("timestamp"))
+            self._transcript.extend(self._streamed_steps(event))
+
+    def _streamed_steps(self, event: dict[str, Any]) -> Iterator[Step]:
+        kind, call_id = event["type"], identifier(event.get("tool_id"))
+        if kind == "message":
+            yield from user_messages(event.get("content"), from_agent=False)
         elif kind == "tool_use":
-            call = call_of(event.get("tool_name"), event.get("parameters"), call_id)
-            if not self._tools:
+            if not self._streamed:
                 self._transcript.start_turn()
-            self._tools.put(call_id, call.tool)
-            self._transcript.add(call)
+            self._streamed.put(call_id, _streamed_call(event))
+            yield self._streamed[call_id]
         elif kind == "tool_result":
-            output = mapping(event.get("error")).get("message", event.get("output"))
-            self._transcript.add(result_from(self._tools.pop(call_id, None), call_id, output, event.get("status")))
+            call = self._streamed.pop(call_id, None)
+            result = streamed_result(call.tool if call else None, event)
+            yield from _loss(self._family.lacks_sub_agent(call, {}, result)) if call else ()
+            yield result
         else:
             counts = {side: tokens(event.get("stats"), f"{side}_tokens") for side in ("input", "output")}
             usage = {side: count for side, count in counts.items() if count is not None}
             labels = {"outcome": event["status"]} if "status" in event else {}
-            self._transcript.add(SessionInfo(labels=labels, usage=usage or None))
+            yield SessionInfo(labels=labels, usage=usage or None)
+
+
+def _is_hosts_copy(message: dict[str, Any]) -> bool:
+    """It was written with a compressed history, and no model was asked for it."""
+    return isinstance(message.get("content"), list) and message.keys() == {"id", "timestamp", "type", "content"}
+
+
+def _loss(cause: str | None) -> list[Broken]:
+    return [Broken(cause)] if cause else []
+
+
+def _streamed_call(event: dict[str, Any]) -> ToolCall:
+    return call_of(event.get("tool_name"), event.get("parameters"), event.get("tool_id"))
 
 
 def _is_saved_turn(turn: Any) -> bool:

@@ -33,6 +33,7 @@ def command(
     from gatekeeper._hosts.hook.folders import state_folder
     from gatekeeper._hosts.install import settings as entries
     from gatekeeper._hosts.install.exposure import tools_that_can_write
+    from gatekeeper._hosts.install.gemini_trust import trust_warning
     from gatekeeper._hosts.install.proof import prove
     from gatekeeper._hosts.install.settings_file import read_settings, write_settings
     from gatekeeper._model.errors import GatekeeperError
@@ -78,6 +79,8 @@ def command(
     for path, found in nearby.items():
         if switch := entries.switched_off_by(found):
             warn(f"'{switch}' in {path} can switch every hook off, this one too")
+    if host == "gemini" and (skipped := trust_warning(file)):
+        warn(skipped)
     folder = Path(state_folder(state)).absolute()
     own = Path(policy).expanduser().absolute()
     guarded = [("its own file", own, own), ("its state folder", folder, folder / "cache" / "a.json")]

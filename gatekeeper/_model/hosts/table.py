@@ -23,6 +23,8 @@ class BlindSpot(NamedTuple):
     hint: str
     arguments: tuple[str, ...] = ()
     """If there are any, only a gate that reads one of them is affected."""
+    of_agent: bool = False
+    """Only a gate whose conditions read `agent` is affected."""
 
 
 class Host(NamedTuple):

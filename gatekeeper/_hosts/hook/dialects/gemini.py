@@ -9,7 +9,7 @@ class GeminiDialect(HookDialect):
         return {"decision": "deny", "reason": reason}
 
     def can_rewrite(self, sent: Any, rewritten: Any) -> bool:
-        # The rewrite is merged into the input, one level deep.
+        # Older versions merge the rewrite into the input, one level deep.
         return isinstance(sent, dict) and sent.keys() <= rewritten.keys()
 
     def rewrite(self, arguments: Any) -> Output:
