@@ -1,89 +1,22 @@
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
-from gatekeeper.plugin import HOSTS, Message, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import Gap, Lineage, SessionInfo, Turn
 from gatekeeper_formats._codex_exec import exec_call, exec_remarks, exec_result
-from gatekeeper_formats._codex_text import cwd_in, with_outcome
-from gatekeeper_formats._items import is_from_model, item_steps, kind_of
-from gatekeeper_formats._recent import Recent
-from gatekeeper_formats._steps import Step, each, identifier, listed, mapping, moment, text_of, tokens, unknown, word
-from gatekeeper_formats._transcript import Output, Transcript, TranscriptReader
-from gatekeeper_formats._unread import inner_call, passed_over
+from gatekeeper_formats._codex_family import ThreadFamily
+from gatekeeper_formats._codex_runs import run_of
+from gatekeeper_formats._codex_thread import CodexThread
+from gatekeeper_formats._items import kind_of
+from gatekeeper_formats._steps import identifier, listed, mapping, moment, tokens, unknown, word
+from gatekeeper_formats._transcript import TranscriptReader
+from gatekeeper_formats._unread import accounted, passed_over
 
 _HOUSEKEEPING = ("compacted", "world_state", "inter_agent_communication_metadata", "token_usage_record")
 _LINE_TYPES = ("session_meta", "response_item", "event_msg", "turn_context", *_HOUSEKEEPING)
 _EXEC_EVENTS = ("turn.started", "turn.completed", "turn.failed", "item.started", "item.updated", "item.completed")
-_ECHOES = (
-    "exec_command_end", "patch_apply_end", "mcp_tool_call_end", "CommandExecution", "FileChange", "McpToolCall",
-)  # fmt: skip
 _TIME_ORDERED_ID = r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f-]{17}"
-
-
-class _Thread(Transcript):
-    """Usage is logged after a reply, so its `Turn` waits for the next one."""
-
-    def __init__(self, output: Output, session: str) -> None:
-        super().__init__(output, session)
-        self.ancestors: set[str] = set()
-        self.copying = False
-        """A fork starts with a copy of its parent's history."""
-        self.calls: Recent[str | None, None] = Recent()
-        self._replying = False
-        self._pending: Turn | None = None
-        self._total: Any = None
-
-    def item(self, item: Any) -> None:
-        if self.copying:
-            if (kind_of(item) or "").endswith("_call"):
-                self.add(Unsupported("a call copied from the session that this one was forked from"))
-            return
-        if kind_of(item) == "ghost_snapshot":
-            return
-        if is_from_model(item) and not self._replying:
-            self.close()
-            self.start_turn()
-            self._pending = Turn(timestamp=self.timestamp)
-        self._replying = is_from_model(item)
-        for step in each([item], self._steps, "an item"):
-            self.add(step)
-
-    def count(self, info: dict[str, Any]) -> None:
-        # The same counts are logged again whenever the rate limits change.
-        total = info.get("total_token_usage")
-        if self._pending and info and (total is None or total != self._total):
-            usage = info.get("last_token_usage", info)
-            self._pending.input_tokens = tokens(usage, "input_tokens")
-            self._pending.output_tokens = tokens(usage, "output_tokens")
-            self._replying = False
-        self._total = total or self._total
-
-    def close(self) -> None:
-        self.flush()
-        if self._pending:
-            self.add(self._pending)
-        self._pending = None
-
-    def _steps(self, item: dict[str, Any]) -> Iterator[Step]:
-        if item.get("type") == "agent_message":
-            yield Message("user", text_of(item.get("content")), source="agent")
-        elif kind_of(item) == "message" and item.get("role") == "user":
-            yield from self._user_messages(item.get("content"))
-        else:
-            for step in item_steps(item):
-                if isinstance(step, ToolCall):
-                    self.calls.put(step.id, None)
-                yield with_outcome(step) if isinstance(step, ToolResult) else step
-
-    def _user_messages(self, content: Any) -> Iterator[Step]:
-        texts = list(filter(None, map(text_of, content if isinstance(content, list) else [content])))
-        injected = [text for text in texts if HOSTS["codex"].author_of(text) == "host"]
-        typed = [text for text in texts if text not in injected]
-        if injected:
-            self.cwd = next(filter(None, map(cwd_in, injected)), self.cwd)
-            yield Message("user", "\n".join(injected), source="host")
-        if typed or not injected:
-            yield Message("user", "\n".join(typed) or None, source="agent" if self.agent else "human")
 
 
 class Codex(TranscriptReader):
@@ -94,7 +27,13 @@ class Codex(TranscriptReader):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self._thread = _Thread(self.output, name)
+        self._own = CodexThread(self.output, name, name)
+        self._ancestors: set[str] = set()
+        self._copy: CodexThread | None = None
+        """A fork may start with a copy of its origin's history, which stays the origin's."""
+        self._copying = False
+        self._first_own_ordinal: Any = None
+        self._skipped: set[str] = set()
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
@@ -111,18 +50,39 @@ class Codex(TranscriptReader):
             return "id" in record["item"]
         return kind in _LINE_TYPES and isinstance(record.get("payload"), dict)
 
+    @classmethod
+    def lineage(cls, name: str, records: Iterator[Any]) -> Lineage | None:
+        first = mapping(next(records, None))
+        meta = mapping(first.get("payload"))
+        if first.get("type") != "session_meta" or not (thread := identifier(meta.get("id"))):
+            return None
+        related = (meta.get("session_id"), _parent_of(meta), meta.get("forked_from_id"))
+        return Lineage(thread, tuple(filter(None, map(word, related))), moment(first.get("timestamp")))
+
+    @cached_property
+    def _relatives(self) -> ThreadFamily:
+        return ThreadFamily.of(self)
+
+    @property
+    def _thread(self) -> CodexThread:
+        return self._copy if self._copy and self._copying else self._own
+
     def take(self, record: Any) -> None:
-        kind, thread = record.get("type"), self._thread
+        kind = record.get("type")
+        if type(self._first_own_ordinal) is int and type(record.get("ordinal")) is int:
+            self._set_copying(record["ordinal"] < self._first_own_ordinal)
+        thread = self._thread
         thread.timestamp = moment(record.get("timestamp"))
         if kind == "response_item":
-            thread.item(record["payload"])
+            if not self._is_read_elsewhere(record["payload"]):
+                thread.item(record["payload"])
         elif kind == "event_msg":
             self._event(record["payload"])
         elif kind == "session_meta":
             self._start(record["payload"])
         elif kind == "turn_context":
-            thread.cwd = word(record["payload"].get("cwd")) or thread.cwd
             self._note_turn(record["payload"])
+            self._thread.cwd = word(record["payload"].get("cwd")) or self._thread.cwd
         elif kind == "thread.started":
             self._start({"id": record.get("thread_id")})
         elif kind in _EXEC_EVENTS:
@@ -130,78 +90,131 @@ class Codex(TranscriptReader):
         elif kind in _HOUSEKEEPING or kind == "error" or record.get("record_type") == "state":
             return
         elif "payload" in record:
-            thread.extend(passed_over(unknown("line type", kind), None if thread.copying else record))
+            thread.extend(passed_over(unknown("line type", kind), record))
         else:
             self._old_record(record)
 
     def close(self) -> None:
-        self._thread.close()
+        self._set_copying(False)
+        self._own.close()
+        self._relatives.finished.add(self._own.id)
 
     def _old_record(self, record: dict[str, Any]) -> None:
         """Before lines had a `payload`, a rollout was a header and bare items, and before that one document."""
         if kind_of(record) is None and "items" in record:
             self._start(mapping(record.get("session")))
             for item in listed(record["items"], "items"):
-                self._thread.item(item)
+                self._own.item(item)
         elif kind_of(record) is None and "id" in record:
             self._start(record)
         else:
-            self._thread.item(record)
+            self._own.item(record)
 
     def _start(self, meta: dict[str, Any]) -> None:
-        session, thread = identifier(meta.get("id")) or self.name, self._thread
-        if session != thread.session and session not in thread.ancestors:
-            thread.close()
-            timestamp, thread = thread.timestamp, _Thread(self.output, session)
-            self._thread, thread.timestamp = thread, timestamp
-            spawned = mapping(meta.get("source")).get("subagent")
-            details = mapping(mapping(spawned).get("thread_spawn")) | meta
-            if spawned:
-                names = (details.get("agent_role"), details.get("agent_nickname"), spawned)
-                thread.agent = next(filter(None, map(word, names)), "sub-agent")
-            links = {"parent_session": details.get("parent_thread_id"), "forked_from": meta.get("forked_from_id")}
-            thread.add(SessionInfo(labels={key: value for key, value in links.items() if word(value)}))
-        if session == thread.session:
-            thread.cwd = word(meta.get("cwd")) or thread.cwd
+        thread_id = identifier(meta.get("id")) or self.name
+        if thread_id != self._own.id and thread_id not in self._ancestors:
+            self._begin(thread_id, meta)
+        if thread_id == self._own.id:
+            self._own.cwd = word(meta.get("cwd")) or self._own.cwd
+        elif self._copy:
+            self._copy.cwd = word(meta.get("cwd"))
         if origin := word(meta.get("forked_from_id")):
-            thread.ancestors.add(origin)
+            self._ancestors.add(origin)
+
+    def _begin(self, thread_id: str, meta: dict[str, Any]) -> None:
+        """A sub-agent is part of its root's session, as it is for the hook. A fork starts afresh."""
+        timestamp, sessions = self._thread.timestamp, self._relatives.sessions
+        self.close()
+        parent, origin = _parent_of(meta), word(meta.get("forked_from_id"))
+        session = (word(meta.get("session_id")) or sessions.get(parent, parent)) if parent else thread_id
+        sessions[thread_id] = session
+        self._own = thread = CodexThread(self.output, session, thread_id)
+        thread.timestamp, thread.agent = timestamp, _agent_of(meta)
+        self._ancestors, self._copy = set(), None
+        self._first_own_ordinal = meta.get("subagent_history_start_ordinal")
+        if origin:
+            copied_session = session if parent else sessions.get(origin, origin)
+            self._copy = CodexThread(self.output, copied_session, origin, is_copy=True)
+        thread.add(SessionInfo(labels={"forked_from": origin} if origin and not parent else {}))
 
     def _note_turn(self, payload: dict[str, Any]) -> None:
         """Ids start with the time they were made, so a turn that is older than its thread is a copy."""
-        thread, turn = self._thread, word(payload.get("turn_id"))
-        if thread.ancestors and turn:
-            ordered = re.fullmatch(_TIME_ORDERED_ID, turn) and re.fullmatch(_TIME_ORDERED_ID, thread.session)
-            thread.copying = bool(ordered) and turn[:13] < thread.session[:13]
+        turn = word(payload.get("turn_id"))
+        if turn and self._first_own_ordinal is None:
+            ordered = re.fullmatch(_TIME_ORDERED_ID, turn) and re.fullmatch(_TIME_ORDERED_ID, self._own.id)
+            self._set_copying(bool(ordered) and turn[:13] < self._own.id[:13])
+
+    def _set_copying(self, copying: bool) -> None:
+        if self._copy and self._copying and not copying:
+            self._copy.close()
+        self._copying = copying
+
+    def _is_read_elsewhere(self, payload: dict[str, Any]) -> bool:
+        call_id = identifier(payload.get("call_id"))
+        if self._thread is self._own or not (
+            call_id in self._skipped or self._relatives.has_original(payload, self._thread.id)
+        ):
+            self._relatives.note(payload)
+            return False
+        self._skipped.update(filter(None, [call_id]))
+        if payload.get("type") == "item_completed" or (kind_of(payload) or "").endswith(("_call", "_end", "_output")):
+            self._own.extend(accounted(payload))
+        return True
 
     def _event(self, event: dict[str, Any]) -> None:
-        kind, thread = event.get("type"), self._thread
+        kind = event.get("type")
+        item = mapping(event.get("item")) if kind == "item_completed" else event
         if kind == "token_count":
-            thread.count(mapping(event.get("info", event)))
+            self._thread.count(mapping(event.get("info", event)))
+        elif kind == "guardian_assessment":
+            # The review of a call that is logged by itself.
+            self._own.extend(accounted(event))
         elif kind in ("task_started", "turn_started"):
+            self._thread.code_mode.end_scripts(lambda script: script.cell is None)
             self._note_turn(event)
-        elif not thread.copying:
-            echo = mapping(event.get("item")) if kind == "item_completed" else event
-            call_id = identifier(echo.get("call_id", echo.get("id")))
-            if echo.get("type") in _ECHOES and call_id not in thread.calls and echo.get("source") != "user_shell":
-                thread.add(Unsupported(f"{echo['type']} with no call of its own, such as one made by a script"))
-                thread.add(inner_call(call_id))
+        elif item.get("source") != "user_shell" and (run := run_of(item, event.get("started_at_ms"))):
+            # A review runs in a thread of its own, and its parent's file repeats what ran there.
+            ran_in = word(event.get("thread_id"))
+            if ran_in != self._own.id and ran_in in self._relatives.threads and self._thread is self._own:
+                self._own.extend(accounted(event))
+            elif not self._is_read_elsewhere(event):
+                self._thread.run(run, item, is_item=item is not event)
 
     def _exec_event(self, kind: str, event: dict[str, Any]) -> None:
-        thread = self._thread
+        thread = self._own
         if kind == "turn.started":
             # A resumed thread numbers its items from the start again.
-            thread.calls.clear()
+            thread.writer.calls.clear()
         elif kind == "turn.completed":
             usage = event.get("usage")
             thread.add(Turn(input_tokens=tokens(usage, "input_tokens"), output_tokens=tokens(usage, "output_tokens")))
         elif kind.startswith("item."):
             call, done = exec_call(event["item"]), kind == "item.completed"
-            if call and call.id not in thread.calls and (done or call.arguments is not None):
-                thread.calls.put(call.id, None)
-                thread.add(call)
+            if call and call.id not in thread.writer.calls and (done or call.arguments is not None):
+                thread.writer.call(call)
+                if call.tool == "spawn_agent":
+                    # This output leaves out what the sub-agent does.
+                    thread.add(Gap())
+            if call:
+                thread.extend(accounted(event["item"]))
             if done:
-                for step in [exec_result(event["item"])] if call else exec_remarks(event["item"]):
-                    thread.add(step)
+                thread.extend([exec_result(event["item"])] if call else exec_remarks(event["item"]))
+
+
+def _spawning(meta: dict[str, Any]) -> dict[str, Any]:
+    return mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+
+
+def _parent_of(meta: dict[str, Any]) -> str | None:
+    return word((_spawning(meta) | meta).get("parent_thread_id"))
+
+
+def _agent_of(meta: dict[str, Any]) -> str | None:
+    """A sub-agent's role, under the name that the hook is given. For a review, it is given none."""
+    kind = mapping(meta.get("source")).get("subagent")
+    if kind == "review":
+        return None
+    return (word((_spawning(meta) | meta).get("agent_role")) or word(kind) or "default") if kind else None
 
 
 def _is_old_header(record: Any) -> bool:

@@ -205,14 +205,15 @@ def path(*tools, arg="file_path"):
 @pytest.mark.parametrize(
     ("host", "gates", "expected"),
     [
-        ("claude-code", [forbid("bash", action="ask"), forbid("mcp__github__*"), forbid("*delete*")], []),
+        ("claude-code", [forbid("read", action="ask"), forbid("mcp__github__*"), forbid("*delete*")], []),
+        ("claude-code", [forbid("Bash")], ["note:host-cannot-see-skill"]),
         ("claude-code", [forbid("mcp__github")], ["unknown-tool"]),
         ("claude-code", [forbid("mcp_github_push")], ["unknown-tool"]),
         ("gemini", [forbid("mcp_github_push")], []),
         ("gemini", [forbid("mcp__github__push")], ["unknown-tool"]),
         ("gemini", [forbid("Bash", "run_shell_command")], ["note:unknown-tool"]),
         ("codex", [forbid("exec_command"), forbid("spawn_agent"), forbid("collaborationwait_agent")], []),
-        ("codex", [forbid("exec")], ["unknown-tool"]),
+        ("codex", [forbid("web_search_call")], ["unknown-tool", "note:host-omits-call"]),
         ("codex", [path("apply_patch", arg="input"), path("apply_patch", arg="command")], []),
         ("codex", [path("apply_patch", arg="cmd")], ["unknown-argument"]),
         ("codex", [path("exec_command", arg="cmd")], ["note:host-omits-input"]),
@@ -233,7 +234,7 @@ def test_hosts(host, gates, expected):
 @pytest.mark.parametrize(
     ("host", "action", "expected"),
     [
-        ("claude-code", "truncate", ["note:host-cannot-hide-failure"]),
+        ("claude-code", "truncate", ["note:host-cannot-see-monitor", "note:host-cannot-hide-failure"]),
         ("codex", "truncate", ["host-cannot-rewrite-result", "note:host-omits-output", "note:host-omits-error"]),
         ("gemini", "block", []),
     ],

@@ -1,29 +1,10 @@
-import json
-
 import pytest
 
-from gatekeeper import ToolResult
+from gatekeeper import ToolCall, ToolResult, read_capture
+from gatekeeper.plugin import Gap, Unsupported
+from tests.formats.codex_lines import META, REFUSAL, item, line, output, ran, run, user
 from tests.formats.conversations import Log
-
-
-def line(kind, **payload):
-    return {"timestamp": "2026-01-02T03:04:05Z", "type": kind, "payload": payload}
-
-
-def item(kind, **fields):
-    return line("response_item", type=kind, **fields)
-
-
-def run(call_id, command="ls"):
-    return item("function_call", name="exec_command", call_id=call_id, arguments=json.dumps({"cmd": command}))
-
-
-def output(call_id, text):
-    return item("function_call_output", call_id=call_id, output=text)
-
-
-def user(text):
-    return item("message", role="user", content=[{"type": "input_text", "text": text}])
+from tests.helpers import write_lines
 
 
 def counted(total, read, written):
@@ -31,9 +12,6 @@ def counted(total, read, written):
     return line(
         "event_msg", type="token_count", info={"total_token_usage": {"total_tokens": total}, "last_token_usage": last}
     )
-
-
-META = line("session_meta", id="s", cwd="/app")
 
 
 @pytest.fixture
@@ -78,6 +56,8 @@ def test_a_rollout(read):
         ('{"output": "", "metadata": {"exit_code": 0}}', False, "executed"),
         ({"content": "no", "success": False}, True, "failed"),
         ("exec command rejected by user", True, "denied"),
+        (REFUSAL, True, "denied"),
+        ("Tool call blocked by PreToolUse hook: no. Tool: mcp__mail__send", True, "denied"),
         ("Plan updated", None, "executed"),
     ],
 )
@@ -92,27 +72,82 @@ def test_built_in_and_mcp_calls(read):
         item("local_shell_call", call_id="a", action={"command": ["ls"]}),
         item("web_search_call"),
         item("function_call", namespace="mcp__mail__", name="send", call_id="c", arguments="{"),
-        line("event_msg", type="item_completed", item={"type": "CommandExecution", "id": "nested"}),
     )
     assert log.pairs == [("local_shell_call", {"command": ["ls"]}), ("web_search_call", None), ("mcp__mail__send", "{")]
-    assert len(log.unsupported) == 1
+    assert {call.coding_agent for call in log.calls} == {"codex"}
 
 
-def test_a_forked_sub_agent_does_not_count_its_parents_calls(read):
-    parent, old_turn, child, new_turn = (f"019a0000-000{n}-7000-8000-000000000000" for n in range(4))
-    source = {"subagent": {"thread_spawn": {"parent_thread_id": parent, "agent_role": "worker"}}}
+def test_a_run_with_no_call(read):
+    log = read(META, ran("make", printed="ok"), line("event_msg", type="patch_apply_end", call_id="lost"))
+    assert log.pairs == [("exec_command", {"cmd": "make"}, "ok", "executed")]
+    assert (log.unsupported, len(log.of(Gap))) == (["patch_apply_end with no call of its own"], 1)
+
+
+def test_bookkeeping_makes_no_noise(read):
     log = read(
-        line("session_meta", id=child, forked_from_id=parent, source=source),
-        line("session_meta", id=parent),
-        line("event_msg", type="task_started", turn_id=old_turn),
-        run("copied"),
-        line("event_msg", type="task_started", turn_id=new_turn),
-        user("look around"),
-        run("own"),
+        META,
+        item("additional_tools", role="developer", tools=[{"type": "custom", "name": "exec"}]),
+        line("event_msg", type="guardian_assessment", action={"type": "mcp_tool_call", "tool_name": "send"}),
+        line("token_usage_record", thread_id="s"),
+        line("world_state"),
     )
-    assert [(call.id, call.session, call.agent) for call in log.calls] == [("own", child, "worker")]
-    assert log.said == [("agent", "look around")]
-    assert len(log.unsupported) == 1
+    assert (log.calls, log.unsupported, log.unreadable) == ([], [], [])
+
+
+def test_a_result_is_what_the_command_printed_and_not_the_hooks_replacement(read):
+    log = read(META, run("a", "env"), ran("env", "a", "KEY=1"), output("a", "Result withheld by policy gate 'x'"))
+    assert log.pairs == [("exec_command", {"cmd": "env"}, "KEY=1", "executed")]
+
+
+def test_a_poll_continues_its_commands_result(read):
+    log = read(
+        META,
+        run("a"),
+        output("a", "Wall time: 1 seconds\nProcess running with session ID 4\nOutput:\none\n"),
+        item("function_call", name="write_stdin", call_id="b", arguments='{"session_id": 4, "chars": ""}'),
+        output("b", "Wall time: 1 seconds\nProcess exited with code 0\nOutput:\ntwo\n"),
+    )
+    assert (log.pairs, log.unreadable) == ([("exec_command", {"cmd": "ls"}, "one\ntwo\n", "executed")], [])
+
+
+def test_a_patch_in_a_command_is_a_second_call(read):
+    patch = "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"
+    log = read(META, run("a", f"apply_patch <<'EOF'\n{patch}\nEOF"), output("a", REFUSAL))
+    assert log.pairs[1:] == [("apply_patch", {"input": patch}, REFUSAL, "denied")]
+
+
+PARENT, OLD_TURN, CHILD, NEW_TURN = (f"019a0000-000{n}-7000-8000-000000000000" for n in range(4))
+SPAWNED = {"subagent": {"thread_spawn": {"parent_thread_id": PARENT, "agent_role": "worker"}}}
+HISTORY = [line("session_meta", id=PARENT), line("event_msg", type="task_started", turn_id=OLD_TURN), run("first")]
+
+
+def at(second, *records):
+    return [record | {"timestamp": f"2026-01-02T03:05:{second:02}Z"} for record in records]
+
+
+def calls_in_files(folder, *files):
+    for number, records in enumerate(reversed(files)):
+        write_lines(folder / f"{number}.jsonl", *records)
+    events = list(read_capture(folder))
+    assert [event for event in events if isinstance(event, (Unsupported, Gap))] == []
+    return [(call.id, call.session, call.agent) for call in events if isinstance(call, ToolCall)]
+
+
+@pytest.mark.parametrize(("source", "session", "agent"), [(SPAWNED, PARENT, "worker"), ("exec", CHILD, None)])
+def test_a_sub_agent_or_a_fork_repeats_no_call(tmp_path, source, session, agent):
+    start = line("session_meta", id=CHILD, forked_from_id=PARENT, source=source)
+    child = at(2, start, *HISTORY, line("event_msg", type="task_started", turn_id=NEW_TURN), run("own"))
+    alone = [("first", PARENT, None), ("own", session, agent)]
+    assert calls_in_files(tmp_path, child) == alone
+    assert calls_in_files(tmp_path, at(1, *HISTORY) + at(3, run("last")), child) == [*alone, ("last", PARENT, None)]
+
+
+def test_a_reviews_calls_count_once(tmp_path):
+    echoed = ran("ls", "own", thread_id=CHILD)
+    parent = at(1, line("session_meta", id=PARENT)) + at(3, echoed)
+    start = line("session_meta", id=CHILD, session_id=PARENT, parent_thread_id=PARENT, source={"subagent": "review"})
+    assert calls_in_files(tmp_path, parent) == [("own", PARENT, None)]
+    assert calls_in_files(tmp_path, parent, at(2, start, run("own")) + at(3, echoed)) == [("own", PARENT, None)]
 
 
 def test_older_layouts(read):
@@ -126,7 +161,7 @@ def test_older_layouts(read):
 
 
 def test_exec_json(read):
-    command = {"id": "item_0", "type": "command_execution", "command": "make"}
+    command = {"id": "item_0", "type": "command_execution", "command": "/bin/bash -lc make"}
     log = read(
         {"type": "thread.started", "thread_id": "t"},
         {"type": "item.started", "item": command},

@@ -66,6 +66,15 @@ def test_merging_loses_nothing_and_is_idempotent(install, home):
     assert merged | {"hooks": {name: merged["hooks"][name] for name in theirs["hooks"]}} == theirs
 
 
+@pytest.mark.parametrize(
+    ("tool", "said"),
+    [("exec_command", "blocked a call to Bash"), ("web_search_call", "blocked none of the calls tried")],
+)
+def test_codex_is_tested_only_with_calls_that_it_sends(install, home, tool, said):
+    (home / "my $policy.toml").write_text(policy_text({"type": "forbidden_tool", "tools": [tool]}))
+    assert said in install(host="codex").err
+
+
 def test_a_group_shared_with_another_hook_keeps_that_hook():
     added = settings.hook_settings("codex", "gatekeeper-hook --host codex --policy /p.toml")
     shared = {"matcher": "Bash", "hooks": [{"command": "/old/gatekeeper-hook --policy=/p.toml"}, THEIRS]}

@@ -11,6 +11,7 @@ from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._gate.patterns import ToolPatterns
+from gatekeeper._model.hosts.spelling import tools_only_in_logs
 from gatekeeper._model.hosts.table import BlindSpot, Host
 
 SAME_JOB = (
@@ -35,8 +36,9 @@ def may_be_mcp(host: Host, patterns: Sequence[str]) -> bool:
 
 
 def impossible_actions(policy: CompiledPolicy, host: Host) -> Iterator[Remark]:
+    tools = [*tools_of(host), *tools_only_in_logs(host)]
     for gate in policy.gates:
-        if any(tool in gate.tools for tool in tools_of(host)) or may_be_mcp(host, gate.tools.written):
+        if any(tool in gate.tools for tool in tools) or may_be_mcp(host, gate.tools.written):
             for remark in _impossible(gate, host):
                 yield remark._replace(is_note=remark.is_note or observes(gate, policy.spec))
 
@@ -73,7 +75,7 @@ def _impossible(gate: CompiledGate, host: Host) -> Iterator[Remark]:
 def _is_affected(gate: CompiledGate, spot: BlindSpot, host: Host) -> bool:
     spelt = (name for group in host.spellings if not group.keys().isdisjoint(spot.tools) for name in group)
     words = set(re.findall(r"\w+", json.dumps(gate.wording)))
-    reads_it = not spot.arguments or not words.isdisjoint(spot.arguments)
+    reads_it = gate.reads_agent if spot.of_agent else not spot.arguments or not words.isdisjoint(spot.arguments)
     return gate.gate.stage == spot.stage and reads_it and may_overlap(gate.tools, [*spot.tools, *spelt])
 
 

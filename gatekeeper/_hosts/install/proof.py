@@ -15,7 +15,7 @@ from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.hosts import HOSTS
-from gatekeeper._model.hosts.spelling import every_spelling, without_log_arguments
+from gatekeeper._model.hosts.spelling import every_spelling, tools_only_in_logs, without_log_arguments
 
 _BROKEN_ARGUMENTS = "{"
 
@@ -30,7 +30,7 @@ class Proof(NamedTuple):
 def prove(host: str, command: str, policy: Policy) -> Proof:
     """Raises `GatekeeperError` unless the command gives the host the very refusal that the policy gives here."""
     with tempfile.TemporaryDirectory() as elsewhere:
-        call, gate, refusal = _blocked_call(policy, DIALECTS[host].coding_agent, elsewhere)
+        call, gate, refusal = _blocked_call(policy, host, elsewhere)
         event = {
             PROBE: True,
             "hook_event_name": next(name for name, kind in HOSTS[host].events.items() if kind == "before"),
@@ -67,9 +67,10 @@ def _decision_in(printed: bytes) -> Any:
         return None
 
 
-def _blocked_call(policy: Policy, agent: str | None, cwd: str) -> tuple[ToolCall, str | None, str]:
+def _blocked_call(policy: Policy, host: str, cwd: str) -> tuple[ToolCall, str | None, str]:
     """As the host would send it, whatever the policy calls it."""
-    for tool, arguments in _candidates(policy):
+    agent, unseen = DIALECTS[host].coding_agent, tools_only_in_logs(HOSTS[host])
+    for tool, arguments in (each for each in _candidates(policy) if each[0] not in unseen):
         call = every_spelling(without_log_arguments(ToolCall(tool, arguments, cwd=cwd, coding_agent=agent)))[0]
         decision = LiveSession(policy, PROBE).check(call)
         if decision.action == "block" and not decision.failed:

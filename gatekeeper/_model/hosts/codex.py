@@ -53,10 +53,15 @@ CODEX = Host(
              "sandbox_permissions", "with_escalated_permissions", "shell", "timeout_ms", "tty", "yield_time_ms"),
         ),
         BlindSpot(
-            "host-omits-input", "call", ("Bash", "write_stdin"),
+            "host-omits-call", "call", ("web_search_call", "image_generation_call", "exec", "wait", "write_stdin"),
+            "is not shown Codex's web searches and generated images, nor exec, wait and write_stdin themselves",
+            'gate the calls that a script makes, and set web_search = "disabled" in config.toml',
+        ),
+        BlindSpot(
+            "host-omits-input", "call", ("Bash",),
             "cannot see what Codex types into a running command with write_stdin",
             "block shells and interpreters that are started with no command",
-            ("command", "cmd", "chars"),
+            ("command", "cmd"),
         ),
         BlindSpot(
             "host-omits-output", "result", ("Bash",),

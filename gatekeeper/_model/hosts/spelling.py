@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.hosts import HOSTS
+from gatekeeper._model.hosts.table import Host
 
 _GROUPS = {(agent, name): group for agent, host in HOSTS.items() for group in host.spellings for name in group}
 _ONLY_IN_LOGS = {
@@ -40,6 +41,10 @@ def only_in_logs(agent: str | None, tool: str) -> frozenset[str]:
     """Under a log's name for a tool: the arguments that the hook is never given."""
     in_hook = next(iter(spellings_of(agent, tool)))
     return frozenset() if tool == in_hook else _ONLY_IN_LOGS.get((agent or "", in_hook), frozenset())
+
+
+def tools_only_in_logs(host: Host) -> list[str]:
+    return [tool for spot in host.blind_spots if spot.code == "host-omits-call" for tool in spot.tools]
 
 
 def spelling_in(call: ToolCall) -> Spelling:
