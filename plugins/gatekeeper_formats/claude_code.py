@@ -285,11 +285,12 @@ class ClaudeCode(TranscriptReader):
 
     def _workflow(self, record: dict[str, Any]) -> None:
         """Its journal and its summary name the sub-agents that it started, and hold what they returned."""
-        session = next(
-            (file.session for file in self._shared.files if file.name == self.name), self._session_of(record)
-        )
+        file = next((each for each in self._shared.files if each.name == self.name), None)
+        session = file.session if file else self._session_of(record)
         self.output += [Accounted(record.get(key)) for key in ("result", "args")]
-        for each in objects_in(record.get("workflowProgress", [record] if record.get("type") == "started" else [])):
+        # Away from its workflow's folder, a journal's line belongs to no session and tells of no call.
+        started = [record] if record.get("type") == "started" and file and file.workflow else []
+        for each in objects_in(record.get("workflowProgress", started)):
             if agent := word(each.get("agentId")):
                 self.output += self._shared.roll.expect(session, agent, None, each.get("toolCalls"), now=False)
 

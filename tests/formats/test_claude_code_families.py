@@ -63,6 +63,17 @@ def test_a_sub_agents_missing_calls_are_unreadable(tmp_path, lines_kept):
     assert ["a sub-agent's calls are not all" in each.cause for each in report.unreadable] == [True]
 
 
+def test_a_workflows_agents_are_part_of_its_session(tmp_path):
+    parent = write_lines(tmp_path / "s.jsonl", *ran("flow", 1, tool="Workflow", value={"runId": "wf_1"}))
+    (folder := tmp_path / "s/subagents/workflows/wf_1").mkdir(parents=True)
+    write_lines(folder / "journal.jsonl", {"type": "started", "key": "k", "agentId": "a1"})
+    for given in (parent, tmp_path):
+        [loss] = check(read_capture(given), policy()).unreadable
+        assert "in the files given" in loss.cause
+    write_lines(folder / "agent-a1.jsonl", *ran("b", 4, isSidechain=True, agentId="a1"))
+    assert verdicts(tmp_path) == [("s", "flow", "allow"), ("s", "b", "allow")]
+
+
 @pytest.mark.parametrize("name", ["a-copy", "z-copy"])
 @pytest.mark.parametrize("mark", [{}, {"forkedFrom": {"sessionId": "s"}}, {"requestSessionId": "s"}])
 def test_a_copied_call_counts_once_whichever_file_comes_first(tmp_path, name, mark):
