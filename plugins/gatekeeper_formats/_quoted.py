@@ -10,6 +10,8 @@ from gatekeeper_formats._steps import identifier, mapping, word
 from gatekeeper_formats._timed import Proposal
 
 _CALL_PARTS = ("tool_call", "tool_use", "function_call", "tool-call")
+_RESULT_PARTS = ("tool_call_response", "tool_result", "function_call_output", "tool-result")
+_ANSWERED = ("tool_call_id", "tool_use_id", "toolCallId", "call_id", "id")
 
 
 def unwrapped(value: Any) -> dict[str, Any]:
@@ -36,6 +38,21 @@ def prompt_of(messages: Any) -> list[tuple[Role, str]]:
     return said
 
 
+def answers_in(messages: Any) -> dict[str, Any]:
+    """The results that follow the last reply in a prompt, by call id."""
+    answers: dict[str | None, Any] = {}
+    for message in map(unwrapped, reversed(as_list(decoded(messages)))):
+        role = str(first(message, "role", "type")).lower()
+        if ROLES.get(role) == "assistant" or role in _CALL_PARTS:
+            break
+        parts = [message, *map(mapping, as_list(first(message, "parts", "content")))]
+        if held := [part for part in parts if part.get("type") in _RESULT_PARTS]:
+            answers.update((identifier(first(part, *_ANSWERED)), _answer(part)) for part in held)
+        elif role == "tool":
+            answers[identifier(first(message, *_ANSWERED))] = _answer(message)
+    return {call_id: answer for call_id, answer in reversed(answers.items()) if call_id and answer is not None}
+
+
 def text_in(message: dict[str, Any]) -> str | None:
     content = first(message, "parts", "contents", "content")
     parts = decoded(content)
@@ -50,6 +67,12 @@ def text_in(message: dict[str, Any]) -> str | None:
 def proposals_in(message: dict[str, Any]) -> list[Proposal]:
     listed = as_list(decoded(message.get("tool_calls"))) or list(_call_parts(message))
     return [_proposal(mapping(call)) for call in listed]
+
+
+def _answer(part: dict[str, Any]) -> Any:
+    answer = first(part, "response", "result", "output", "content")
+    # Vercel's AI SDK says what kind of value it is.
+    return answer["value"] if mapping(answer).keys() == {"type", "value"} and "toolCallId" in part else answer
 
 
 def _is_part(value: Any) -> bool:

@@ -67,19 +67,6 @@ def result_of(content: Any) -> Any:
     return content
 
 
-def run_arguments(value: Any) -> dict[str, Any] | None:
-    """The input that a tracer saw a tool receive: an object, its JSON or Python text, or free text.
-
-    The tool did run, so text that opens like an object and is none was cut short by the tracer: it is not recorded.
-    """
-    value = decoded(value)
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        value = _python_literal(value.strip())
-    if isinstance(value, dict) or value is None:
-        return value
-    return None if value == "" else {"input": value}
-
-
 def masked_paths(arguments: Any, is_masked: Callable[[str], bool]) -> tuple[str, ...]:
     """The paths of the texts that a recorder hid or shortened."""
     return tuple(_masked(arguments, "", is_masked)) if isinstance(arguments, dict) else ()
@@ -106,7 +93,7 @@ def _text_of_part(part: Any) -> str | None:
     return part if isinstance(part, str) else None
 
 
-def _python_literal(text: str) -> Any:
+def python_literal(text: str) -> Any:
     from ast import literal_eval
     from warnings import catch_warnings
 

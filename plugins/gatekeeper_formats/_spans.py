@@ -16,6 +16,7 @@ _SPAN_IDS = ("spanId", "span_id", "spanID", "context.span_id")
 _TRACE_IDS = ("traceId", "trace_id", "traceID", "context.trace_id")
 _ATTRIBUTES = ("attributes", "tags", "span_attributes")
 _EVENTS = ("events", "span_events", "logs")
+_CHILDREN = ("child_spans", "children")
 _COLUMN = "attributes."
 
 
@@ -55,7 +56,7 @@ def raw_spans(value: Any) -> Iterator[Any]:
     inner = next((record[key] for key in _LISTS if isinstance(record.get(key), (list, dict))), None)
     if is_span(record) or (has_attributes(record) and "spans" not in record):
         yield record
-        yield from raw_spans(as_list(first(record, "child_spans", "children")))
+        yield from raw_spans(as_list(first(record, *_CHILDREN)))
     elif inner is not None:
         yield from raw_spans(inner)
     elif not record or not record.keys() <= {"resource", "scope", "schemaUrl", "instrumentationLibrary"}:
@@ -65,6 +66,16 @@ def raw_spans(value: Any) -> Iterator[Any]:
 
 def has_attributes(record: dict[str, Any]) -> bool:
     return any(key in _ATTRIBUTES or key.startswith(_COLUMN) for key in record)
+
+
+def surroundings_of(raw: dict[str, Any]) -> dict[str, Any]:
+    """The rest of a span, apart from the spans inside it."""
+    read = [first(raw, *keys) for keys in ((*_ATTRIBUTES, "fields"), _EVENTS, _CHILDREN)]
+    return {
+        key: value
+        for key, value in raw.items()
+        if isinstance(value, (dict, list)) and not key.startswith(_COLUMN) and not any(value is each for each in read)
+    }
 
 
 def contents_of(raw: dict[str, Any]) -> Iterator[Any]:
@@ -114,16 +125,16 @@ def _flattened(attributes: dict[str, Any], prefix: str) -> Iterator[tuple[str, A
 
 
 def _pairs(pairs: list[Any]) -> dict[str, Any]:
-    return {str(pair["key"]): _typed(pair.get("value")) for pair in pairs if not isinstance(pair, str)}
+    return {str(pair["key"]): any_value(pair.get("value")) for pair in pairs if not isinstance(pair, str)}
 
 
-def _typed(value: Any) -> Any:
+def any_value(value: Any) -> Any:
     """The value of an OTLP `AnyValue`."""
     if not isinstance(value, dict):
         return value
     kind, inner = next(((kind, inner) for kind, inner in value.items() if inner is not None), ("", None))
     if kind.startswith("array"):
-        return [_typed(item) for item in as_list(mapping(inner).get("values"))]
+        return [any_value(item) for item in as_list(mapping(inner).get("values"))]
     if kind.startswith("kvlist"):
         return _pairs(as_list(mapping(inner).get("values")))
     return to_number(inner) if kind.startswith("int") else inner

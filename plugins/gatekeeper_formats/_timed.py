@@ -34,14 +34,24 @@ class TimedStep:
     tool: str = ""
     call_id: str | None = None
     arguments: Arguments = None
+    unnamed: Any = None
+    """What it was sent, if that was recorded as one value with no name."""
     masked: tuple[str, ...] = ()
     result: Any = NOT_RECORDED
     result_masked: bool = False
     error: bool | None = None
+    from_adk: bool = False
+    """Google's ADK makes an object of every result."""
+    paused: bool = False
+    """It stopped to wait for a person, which is no outcome."""
 
     prompt: list[tuple[Role, str]] = field(default_factory=list)
+    answers: dict[str, Any] = field(default_factory=dict)
+    """The results that its prompt ends with, by call id."""
     reply: str | None = None
     proposals: list[Proposal] = field(default_factory=list)
+    proposes_in_text: bool = False
+    """Its proposals stand in the text of a span event. They are calls only in a file with no tool step."""
     finish_reason: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -54,7 +64,13 @@ class TimedStep:
 
     @property
     def ended(self) -> bool:
-        return self.end is not None or self.error is not None or self.result is not NOT_RECORDED
+        return not self.paused and (self.end is not None or self.error is not None or self.result is not NOT_RECORDED)
+
+    def complete_from(self, other: "TimedStep") -> None:
+        """Take what another record of the same reply adds."""
+        for fact in _FACTS_OF_A_REPLY:
+            if not getattr(self, fact) and getattr(other, fact):
+                setattr(self, fact, getattr(other, fact))
 
 
 class Enclosing(NamedTuple):
@@ -69,7 +85,9 @@ class Enclosing(NamedTuple):
     in_agent: bool = False
 
 
-_FACTS_OF_A_REPLY = ("prompt", "reply", "proposals", "finish_reason", "input_tokens", "output_tokens", "streamed")
+_FACTS_OF_A_REPLY = (
+    "prompt", "answers", "reply", "proposals", "finish_reason", "input_tokens", "output_tokens", "streamed",
+)  # fmt: skip
 
 
 def contexts(steps: list[TimedStep]) -> dict[TimedStep, Enclosing]:
@@ -95,13 +113,11 @@ def distinct_replies(steps: list[TimedStep], context: dict[TimedStep, Enclosing]
         if step.kind == "model" and (outer := context[step].model) is not None:
             inner.setdefault(outer, []).append(step)
     for step in steps:
-        if step in inner:
+        if step in inner and (len(inner[step]) == 1 or not step.proposals or any(m.proposals for m in inner[step])):
             continue
         current = step
         while step.kind == "model" and (outer := context[current].model) is not None and len(inner[outer]) == 1:
-            for fact in _FACTS_OF_A_REPLY:
-                if not getattr(step, fact) and getattr(outer, fact):
-                    setattr(step, fact, getattr(outer, fact))
+            step.complete_from(outer)
             current = outer
         yield step
 

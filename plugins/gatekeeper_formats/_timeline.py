@@ -1,17 +1,20 @@
 """From timed steps to events, in an order that shows each call only the results that had come before it."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import accumulate
 from math import inf
 from typing import Any
 
-from gatekeeper.plugin import Event, Gap, Message, Reader, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
+from gatekeeper.plugin import Gap, Message, Reader, SessionInfo, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._mentions import KnownCalls, Mention, mention_of
-from gatekeeper_formats._recorded import Arguments, Item, Role, is_hidden, masked_paths, totals, turn_name, unseen
-from gatekeeper_formats._timed import Enclosing, Proposal, TimedStep, contexts, distinct_replies
+from gatekeeper_formats._recorded import Item, Role, is_hidden, masked_paths, totals, turn_name, unseen
+from gatekeeper_formats._results import restore
+from gatekeeper_formats._step_calls import SessionCalls, continued_traces, drop_twin_proposals
+from gatekeeper_formats._timed import Enclosing, TimedStep, contexts, distinct_replies
+from gatekeeper_formats._tool_values import read_outcome
 
 
 def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[Item]:
@@ -27,17 +30,25 @@ def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[I
         if step.session:
             named.setdefault(step.trace, context[step].session or step.session)
 
+    if not any(step.kind == "tool" for step in steps):
+        for step in steps:
+            step.proposes_in_text = False
+    distinct = list(distinct_replies(ordered, context))
+    drop_twin_proposals(distinct)
+    continued = continued_traces(distinct)
+
     def session_of(step: TimedStep) -> str:
-        return context[step].session or step.session or named.get(step.trace, step.trace)
+        first = continued.get(step.trace, step.trace)
+        return context[step].session or step.session or named.get(step.trace) or named.get(first, first)
 
     for step in _only_quoting(ordered):
         yield Reader.bad_item("a step quotes a tool call that no step records", session_of(step))
     sessions: dict[str, list[TimedStep]] = {session_of(step): [] for step in steps}
-    for step in distinct_replies(ordered, context):
+    for step in distinct:
         if step.kind != "other" or step.labels or step.prompt:
             sessions[session_of(step)].append(step)
     for session, members in sessions.items():
-        yield from _Timeline(session, context, starts).events(members)
+        yield from _Timeline(session, members, context, starts).events()
 
 
 def _only_quoting(steps: list[TimedStep]) -> Iterator[TimedStep]:
@@ -63,39 +74,30 @@ class _TraceProgress:
     """Since the model last replied."""
 
 
-@dataclass(slots=True)
-class _Proposals:
-    """The calls that the replies so far asked for, and that have not been seen to run."""
-
-    waiting: dict[int, tuple[TimedStep, Proposal]] = field(default_factory=dict)
-    by_id: dict[str, int] = field(default_factory=dict)
-    by_name: dict[tuple[TimedStep | None, str | None], deque[int]] = field(default_factory=dict)
-    count: int = 0
-
-    def add(self, reply: TimedStep, inside: TimedStep | None) -> None:
-        for name in {proposal.tool for proposal in reply.proposals}:
-            self.by_name[inside, name] = deque()
-        for proposal in reply.proposals:
-            self.count += 1
-            self.waiting[self.count] = reply, proposal
-            self.by_name[inside, proposal.tool].append(self.count)
-            if proposal.id:
-                self.by_id[proposal.id] = self.count
-
-    def take(self, call: TimedStep, inside: TimedStep | None) -> tuple[TimedStep, Proposal] | None:
-        number = self.by_id.pop(call.call_id or "", 0)
-        same_name = self.by_name.get((inside, call.tool))
-        while number not in self.waiting and same_name:
-            number = same_name.popleft()
-        return self.waiting.pop(number, None)
+def _add_history_to_tasks(steps: list[TimedStep]) -> None:
+    """An agent's step may quote only the new message, and its first model step all those before it too."""
+    tasks: dict[str, TimedStep] = {}
+    for step in steps:
+        if step.kind not in ("model", "tool"):
+            if step.prompt:
+                tasks.setdefault(step.trace, step)
+            continue
+        task, tasks[step.trace] = tasks.get(step.trace), step
+        if task is not None and task.kind not in ("model", "tool") and task.prompt[-1:] == step.prompt[-1:]:
+            asked, quoted = ([said for said in each.prompt if said[0] == "user"] for each in (task, step))
+            if len(quoted) > len(asked):
+                task.prompt = step.prompt
 
 
 class _Timeline:
-    def __init__(self, session: str, context: dict[TimedStep, Enclosing], starts: dict[TimedStep, float]) -> None:
+    def __init__(
+        self, session: str, steps: list[TimedStep], context: dict[TimedStep, Enclosing], starts: dict[TimedStep, float]
+    ) -> None:
         self._session, self._context, self._starts = session, context, starts
+        self._calls = SessionCalls(steps, context)
+        self._steps = steps
         self._traces: dict[str, _TraceProgress] = {}
         self._said: Counter[tuple[Role, str]] = Counter()
-        self._proposals = _Proposals()
         self._ids: dict[TimedStep, str] = {}
         self._running: list[tuple[float, int, TimedStep]] = []
         self._running_ids: set[str] = set()
@@ -103,11 +105,12 @@ class _Timeline:
         self._turn_over = -inf
         """When the first result of the current turn came."""
         self._proposer: TimedStep | None = None
-        self._replies_only = False
-        """No tool step was recorded, so the calls are those that the replies propose."""
-
-    def events(self, steps: list[TimedStep]) -> Iterator[Event]:
+        self._reply_turns: dict[TimedStep, str] = {}
         self._replies_only = not any(step.kind == "tool" for step in steps)
+
+    def events(self) -> Iterator[Item]:
+        steps = self._steps
+        _add_history_to_tasks(steps)
         if steps:
             yield self._info(steps)
         earliest_to_come = list(accumulate((self._starts[step] for step in reversed(steps)), min))
@@ -116,17 +119,15 @@ class _Timeline:
             trace = self._traces.setdefault(step.trace, _TraceProgress())
             if step.kind == "tool":
                 trace.has_run_tools = True
-                yield self._call(step)
+                if step not in self._calls.repeats:
+                    yield self._call(step)
                 continue
+            yield from self._answers(step)
             yield from self._prompt(step, trace)
             if step.kind == "model":
                 trace.has_run_tools &= self._context[step].tool is not None
                 yield from self._reply(step)
         yield from self._results(inf)
-        for _ in self._proposals.waiting:
-            yield Unsupported("a call that a model proposed and no tool step records")
-        if self._proposals.waiting:
-            yield Gap(session=self._session, calls=len(self._proposals.waiting))
 
     def _info(self, steps: list[TimedStep]) -> SessionInfo:
         labels = {key: value for step in steps for key, value in (step.labels or {}).items()}
@@ -142,7 +143,8 @@ class _Timeline:
             return
         nested = self._context[step].tool is not None
         new = list(unseen(step.prompt, self._said))
-        if not trace.prompted and not nested and step.prompt[-1][0] == "user" and new[-1:] != step.prompt[-1:]:
+        resumed = trace.has_run_tools or step.answers
+        if not (trace.prompted or nested or resumed) and step.prompt[-1][0] == "user" and new[-1:] != step.prompt[-1:]:
             new.append(step.prompt[-1])  # A new trace starts with what was just said, even if it was said before.
         # Code builds prompts too, often from results. A person's words open a trace, or answer a plain reply.
         answers = [role for role, _ in step.prompt[-2:]] == ["assistant", "user"]
@@ -153,7 +155,7 @@ class _Timeline:
                 source: Any = "agent" if role == "user" and not human else None
                 yield Message(role, text, source=source, session=self._session, timestamp=step.start)
 
-    def _reply(self, step: TimedStep) -> Iterator[Event]:
+    def _reply(self, step: TimedStep) -> Iterator[Item]:
         yield Turn(
             finish_reason=step.finish_reason,
             input_tokens=step.input_tokens,
@@ -164,24 +166,44 @@ class _Timeline:
         )
         if step.reply:
             yield Message("assistant", step.reply, session=self._session, timestamp=step.start)
-        if self._replies_only:
-            yield from self._proposed_calls(step)
-        else:
-            self._proposals.add(step, self._context[step].tool)
+        yield from self._proposed_calls(step)
 
-    def _proposed_calls(self, step: TimedStep) -> Iterator[Event]:
-        self._turns += 1
-        turn, agent = turn_name(self._turns, (step.trace, step.id or "")), step.agent or self._context[step].agent
-        for tool, call_id, arguments in step.proposals:
+    def _proposed_calls(self, reply: TimedStep) -> Iterator[Item]:
+        """Those that no tool step records: a handoff, an output tool, a refused call, or all in a client's trace."""
+        agent = reply.agent or self._context[reply].agent
+        for tool, call_id, arguments in (call.proposal for call in self._calls.unrun(reply)):
             if tool is None:
-                yield from (Unsupported("a proposed call with no name"), Gap(session=self._session, calls=1))
-            else:
-                masked = masked_paths(arguments, is_hidden)
-                yield ToolCall(tool, arguments, call_id, self._session, step.start, agent, turn, masked=masked)
+                yield Reader.bad_item("a proposed call has no name", self._session)
+                continue
+            if reply.proposes_in_text:
+                yield Unsupported("a call that only the text of a span event records")
+                yield Gap(session=self._session, calls=1)
+                continue
+            if reply not in self._reply_turns:
+                self._turns += 1
+                self._reply_turns[reply] = turn_name(self._turns, (reply.trace, reply.id or ""))
+            turn, masked = self._reply_turns[reply], masked_paths(arguments, is_hidden)
+            parent = self._parent(reply)
+            yield ToolCall(
+                tool, arguments, call_id, self._session, reply.start, agent, turn, parent=parent, masked=masked
+            )
+
+    def _answers(self, prompt: TimedStep) -> Iterator[ToolResult]:
+        """Where tools have steps, a call with none may never have run, and its answer be a refusal."""
+        for call in self._calls.answered_by(prompt) if self._replies_only else ():
+            if (tool := call.proposal.tool) and not call.reply.proposes_in_text:
+                answer = TimedStep("tool", prompt.trace, None, end=prompt.start, tool=tool)
+                read_outcome(answer, call.answer)
+                answer.result_masked = isinstance(answer.result, str) and is_hidden(answer.result)
+                yield self._result(answer, call.proposal.id)
+
+    def _parent(self, step: TimedStep) -> str | None:
+        outer = self._calls.outer(step)
+        return outer and self._ids.get(outer, outer.call_id or outer.id)
 
     def _call(self, step: TimedStep) -> ToolCall:
         around, start = self._context[step], self._starts[step]
-        proposer, proposal = self._proposals.take(step, around.tool) or (None, None)
+        proposer = self._calls.origin[step].reply if step in self._calls.origin else None
         call_id = step.call_id or step.id
         if call_id is None or call_id in self._running_ids:
             call_id = f"{call_id or 'call'}.{len(self._ids) + 1}"
@@ -189,7 +211,9 @@ class _Timeline:
         end = max(start, step.end or start)
         # Calls share a turn if one reply proposed them, or if none of them was over when the last one began.
         together = proposer is not None and proposer is self._proposer
-        if start >= self._turn_over and not together:
+        if not together and proposer is not None and proposer in self._reply_turns:
+            self._turn, self._turn_over, self._proposer = self._reply_turns[proposer], end, proposer
+        elif start >= self._turn_over and not together:
             self._turns += 1
             self._turn = turn_name(self._turns, (step.trace, call_id))
             self._turn_over, self._proposer = end, proposer
@@ -200,13 +224,13 @@ class _Timeline:
             heappush(self._running, (end, len(self._ids), step))
         return ToolCall(
             step.tool,
-            _arguments(step, proposal),
+            step.arguments,
             call_id,
             self._session,
             step.start,
             agent=step.agent or around.agent,
             turn=self._turn,
-            parent=self._ids.get(around.tool, around.tool.call_id or around.tool.id) if around.tool else None,
+            parent=self._parent(step),
             masked=step.masked,
         )
 
@@ -214,24 +238,16 @@ class _Timeline:
         while self._running and self._running[0][0] <= until:
             step = heappop(self._running)[2]
             self._running_ids.discard(self._ids[step])
-            yield ToolResult(
-                step.result,
-                id=self._ids[step],
-                error=step.error,
-                masked=step.result_masked,
-                session=self._session,
-                timestamp=step.end,
-            )
+            yield self._result(step, self._ids[step])
 
-
-def _arguments(step: TimedStep, proposal: Proposal | None) -> Arguments:
-    """A tool step's own, unless the reply that proposed it is sure to hold the same ones in full."""
-    if proposal is None or not isinstance(proposal.arguments, dict):
-        return step.arguments
-    if step.arguments is None:
-        return proposal.arguments if step.call_id and proposal.id == step.call_id else None
-    # Tracers record the only argument of a tool without its name.
-    unnamed = isinstance(step.arguments, dict) and list(step.arguments) == ["input"]
-    if isinstance(step.arguments, dict) and unnamed and list(proposal.arguments.values()) == [step.arguments["input"]]:
-        return proposal.arguments
-    return step.arguments
+    def _result(self, step: TimedStep, call_id: str | None) -> ToolResult:
+        result = ToolResult(
+            step.result,
+            id=call_id,
+            error=step.error,
+            masked=step.result_masked,
+            session=self._session,
+            timestamp=step.end,
+        )
+        restore(result)
+        return result

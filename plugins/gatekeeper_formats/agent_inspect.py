@@ -2,10 +2,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.plugin import NOT_RECORDED, Reader, RecordError, Unsupported, to_number, to_seconds
-from gatekeeper_formats._recorded import Item, as_count, first, masked_paths, run_arguments
+from gatekeeper_formats._recorded import Item, as_count, first, masked_paths
 from gatekeeper_formats._steps import finish_reason, identifier, mapping, moment, word
 from gatekeeper_formats._timed import TimedStep
 from gatekeeper_formats._timeline import step_events
+from gatekeeper_formats._tool_values import read_arguments
 from gatekeeper_formats._unread import holds_call
 
 _EVENTS = ("run_started", "run_completed", "step_started", "step_completed", "outcome_observed")
@@ -29,15 +30,15 @@ class AgentInspect(Reader):
 
     @classmethod
     def recognises(cls, record: Any) -> bool:
-        known = record.get("event") in _EVENTS or ("eventId" in record and "kind" in record)
-        return known and "schemaVersion" in record and "runId" in record
+        # A log shipper may have put each event under a key. Such a file is then reported, and not skipped.
+        return any(_is_event(mapping(each)) for each in (record, *record.values()))
 
     def read(self, record: Any) -> Iterator[Item]:
         event = mapping(record)
         if "event" not in event and "kind" not in event:
             raise RecordError("a record has neither 'event' nor 'kind'")
         if "kind" not in event and event["event"] not in _EVENTS:
-            if holds_call(event):
+            if holds_call(event) or str(event.get("type")).lower() == "tool":
                 raise RecordError("an event of an unknown kind holds a call")
             yield Unsupported("an event of an unknown kind")
             return
@@ -52,7 +53,7 @@ class AgentInspect(Reader):
             if event.get("event") == "step_completed":
                 raise RecordError("a step has an end but no start")
             if kind not in ("tool", "llm", "agent", *_OTHER_KINDS):
-                yield Unsupported("a step of an unknown kind")
+                raise RecordError("a step of an unknown kind may be a call")
             step = _begin(event, details, kind, run, step_id)
             self._steps.append(step)
         self._step_of_event[run, identifier(event.get("eventId")) or step_id] = step_id
@@ -66,6 +67,11 @@ class AgentInspect(Reader):
         for step in self._steps:
             step.parent = step.parent and self._step_of_event.get((step.trace, step.parent), step.parent)
         return step_events(self._steps)
+
+
+def _is_event(record: dict[str, Any]) -> bool:
+    known = "event" in record or ("eventId" in record and "kind" in record)
+    return known and "schemaVersion" in record and "runId" in record
 
 
 def _begin(event: dict[str, Any], details: dict[str, Any], kind: str, run: str, step_id: str | None) -> TimedStep:
@@ -91,7 +97,7 @@ def _describe(step: TimedStep, event: dict[str, Any], details: dict[str, Any]) -
     if step.kind == "tool":
         step.call_id = step.call_id or identifier(details.get("toolCallId"))
         if step.arguments is None:
-            step.arguments = run_arguments(first(details, "arguments", "toolArguments", "args", "input"))
+            read_arguments(step, first(details, "arguments", "toolArguments", "args", "input"))
             step.masked = masked_paths(step.arguments, _is_hidden)
         if (result := first(details, "result", "output")) is not None:
             step.result, step.result_masked = result, bool(masked_paths({"result": result}, _is_hidden))

@@ -4,7 +4,8 @@ from typing import Any
 from gatekeeper.plugin import NOT_RECORDED, Message, Reader, RecordError, ToolCall, ToolResult, Turn, Unsupported
 from gatekeeper_formats._langchain import reply_reason, reply_usage, tool_failed
 from gatekeeper_formats._quoted import proposals_in, unwrapped
-from gatekeeper_formats._recorded import ROLES, Item, as_list, plain_text, result_of
+from gatekeeper_formats._recorded import ROLES, Item, as_list, plain_text
+from gatekeeper_formats._results import block_value, restore
 from gatekeeper_formats._steps import identifier, mapping, word
 from gatekeeper_formats._unread import passed_over_in
 
@@ -67,7 +68,10 @@ class _MessageThread:
             yield Message(role, plain_text(content), source="agent" if summary else None, session=self._session)
         elif kind in ("tool", "function"):
             call_id = identifier(message.get("tool_call_id"))
-            yield ToolResult(result_of(content), id=call_id, error=tool_failed(message), session=self._session)
+            value = block_value(message, "content")
+            result = ToolResult(value, id=call_id, error=tool_failed(message), session=self._session)
+            restore(result)
+            yield result
         elif kind is None:
             yield RecordError("a message has no type")
         elif kind != "remove":

@@ -2,13 +2,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.plugin import NOT_RECORDED, Accounted, Reader, RecordError, Unsupported, to_seconds
-from gatekeeper_formats._langchain import reply_reason, reply_usage, tool_failed
 from gatekeeper_formats._mentions import mentions_in
-from gatekeeper_formats._quoted import prompt_of, proposals_in, text_in, unwrapped
-from gatekeeper_formats._recorded import Item, Role, as_list, decoded, first, result_of, run_arguments
+from gatekeeper_formats._quoted import answers_in, prompt_of
+from gatekeeper_formats._recorded import Item, as_list, decoded, first
+from gatekeeper_formats._run_values import messages_of, read_model_run, read_tool_run
 from gatekeeper_formats._steps import identifier, mapping, moment, word
 from gatekeeper_formats._timed import TimedStep
 from gatekeeper_formats._timeline import step_events
+from gatekeeper_formats._tool_values import is_pause
 from gatekeeper_formats._unread import holds_call
 
 _OTHER_TYPES = ("chain", "retriever", "embedding", "prompt", "parser")
@@ -31,17 +32,17 @@ class LangSmith(Reader):
     def recognises(cls, record: Any) -> bool:
         return any(
             "dotted_order" in run or (run.get("run_type") in ("tool", "llm", *_OTHER_TYPES) and "name" in run)
-            for run in _runs(record, None)
+            for run, _ in _runs(record, None)
         )
 
     def read(self, record: Any) -> Iterator[Item]:
-        for run in _runs(record, None):
+        for run, given in _runs(record, None):
             run_id = identifier(first(run, "id", "run_id"))
             if run_id is None and "run_type" not in run:
                 yield RecordError("a run has no id")
             else:
-                # Its step holds whatever calls they show, and answers for them at the end.
-                yield from (Accounted(run[key]) for key in ("inputs", "outputs", "events") if key in run)
+                # Its step holds whatever calls it shows, and answers for them at the end.
+                yield Accounted(given)
                 merged = self._runs.setdefault(run_id or len(self._runs), {})
                 merged.update(
                     (key, value) for key, value in run.items() if value not in (None, {}) or key not in merged
@@ -57,9 +58,9 @@ class LangSmith(Reader):
             elif run["run_type"] == "tool" and step.kind != "tool":
                 yield RecordError("a tool run has no name")
             elif run["run_type"] not in ("tool", "llm", "chat_model", *_OTHER_TYPES):
-                lost = holds_call(run.get("outputs"))
+                lost = "inputs" in run or holds_call(run.get("outputs"))
                 yield (
-                    RecordError("a run of an unknown type holds a call")
+                    RecordError("a run of an unknown type may be a call")
                     if lost
                     else Unsupported("a run of an unknown type")
                 )
@@ -82,13 +83,14 @@ class LangSmith(Reader):
         return root
 
 
-def _runs(value: Any, parent: dict[str, Any] | None) -> Iterator[dict[str, Any]]:
+def _runs(value: Any, parent: dict[str, Any] | None) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Each run with what it inherits, and as it was given."""
     run = mapping(value)
     lists = [run[key] for key in _LISTS if isinstance(run.get(key), list)]
     if "run_type" in run or not lists:
         inherited = {} if parent is None else {"parent_run_id": parent.get("id"), "trace_id": parent.get("trace_id")}
         parent = inherited | {key: item for key, item in run.items() if key not in _LISTS and item is not None}
-        yield parent
+        yield parent, run
     for inner in lists:
         for item in inner:
             yield from _runs(item, parent)
@@ -105,58 +107,27 @@ def _step(run: dict[str, Any], trace: str) -> TimedStep:
     inputs, outputs = decoded(run.get("inputs")), decoded(run.get("outputs"))
     if run.get("run_type") == "tool" and (name := word(run.get("name"))):
         step.kind, step.tool, step.call_id = "tool", name, identifier(extra.get("tool_call_id"))
-        step.arguments = _arguments(inputs)
-        _read_result(step, outputs, run.get("error"))
+        read_tool_run(step, inputs, outputs)
+        _read_error(step, run.get("error"))
     elif run.get("run_type") in ("llm", "chat_model"):
-        step.kind, step.prompt = "model", _prompt(mapping(inputs))
+        messages = messages_of(mapping(inputs))
+        step.kind, step.prompt, step.answers = "model", prompt_of(messages), answers_in(messages)
         step.streamed = any(mapping(event).get("name") == "new_token" for event in as_list(run.get("events")))
-        _read_reply(step, mapping(outputs), run)
+        read_model_run(step, mapping(outputs), {"usage": run})
     elif step.parent is None:
-        step.prompt = _prompt(mapping(inputs)) or prompt_of([["user", mapping(inputs).get("input")]])
+        step.prompt = prompt_of(messages_of(mapping(inputs))) or prompt_of([["user", mapping(inputs).get("input")]])
         scores = {key: mapping(stats).get("avg") for key, stats in mapping(run.get("feedback_stats")).items()}
         step.labels = {key: score for key, score in scores.items() if score is not None}
-    step.mentions = mentions_in(run.get("events"), None if step.kind == "tool" else outputs)
+    # `serialized` describes the model or the tool, as a name and the arguments of its constructor.
+    rest = {key: value for key, value in run.items() if key not in ("inputs", "outputs", "serialized", "name")}
+    step.mentions = mentions_in(rest, None if step.kind == "tool" else outputs)
     step.history = () if step.kind == "tool" else mentions_in(inputs)
     return step
 
 
-def _arguments(inputs: Any) -> dict[str, Any] | None:
-    if isinstance(inputs, dict) and list(inputs) == ["input"]:
-        inner = run_arguments(inputs["input"]) if isinstance(inputs["input"], str) else inputs
-        # LangChain.js passes on the whole call.
-        return run_arguments(inner.get("args")) if inner and inner.get("type") == "tool_call" else inner
-    # LangSmith also writes {} when it is told to hide inputs.
-    return run_arguments(inputs) or None
-
-
-def _read_result(step: TimedStep, outputs: Any, error: Any) -> None:
-    result = outputs["output"] if isinstance(outputs, dict) and list(outputs) == ["output"] else outputs or NOT_RECORDED
-    message = unwrapped(result)
-    if message.get("type") == "tool" or "tool_call_id" in message:
-        step.call_id = step.call_id or identifier(message.get("tool_call_id"))
-        result, step.error = result_of(message.get("content", NOT_RECORDED)), tool_failed(message)
+def _read_error(step: TimedStep, error: Any) -> None:
     if error:
-        step.result, step.error = error if result is NOT_RECORDED or result is None else result, True
+        step.error, step.paused = True, is_pause(error)
+        step.result = error if step.result is NOT_RECORDED or step.result is None else step.result
     else:
-        step.result = result
         step.error = step.error or (False if step.ended else None)
-
-
-def _prompt(inputs: dict[str, Any]) -> list[tuple[Role, str]]:
-    messages = as_list(inputs.get("messages"))
-    # A chat model takes a batch of conversations.
-    batched = len(messages) == 1 and isinstance(messages[0], list) and all(isinstance(m, dict) for m in messages[0])
-    return prompt_of(messages[0] if batched else messages)
-
-
-def _read_reply(step: TimedStep, outputs: dict[str, Any], run: dict[str, Any]) -> None:
-    choice = first(outputs, "generations", "choices") or outputs
-    while isinstance(choice, list):
-        choice = choice[0] if choice else {}
-    choice = mapping(choice)
-    message = unwrapped(choice.get("message", choice))
-    step.reply, step.proposals = text_in(message) or word(choice.get("text")), proposals_in(message)
-    step.finish_reason = reply_reason(message) or reply_reason(mapping(choice.get("generation_info")) or choice)
-    holders = (message, outputs, {"response_metadata": outputs.get("llm_output")}, {"usage": run})
-    counts = (usage for usage in map(reply_usage, holders) if usage != (None, None))
-    step.input_tokens, step.output_tokens = next(counts, (None, None))

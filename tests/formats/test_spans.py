@@ -52,12 +52,11 @@ def test_calls_of_one_reply_share_a_turn_though_they_ran_one_by_one(tmp_path):
     events = read(
         tmp_path, "otel-genai", reply, tool_span("fetch", 1, 2, {}, SECRET), tool_span("send", 3, 4, call_id="b")
     )
-    assert actions(policy(TAINT), *events) == ["allow", "allow"]
-    assert story(events)[2:] == [
-        ("send", {"text": SECRET}),
-        ("send", "ended"),
-        "unsupported: a call that a model proposed and no tool step records",
-    ]
+    assert actions(policy(TAINT), *events) == ["allow", "allow", "allow"]
+    assert story(events) == [
+        ("drop", {}), ("fetch", {}), ("fetch", "ended", SECRET), ("send", {"text": SECRET}), ("send", "ended"),
+    ]  # fmt: skip
+    assert len({call.turn for call in only(ToolCall, events)}) == 1
 
 
 def test_overlapping_calls_with_one_id_keep_their_own_results(tmp_path):
@@ -125,7 +124,7 @@ SCHEMA = json.dumps({"to": {"type": "string"}, "amount": {"type": "number"}})
     [
         ({"input.value": '{"to": "a"}', "tool.parameters": SCHEMA}, {"to": "a"}),
         ({"input.value": "{'to': 'a', 'now': True}"}, {"to": "a", "now": True}),
-        ({"input.value": "free text"}, {"input": "free text"}),
+        ({"input.value": "free text"}, None),
         (
             {"input.value": '{"args": ["a"], "kwargs": {"amount": 3}}', "tool.parameters": SCHEMA},
             {"to": "a", "amount": 3},
