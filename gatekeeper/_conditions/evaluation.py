@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from gatekeeper._conditions.carrying import SAME_KEYS, Carrier, NotFinite
 from gatekeeper._conditions.facts import Entry, Fact, LastUserMessage, value_of, was_fetched
@@ -98,6 +98,9 @@ class Evaluation:
     def number(self, given: list[Any]) -> Any:
         site, value = given
         return operand(value, self.sites[site])
+
+    def refuse_optional(self, site: int) -> NoReturn:
+        raise failed(f"{self.sites[site]} is or holds an optional; take the value out with orValue() or value()")
 
     def has_room(self) -> bool:
         """Asked before a value is handed over to be charged, since that alone takes time."""

@@ -105,6 +105,7 @@ def _runner() -> Any:
         _function("_now", (_T.TIMESTAMP, [], Evaluation.now)),
         _function("_number", (_T.DYN, [_ANY], Evaluation.number)),
         _function("_calculate", *((gives, [_T.INT, *takes], Evaluation.calculate) for gives, *takes in arithmetic)),
+        _function("_refuse_optional", (_T.DYN, [_T.INT], Evaluation.refuse_optional)),
         _function("_has_room", (_T.BOOL, [], Evaluation.has_room)),
         _function("_charge", (_T.BOOL, [_ANY], Evaluation.charge)),
         _function("_pass_on", *((kind, [kind, _T.INT, _T.INT], Evaluation.pass_on) for kind in operands), member=True),

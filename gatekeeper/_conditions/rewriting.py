@@ -13,6 +13,7 @@ from gatekeeper._conditions.evaluation import SHAPE_ONLY, FieldStep, MeteredCall
 from gatekeeper._conditions.facts import Fact
 from gatekeeper._conditions.metering import COSTS, Meter
 from gatekeeper._conditions.operators import Calculation, Expected, ValueComparison
+from gatekeeper._conditions.optionals import optional_holders
 from gatekeeper._conditions.repetition import metered_parts
 from gatekeeper._conditions.syntax import ARITHMETIC, ORDERINGS, RELATIONS, Node
 from gatekeeper._model.sameness import NUL_STAND_IN
@@ -21,6 +22,7 @@ _GIVE_NUMBERS = ("size", "sum", "int", "uint", "double")
 _GIVE_TEXT = ("string", "lowerAscii", "upperAscii", "trim", "substring", "replace", "join")
 # With a literal to look for, these take time linear in the text.
 _SEARCHES = ("contains", "indexOf", "lastIndexOf", "matches")
+_DONE_IN_PYTHON = ("sum", "decoded")
 _STRONGEST_FIRST: tuple[Expected, ...] = ("number", "text", "flag")
 _WRITTEN_NUL = re.compile(r"\\(?:[xX]00|000|u0000|U00000000)")
 
@@ -32,16 +34,24 @@ class Rewriter:
         self.sites: list[Any] = []
         self._facts = facts
         self._charges: dict[int, list[Callable[[Meter, Any], None]]] = {}
+        self._optionals: set[int] = set()
 
     def program(self, tree: Node) -> str:
-        self._charges = {}
+        self._charges, self._optionals = {}, optional_holders(tree)
         for part, charge in metered_parts(tree, {}):
-            self._charges.setdefault(id(part), []).append(charge)
+            if charge is Meter.loop or id(part) not in self._optionals:
+                self._charges.setdefault(id(part), []).append(charge)
         return self.source(tree)
 
     def source(self, node: Node, *, numeric: bool = False) -> str:
         """With `numeric`, a number is wanted, so `+` adds and does not join."""
         return self._metered(node, self._plain(node, numeric))
+
+    def _handed_over(self, node: Node, *, numeric: bool = False) -> str:
+        """The source of a value that Python is to be given."""
+        if id(node) in self._optionals:
+            return f"_refuse_optional({self._site(node.written)})"
+        return self.source(node, numeric=numeric)
 
     def _metered(self, node: Node, source: str) -> str:
         charges = self._charges.get(id(node))
@@ -50,9 +60,8 @@ class Rewriter:
         name = source if node.kind == "name" else "_value"
         given = {charge: f"size({name})" if charge is Meter.loop else name for charge in charges}
         paid = " && ".join(f"_charge([{self._site(charge)}, {value}])" for charge, value in given.items())
-        # The value itself stays in the library. One that cannot be handed over, such as an optional, goes uncharged.
-        refusal = "_has_room()" if Meter.loop not in given else "false"
-        kept = f"(_has_room() ? {paid} || {refusal} : false) ? {name} : {name}"
+        # The value that goes on is the library's own, and not a copy from Python.
+        kept = f"(_has_room() ? {paid} : false) ? {name} : {name}"
         return f"({kept})" if node.kind == "name" else f"cel.bind(_value, {source}, {kept})"
 
     def _plain(self, node: Node, numeric: bool) -> str:
@@ -89,9 +98,8 @@ class Rewriter:
             left, right = node.children
             joins = node.word == "+" and not numeric and _expected(node) != "number"
             site = self._site(Calculation(node.word, left.written, right.written, joins))
-            return (
-                f"_calculate({site}, {self.source(left, numeric=not joins)}, {self.source(right, numeric=not joins)})"
-            )
+            operands = ", ".join(self._handed_over(each, numeric=not joins) for each in node.children)
+            return f"_calculate({site}, {operands})"
         parts = [self._number(child) if node.word == "-" else self.source(child) for child in node.children]
         return f"({node.word}{parts[0]})" if len(parts) == 1 else f"({f' {node.word} '.join(parts)})"
 
@@ -102,13 +110,13 @@ class Rewriter:
         limit_first = _is_constant(left) and not _is_constant(right)
         comparison = ValueComparison(node.word, left.written, right.written, expected, limit_first)
         if node.word == "in" and _is_path(right):
-            return self._read(right, "member", self.source(left), membership=comparison)
+            return self._read(right, "member", self._handed_over(left), membership=comparison)
         numeric = expected == "number" or (node.word in ORDERINGS and expected is None)
-        sides = ", ".join(self.source(side, numeric=numeric) for side in node.children)
+        sides = ", ".join(self._handed_over(side, numeric=numeric) for side in node.children)
         return f"_compare([{self._site(comparison)}, {sides}])"
 
     def _number(self, node: Node) -> str:
-        return f"_number([{self._site(node.written)}, {self.source(node, numeric=True)}])"
+        return f"_number([{self._site(node.written)}, {self._handed_over(node, numeric=True)}])"
 
     def _call(self, node: Node, *, counted: bool = False) -> str:
         name, children = node.word, node.children
@@ -123,6 +131,8 @@ class Rewriter:
             return f'{subject}.replace("{NUL_STAND_IN}", "\\x00").matches({written})'
         if not children:
             return f"{name}()"
+        if name in _DONE_IN_PYTHON and id(first) in self._optionals:
+            return self._handed_over(first)
         rest = map(self._number if first[:2] == ("name", "math") else self.source, children[1:])
         parts = self._operands(node, [self._subject(node, counted), *rest])
         if node.kind == "call":
@@ -133,6 +143,8 @@ class Rewriter:
     def _operands(self, call: Node, parts: list[str]) -> list[str]:
         """The operands, with those that decide the function's cost shown to the meter on their way."""
         if call.word not in COSTS or (call.word in _SEARCHES and call.children[1].kind == "text"):
+            return parts
+        if not self._optionals.isdisjoint(map(id, call.children)):
             return parts
         shown = {"format": [0], "quote": [1], "range": [1]}.get(call.word) or range(len(parts))
         site = self._site(MeteredCall(COSTS[call.word], len(shown)))
@@ -164,7 +176,7 @@ class Rewriter:
             field = node.word.lstrip("?").strip("`") if node.kind == "field" else None
             steps.append(FieldStep(field, node.word.startswith("?"), node.written))
             if field is None:
-                computed.insert(0, self.source(node.children[1]))
+                computed.insert(0, self._handed_over(node.children[1]))
             node = node.children[0]
         root = self._facts.get(node.word, node.word)
         site = self._site(Read(root, tuple(reversed(steps)), written, want, **detail))
