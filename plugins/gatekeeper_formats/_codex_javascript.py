@@ -25,12 +25,12 @@ _OPERATOR_WORDS = ("await", "return", "typeof", "void", "delete", "new", "in", "
 _GROWTH = 16
 
 
-class Token(NamedTuple):
+class ScriptToken(NamedTuple):
     """`kind` is text, number, word, mark or regex; or for a group, its opening bracket or backtick."""
 
     kind: str
     source: str = ""
-    inner: Sequence["Token"] = ()
+    inner: Sequence["ScriptToken"] = ()
     starts_line: bool = False
 
     @property
@@ -43,20 +43,20 @@ class Token(NamedTuple):
         return self.code in ("++", "--") or (self.kind != "mark" and self.code not in _OPERATOR_WORDS)
 
 
-def tokens_of(script: str) -> list[Token]:
+def tokens_of(script: str) -> list[ScriptToken]:
     """Raises `ValueError` for what it cannot follow."""
     return _group(script, 0, "")[0]
 
 
-def flattened(tokens: Sequence[Token]) -> Iterator[Token]:
+def flattened(tokens: Sequence[ScriptToken]) -> Iterator[ScriptToken]:
     for token in tokens:
         yield token
         yield from flattened(token.inner)
 
 
-def split(tokens: Sequence[Token], mark: str) -> list[list[Token]]:
+def split(tokens: Sequence[ScriptToken], mark: str) -> list[list[ScriptToken]]:
     """The parts between marks. A mark at the end starts none."""
-    parts: list[list[Token]] = [[]]
+    parts: list[list[ScriptToken]] = [[]]
     for token in tokens:
         if token.code == mark:
             parts.append([])
@@ -72,42 +72,52 @@ class Literals:
         self.constants: dict[str, Any] = {}
         self._room = _GROWTH * len(script)
 
-    def value_of(self, tokens: Sequence[Token]) -> Any:
+    def value_of(self, tokens: Sequence[ScriptToken]) -> Any:
         """A list or an object may have `COMPUTED` members."""
         terms = [self._term(term) for term in split(tokens, "+")]
         return terms[0] if len(terms) == 1 else self._joined(terms) if terms else COMPUTED
 
-    def _term(self, tokens: Sequence[Token]) -> Any:
+    def _term(self, tokens: Sequence[ScriptToken]) -> Any:
         match tokens:
-            case [Token("text", source)]:
+            case [ScriptToken("text", source)]:
                 return _unescaped(source)
-            case [Token("number", source)]:
+            case [ScriptToken("number", source)]:
                 return _number(source)
-            case [Token("mark", "-"), Token("number", source)]:
+            case [ScriptToken("mark", "-"), ScriptToken("number", source)]:
                 return _number(f"-{source}")
-            case [Token("word", name)]:
+            case [ScriptToken("word", name)]:
                 return _WORDS.get(name, self.constants.get(name, COMPUTED))
-            case [Token("`", _, parts)]:
+            case [ScriptToken("`", _, parts)]:
                 return self._joined([self._term([part]) for part in parts])
-            case [Token("word", "String"), Token("mark", "."), Token("word", "raw"), Token("`", _, [only])]:
+            case [
+                ScriptToken("word", "String"),
+                ScriptToken("mark", "."),
+                ScriptToken("word", "raw"),
+                ScriptToken("`", _, [only]),
+            ]:
                 return only.source
-            case [Token("(", _, inner)]:
+            case [ScriptToken("(", _, inner)]:
                 return self.value_of(inner)
-            case [Token("[", _, inner)] if all(each.code != "..." for each in inner):
+            case [ScriptToken("[", _, inner)] if all(each.code != "..." for each in inner):
                 return [self.value_of(item) for item in split(inner, ",")]
-            case [Token("{", _, inner)]:
+            case [ScriptToken("{", _, inner)]:
                 return self._object(inner)
-            case [lines, Token("mark", "."), Token("word", "join"), Token("(", _, [Token("text", joint)])]:
+            case [
+                lines,
+                ScriptToken("mark", "."),
+                ScriptToken("word", "join"),
+                ScriptToken("(", _, [ScriptToken("text", joint)]),
+            ]:
                 return self._joined(self._term([lines]), _unescaped(joint))
         return COMPUTED
 
-    def _object(self, tokens: Sequence[Token]) -> Any:
+    def _object(self, tokens: Sequence[ScriptToken]) -> Any:
         members = {}
         for member in split(tokens, ","):
             match member:
-                case [Token("word" | "text", key), Token("mark", ":"), *value]:
+                case [ScriptToken("word" | "text", key), ScriptToken("mark", ":"), *value]:
                     members[_unescaped(key)] = self.value_of(value)
-                case [Token("word", key)]:
+                case [ScriptToken("word", key)]:
                     members[key] = self.value_of(member)
                 case _:
                     return COMPUTED
@@ -125,14 +135,14 @@ def is_literal(value: Any) -> bool:
     return value is not COMPUTED and all(map(is_literal, members))
 
 
-def _group(script: str, at: int, closer: str) -> tuple[list[Token], int]:
-    tokens: list[Token] = []
+def _group(script: str, at: int, closer: str) -> tuple[list[ScriptToken], int]:
+    tokens: list[ScriptToken] = []
     while True:
         space = _matched(_SPACE, script, at)
         at, opener = space.end(), script[space.end() : space.end() + 1]
         if opener == closer:
             return tokens, at + 1
-        kind, source, inner = opener, "", list[Token]()
+        kind, source, inner = opener, "", list[ScriptToken]()
         if opener in _CLOSERS:
             inner, at = _group(script, at + 1, _CLOSERS[opener])
         elif opener == "`":
@@ -143,18 +153,18 @@ def _group(script: str, at: int, closer: str) -> tuple[list[Token], int]:
             found = _matched(_TOKEN, script, at)
             kind, at = str(found.lastgroup), found.end()
             source = found[0][1:-1] if kind == "text" else found[0]
-        tokens.append(Token(kind, source, inner, "\n" in space[0]))
+        tokens.append(ScriptToken(kind, source, inner, "\n" in space[0]))
 
 
-def _template(script: str, at: int) -> tuple[list[Token], int]:
+def _template(script: str, at: int) -> tuple[list[ScriptToken], int]:
     parts = []
     while True:
         text = _matched(_TEMPLATE_TEXT, script, at)
-        parts.append(Token("text", text[0]))
+        parts.append(ScriptToken("text", text[0]))
         if script.startswith("`", text.end()):
             return parts, text.end() + 1
         inner, at = _group(script, text.end() + len("${"), "}")
-        parts.append(Token("(", "", inner))
+        parts.append(ScriptToken("(", "", inner))
 
 
 def _matched(pattern: re.Pattern[str], script: str, at: int) -> re.Match[str]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from gatekeeper.plugin import NOT_RECORDED, ToolResult
 from gatekeeper_formats._codex_javascript import is_literal
 from gatekeeper_formats._codex_runs import COMMAND, IMAGE, PATCH, Run
-from gatekeeper_formats._codex_sites import Site, sites_in
+from gatekeeper_formats._codex_sites import CallSite, sites_in
 from gatekeeper_formats._codex_text import HOST, is_truncated, patch_in
 from gatekeeper_formats._steps import free_text, mapping, text_of
 
@@ -36,8 +36,8 @@ class InnerCall(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Place:
-    site: Site
+class _SiteRuns:
+    site: CallSite
     arguments: Any
     """None where the script computes them."""
     runs: list[Run] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Script:
         sites = sites_in(text)
         self._is_opaque = sites is None or len(sites) > _MOST_SITES
         sites = [] if self._is_opaque else [site for site in sites or () if not is_poll(site.tool, site.argument)]
-        self._places = [_Place(site, _arguments_at(site)) for site in sites]
+        self._places = [_SiteRuns(site, _arguments_at(site)) for site in sites]
         self._runs_are_logged = runs_are_logged
         self._completed = False
         self._printed: list[str] = []
@@ -110,14 +110,14 @@ class Script:
         calls = [call._replace(batch=None) if call.batch in repeated else call for call in calls]
         return calls, self._is_opaque or in_doubt or len(made_by) < len(runs)
 
-    def _pair(self, runs: list[Run]) -> dict[int, _Place]:
+    def _pair(self, runs: list[Run]) -> dict[int, _SiteRuns]:
         """The place of each run that has one, by the run's position."""
-        made_by: dict[int, _Place] = {}
+        made_by: dict[int, _SiteRuns] = {}
         unpaired = Counter(run.tool for run in runs)
-        for fits in (_Place.surely_made, _Place.could_make):
+        for fits in (_SiteRuns.surely_made, _SiteRuns.could_make):
             for at, run in enumerate(runs):
                 places = [] if at in made_by else [place for place in self._places if fits(place, run)]
-                if fits is _Place.could_make:
+                if fits is _SiteRuns.could_make:
                     places = self._likely(places, unpaired[run.tool])
                 if places:
                     made_by[at] = places[0]
@@ -125,7 +125,7 @@ class Script:
                     unpaired[run.tool] -= 1
         return made_by
 
-    def _likely(self, places: list[_Place], unpaired: int) -> list[_Place]:
+    def _likely(self, places: list[_SiteRuns], unpaired: int) -> list[_SiteRuns]:
         """A run that differs from a literal was rewritten by a hook, but only if no computed call can be behind it."""
         computed = [place for place in places if place.arguments is None or not place.site.sure]
         in_turn = all(place.site.sure for place in places) and len({each.site.batch for each in places}) == len(places)
@@ -133,7 +133,7 @@ class Script:
             return places
         return computed
 
-    def _unseen(self) -> tuple[list[_Place], bool]:
+    def _unseen(self) -> tuple[list[_SiteRuns], bool]:
         """The places that were called and left no run, and whether any other may have been."""
         in_doubt = any(not each.site.sure and each.has_room and not self._shows_all(each) for each in self._places)
         unseen = [place for place in self._places if place.site.sure and not place.runs]
@@ -150,7 +150,7 @@ class Script:
             further = [] if stopped else [place for place in further if place.site.batch > reached]
         return [place for place in unseen if place.site.batch <= reached], in_doubt or bool(further)
 
-    def _was_thrown_by(self, place: _Place) -> bool:
+    def _was_thrown_by(self, place: _SiteRuns) -> bool:
         """Whether the script's error shows that it got at least this far."""
         is_bad_patch = place.site.tool == PATCH and self._error.startswith(_BAD_PATCH)
         # The refusal may as well be that of a call in a loop or a branch before it.
@@ -158,14 +158,14 @@ class Script:
         is_next = not any(each.has_room and not each.site.sure for each in earlier)
         return is_next and (is_bad_patch or _REFUSAL.match(self._error) is not None)
 
-    def _leaves_run(self, place: _Place) -> bool:
+    def _leaves_run(self, place: _SiteRuns) -> bool:
         """Whether a call that does not throw is sure to be logged."""
         return self._runs_are_logged and (place.site.tool in (PATCH, IMAGE) or place.site.tool.startswith("mcp__"))
 
-    def _shows_all(self, place: _Place) -> bool:
+    def _shows_all(self, place: _SiteRuns) -> bool:
         return self._completed and place.site.halts and bool(place.runs) and self._leaves_run(place)
 
-    def _results(self, unseen: list[_Place]) -> list[ToolResult | None]:
+    def _results(self, unseen: list[_SiteRuns]) -> list[ToolResult | None]:
         refusals = [refusal for text in (*self._printed, self._error) for refusal in _REFUSAL.findall(text)]
         if len(refusals) == len(unseen):
             return [ToolResult(refusal, error=True, status="denied") for refusal in refusals]
@@ -183,7 +183,7 @@ def is_poll(tool: str, arguments: Any) -> bool:
     return tool == "write_stdin" and isinstance(arguments, dict) and arguments.get("chars", "") == ""
 
 
-def _arguments_at(site: Site) -> Any:
+def _arguments_at(site: CallSite) -> Any:
     arguments = free_text(site.argument)
     if site.tool == COMMAND and isinstance(mapping(arguments).get("cmd"), str):
         # The hook is given no other.
@@ -191,7 +191,7 @@ def _arguments_at(site: Site) -> Any:
     return arguments if isinstance(arguments, dict) and is_literal(arguments) else None
 
 
-def _shown(run: Run, place: _Place | None) -> InnerCall:
+def _shown(run: Run, place: _SiteRuns | None) -> InnerCall:
     if place is None:
         return InnerCall(run.tool, run.arguments, None, run)
     is_literal_call = place.arguments is not None and (place.site.sure or run.arguments is None)

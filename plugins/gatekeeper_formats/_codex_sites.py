@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from gatekeeper_formats._codex_javascript import COMPUTED, Literals, Token, flattened, split, tokens_of
+from gatekeeper_formats._codex_javascript import COMPUTED, Literals, ScriptToken, flattened, split, tokens_of
 
 _OTHER_ROUTES = frozenset(
     ("eval", "Function", "constructor", "globalThis", "import", "Reflect", "prototype", "__proto__")
@@ -17,10 +17,10 @@ _REPEATING = ("while", "do", "function", "class")
 _HEADED = ("if", "for", "while", "switch", "catch")
 _CONTINUING = ("else", "catch", "finally", "while", "in", "of", "instanceof")
 _LEAVING = ("exit", "throw", "break")
-_NOTHING = Token("mark")
+_NOTHING = ScriptToken("mark")
 
 
-class Site(NamedTuple):
+class CallSite(NamedTuple):
     tool: str
     argument: Any
     most: int | None
@@ -44,7 +44,7 @@ class _Reach(NamedTuple):
         return _Reach(None if count is None or self.most is None else self.most * count, False, self.batch)
 
 
-def sites_in(script: str) -> list[Site] | None:
+def sites_in(script: str) -> list[CallSite] | None:
     """None if the text cannot be followed, or may get at a tool in some other way than `tools.name(...)`."""
     try:
         return _SiteFinder(script).sites
@@ -58,17 +58,19 @@ class _SiteFinder:
         self._uses = Counter(token.code for token in flattened(tokens))
         if not _OTHER_ROUTES.isdisjoint(self._uses):
             raise ValueError
-        self.sites: list[Site] = []
+        self.sites: list[CallSite] = []
         self._literals, self._lengths = Literals(script), dict[str, int]()
         self._printed, self._may_have_left = 0, False
         self._note_constants(tokens, Counter(_names_bound(tokens)))
         self._walk(tokens, _Reach())
 
-    def _note_constants(self, tokens: Sequence[Token], declared: Counter[str]) -> None:
+    def _note_constants(self, tokens: Sequence[ScriptToken], declared: Counter[str]) -> None:
         starts = [at for at in range(len(tokens)) if not at or _starts_statement(tokens, at)]
         for start, end in pairwise([*starts, len(tokens)]):
             match split(tokens[start:end], ";"):
-                case [[Token("word", "const"), Token("word", name), Token("mark", "="), *rest]] if declared[name] == 1:
+                case [[ScriptToken("word", "const"), ScriptToken("word", name), ScriptToken("mark", "="), *rest]] if (
+                    declared[name] == 1
+                ):
                     value = self._literals.value_of(rest)
                     if isinstance(value, list) and _GROWING.isdisjoint(self._uses):
                         self._lengths[name] = len(value)
@@ -76,7 +78,9 @@ class _SiteFinder:
                     if not isinstance(value, (list, dict)) or self._uses[name] <= 2:
                         self._literals.constants[name] = value
 
-    def _walk(self, tokens: Sequence[Token], outer: _Reach, within: str = "{", callbacks: int | None = None) -> None:
+    def _walk(
+        self, tokens: Sequence[ScriptToken], outer: _Reach, within: str = "{", callbacks: int | None = None
+    ) -> None:
         """A keyword holds for the rest of its statement. `callbacks` is how often a function among these is called."""
         here = outer
         for at, token in enumerate(tokens):
@@ -99,7 +103,7 @@ class _SiteFinder:
             elif code in _LEAVING:
                 self._may_have_left = True
 
-    def _enter(self, tokens: Sequence[Token], at: int, here: _Reach) -> None:
+    def _enter(self, tokens: Sequence[ScriptToken], at: int, here: _Reach) -> None:
         group, before = tokens[at], [_code(tokens, at - back) for back in (3, 2, 1)]
         within, callbacks = "try" if before[2] == "try" else group.kind, None
         if _code(tokens, at + 1) == "=>" or _is_method(tokens, at) or _is_method(tokens, at - 1):
@@ -111,11 +115,11 @@ class _SiteFinder:
         self._walk(group.inner, here, within, callbacks)
         self._printed += before[2] == "text" and before[1] != "." and group.kind == "(" and here.sure
 
-    def _note_site(self, tokens: Sequence[Token], at: int, here: _Reach) -> None:
+    def _note_site(self, tokens: Sequence[ScriptToken], at: int, here: _Reach) -> None:
         match tokens[at + 1 : at + 4]:
-            case [Token("mark", "."), Token("word", tool), Token("(", _, inner)]:
+            case [ScriptToken("mark", "."), ScriptToken("word", tool), ScriptToken("(", _, inner)]:
                 pass
-            case [Token("[", _, [Token("text", tool)]), Token("(", _, inner), *_]:
+            case [ScriptToken("[", _, [ScriptToken("text", tool)]), ScriptToken("(", _, inner), *_]:
                 pass
             case _:
                 raise ValueError
@@ -126,9 +130,9 @@ class _SiteFinder:
         sure = here.sure and not self._may_have_left and all(each.code != "tools" for each in flattened(inner))
         halts = _code(tokens, at - 1) == "await" and _CATCHING.isdisjoint(self._uses)
         batch = len(self.sites) if here.batch is None else here.batch
-        self.sites.append(Site(tool, argument, here.most, sure, batch, halts, self._printed))
+        self.sites.append(CallSite(tool, argument, here.most, sure, batch, halts, self._printed))
 
-    def _rounds(self, header: Sequence[Token]) -> int | None:
+    def _rounds(self, header: Sequence[ScriptToken]) -> int | None:
         match [each.code or each.source for each in header]:
             case ["const" | "let", _, "of", _]:
                 return self._length(header[-1])
@@ -138,12 +142,12 @@ class _SiteFinder:
                 return int(limit[0]) if len(limit) == 1 and limit[0].isdecimal() else None
         return None
 
-    def _length(self, token: Token) -> int | None:
+    def _length(self, token: ScriptToken) -> int | None:
         value = self._literals.value_of([token]) if token.kind == "[" else COMPUTED
         return len(value) if isinstance(value, list) else self._lengths.get(token.code)
 
 
-def _names_bound(tokens: Sequence[Token]) -> Iterator[str]:
+def _names_bound(tokens: Sequence[ScriptToken]) -> Iterator[str]:
     """Each name as often as it may be declared or assigned, alone or within a pattern."""
     for at, token in enumerate(tokens):
         if _code(tokens, at - 1) in ("const", "let", "var", "function", "class") or _code(tokens, at + 1) == "=":
@@ -152,26 +156,26 @@ def _names_bound(tokens: Sequence[Token]) -> Iterator[str]:
             yield from _names_bound(token.inner)
 
 
-def _at(tokens: Sequence[Token], at: int) -> Token:
+def _at(tokens: Sequence[ScriptToken], at: int) -> ScriptToken:
     return tokens[at] if 0 <= at < len(tokens) else _NOTHING
 
 
-def _code(tokens: Sequence[Token], at: int) -> str:
+def _code(tokens: Sequence[ScriptToken], at: int) -> str:
     return _at(tokens, at).code
 
 
-def _is_header(tokens: Sequence[Token], at: int) -> bool:
+def _is_header(tokens: Sequence[ScriptToken], at: int) -> bool:
     """Whether these are the brackets of an `if`, a loop or the like."""
     keyword = at - 2 if _code(tokens, at - 1) == "await" else at - 1
     return _code(tokens, at) == "(" and _code(tokens, keyword) in _HEADED
 
 
-def _is_method(tokens: Sequence[Token], at: int) -> bool:
+def _is_method(tokens: Sequence[ScriptToken], at: int) -> bool:
     """Whether these are the parameters of a function whose body follows."""
     return _code(tokens, at) == "(" and _code(tokens, at + 1) == "{" and not _is_header(tokens, at)
 
 
-def _starts_statement(tokens: Sequence[Token], at: int) -> bool:
+def _starts_statement(tokens: Sequence[ScriptToken], at: int) -> bool:
     """It errs towards no, which only leaves more in doubt."""
     token, last = tokens[at], tokens[at - 1]
     if token.code in _CONTINUING:

@@ -24,7 +24,7 @@ from gatekeeper_formats._spans import (
 from gatekeeper_formats._steps import mapping
 from gatekeeper_formats._timed import TimedStep
 from gatekeeper_formats._timeline import step_events
-from gatekeeper_formats._unread import holds_call
+from gatekeeper_formats._unread import holds_call, quotes_call
 
 _MISSHAPEN = (TypeError, ValueError, LookupError, AttributeError, OverflowError)
 _OTHER_SIGNALS = {"resourceLogs", "resourceMetrics", "resource_logs", "resource_metrics", "scopeMetrics"}
@@ -61,7 +61,7 @@ class SpanReader(Reader):
         for logs in self._logs.values():
             for span in exchanges(logs):
                 try:
-                    steps += self._logged(span, by_id.get((span.trace or self.name, span.id)))
+                    steps += self._logged(span, by_id.get((span.trace or self.name, span.id or "")))
                 except (RecordError, *_MISSHAPEN):
                     yield RecordError("log records are not shaped like a model's messages")
         if self._calls_in_logs and not any(step.kind == "tool" or step.proposals for step in steps):
@@ -87,7 +87,7 @@ class SpanReader(Reader):
             self._steps[(span.trace, span.id, span.name, span.start) if span.id else step] = step
             # The step holds whatever calls they show, and answers for them at the end.
             yield from map(Accounted, contents_of(raw))
-            if step.kind != "tool" and holds_call(surroundings_of(raw)):
+            if step.kind != "tool" and (holds_call(rest := surroundings_of(raw)) or quotes_call(rest)):
                 yield RecordError("a span holds a call outside its attributes")
 
     def _add_log(self, record: dict[str, Any]) -> bool:

@@ -199,7 +199,7 @@ class _Timeline:
 
     def _parent(self, step: TimedStep) -> str | None:
         outer = self._calls.outer(step)
-        return outer and self._ids.get(outer, outer.call_id or outer.id)
+        return None if outer is None else self._ids.get(outer, outer.call_id or outer.id)
 
     def _call(self, step: TimedStep) -> ToolCall:
         around, start = self._context[step], self._starts[step]

@@ -4,11 +4,19 @@ from itertools import islice
 from typing import Any
 
 from gatekeeper.plugin import Accounted, Reader, RecordError, SessionInfo, Unsupported, calls_in
+from gatekeeper_formats._recorded import decoded
 from gatekeeper_formats._steps import Broken
 
 
 def holds_call(value: Any) -> bool:
     return any(calls_in(value))
+
+
+def quotes_call(value: Any) -> bool:
+    """Whether a text in the value is JSON that holds a call."""
+    if isinstance(value, (dict, list)):
+        return any(map(quotes_call, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and holds_call(decoded(value))
 
 
 def passed_over(notice: Unsupported, record: Any) -> list[Unsupported | Broken]:

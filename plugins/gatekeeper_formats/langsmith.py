@@ -31,7 +31,9 @@ class LangSmith(Reader):
     @classmethod
     def recognises(cls, record: Any) -> bool:
         return any(
-            "dotted_order" in run or (run.get("run_type") in ("tool", "llm", *_OTHER_TYPES) and "name" in run)
+            "dotted_order" in run
+            or (run.get("run_type") in ("tool", "llm", *_OTHER_TYPES) and "name" in run)
+            or run.keys() >= {"run_type", "name", "inputs"}
             for run, _ in _runs(record, None)
         )
 

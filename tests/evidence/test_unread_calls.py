@@ -111,7 +111,6 @@ def test_copies_declarations_and_answer_keys_are_no_calls(capture, more):
         [[ASK, says(toolInvocations=[{"toolName": "wipe", "args": {}}])]],
         [[ASK, says(extra={"tool_calls": [WIPE]})]],
         [[ASK | {"tool_calls": [WIPE]}, says("hm")]],
-        [PROPOSES, span(2, operation__name="execute_tool", tool__name="look")],
         [trace(response(None, "look"), response("ToolExecution", "wipe", kind="ToolCall"))],
         [trace(response("ChatTurn", "look"), response(None, "wipe"))],
         [CLAUDE, claude("novel", message=REPLY)],
@@ -139,6 +138,7 @@ def test_model_spans_alone_give_their_calls(capture):
     chat, turn = capture(PROPOSES), Turn(input_tokens=9)
     assert outcome(chat) == "fail"
     assert (fidelity([turn, call("wipe")], chat).score, fidelity([turn], chat).score) == (1, 0.9)
+    assert outcome(capture(PROPOSES, span(2, operation__name="execute_tool", tool__name="look"))) == "fail"
 
 
 def test_a_file_with_both_accounts_is_read_by_scope(capture):
