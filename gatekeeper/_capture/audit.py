@@ -17,7 +17,8 @@ _PLAIN_EVENTS = frozenset((Message, Turn))
 
 
 class UnreadCall(NamedTuple):
-    line: int
+    place: tuple[str, int]
+    """The file and the line."""
     shape: CallShape
 
 
@@ -36,7 +37,7 @@ class CallAudit:
         self._given: dict[str, deque[ToolCall]] = {}
         self._ids_in_session: defaultdict[str, set[str]] = defaultdict(set)
 
-    def compare(self, line: int, record: Any, items: Sequence[object]) -> None:
+    def compare(self, place: tuple[str, int], record: Any, items: Sequence[object]) -> None:
         """`items` are all that the reader gave when it was handed `record`."""
         calls: list[ToolCall] = []
         data: list[Any] = []
@@ -60,7 +61,7 @@ class CallAudit:
         # A record that is already reported needs no second report.
         shapes = [] if reported else list(calls_in(record, set(map(id, data))))
         if self._unread or [(shape.tool, shape.id) for shape in shapes] != [(call.tool, call.id) for call in calls]:
-            self._match(line, shapes, calls)
+            self._match(place, shapes, calls)
         else:  # Nearly always, each shape is the call in its place.
             for call in calls:
                 if call.session not in ended:
@@ -71,11 +72,11 @@ class CallAudit:
     def unread(self) -> list[UnreadCall]:
         return list(self._unread.values())
 
-    def _match(self, line: int, shapes: list[CallShape], calls: list[ToolCall]) -> None:
+    def _match(self, place: tuple[str, int], shapes: list[CallShape], calls: list[ToolCall]) -> None:
         unmatched = {id(call): call for call in calls if not self._settle_repeats(call)}
         own = deque(shape for shape in shapes if not self._is_repeat(shape, unmatched))
         for shape in own:
-            self._unread[id(shape.source)] = UnreadCall(line, shape)
+            self._unread[id(shape.source)] = UnreadCall(place, shape)
             self._by_id[shape.id].append(shape)
             self._by_tool[shape.tool].append(shape)
         left = [call for call in unmatched.values() if call.id is None or not self._take(self._by_id.get(call.id))]

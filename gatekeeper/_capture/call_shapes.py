@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-_TOOL_KEYS = ("tool", "tool_name", "toolName", "function_name", "functionName")
+_TOOL_KEYS = ("tool", "tool_name", "toolName", "ToolName", "function_name", "functionName", "FunctionName")
 _NAME_KEYS = (*_TOOL_KEYS, "name", "Name")
-_ARGUMENT_KEYS = ("arguments", "Arguments", "args", "input", "tool_input", "toolInput", "tool_args", "kwargs")
+_ARGUMENT_KEYS = ("arguments", "Arguments", "args", "input", "tool_input", "toolInput", "tool_args", "toolArgs",
+                  "tool_arguments", "tool_kwargs", "function_args", "function_arguments", "FunctionArguments",
+                  "kwargs")  # fmt: skip
 # Beside a bare `name`, these belong to a tool's definition, or to any step of a trace.
 _VAGUE_ARGUMENT_KEYS = ("parameters", "params", "inputs")
 _ID_KEYS = ("call_id", "CallId", "callId", "toolCallId", "toolUseId", "tool_call_id", "tool_id",
@@ -16,7 +18,8 @@ _KIND_KEYS = ("type", "run_type", "kind")
 _SPAN_ATTRIBUTES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _ANY_ARGUMENT_KEYS = (*_ARGUMENT_KEYS, *_VAGUE_ARGUMENT_KEYS)
 # A call has one of these keys, unless it stands under a key that says what it is.
-_TELLING_KEYS = frozenset((*_ANY_ARGUMENT_KEYS, *_SPAN_ATTRIBUTES, *_KIND_KEYS, "function", "key", "rawInput"))
+_TELLING_KEYS = frozenset((*_ANY_ARGUMENT_KEYS, *_SPAN_ATTRIBUTES, *_KIND_KEYS, "function", "key", "rawInput",
+                           "recipient"))  # fmt: skip
 _KEYS_UNDER_A_CALL = _TELLING_KEYS | {*_NAME_KEYS, "action", "toolCallId"}
 _CONTAINERS = (dict, list)
 _CALL_WORD = re.compile(r"(?:tool[_-]?(?:call|use|invocation)|function[_-]?call)s?\Z", re.IGNORECASE)
@@ -70,9 +73,12 @@ def _shape(key: str, item: dict[str, Any], under_call: bool) -> CallShape | None
         )
     if tool := _text(item, _SPAN_ATTRIBUTES):
         return CallShape(item, key, tool, None, None)
+    if (recipient := _text(item, ("recipient",)) or "").startswith("functions."):  # OpenAI's Harmony.
+        return CallShape(item, key, recipient.removeprefix("functions."), None, None)
     named = item["function"] if isinstance(item.get("function"), dict) else item
     tool, kind = _text(named, _NAME_KEYS), _text(item, _KIND_KEYS) or ""
     is_tool = under_call or _says_call(kind) or kind.lower() == "tool" or _text(named, _TOOL_KEYS)
+    is_tool = is_tool or key == "calls" or (isinstance(item.get("function"), str) and "parameters" in item)
     holder = next(filter(named.__contains__, _ANY_ARGUMENT_KEYS if is_tool else _ARGUMENT_KEYS), "")
     if holder not in ("", "input", "kwargs"):
         tool = tool or _text(named, ("function", "action"))

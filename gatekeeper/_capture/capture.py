@@ -84,8 +84,22 @@ class Capture:
 
     def read_family(self, family: Family, span: ByteRange | None, memories: Memories) -> Iterator[Event]:
         """The events of one family, or of a span of a file that `can_cut`."""
+        if len(family.lineages) > 1 and family.lineages[0].is_fragment:
+            return self._joined([self.inputs[number] for number in family.inputs], family.format)
         streams = [self.read_input(self.inputs[number], span, memories, family.lineages) for number in family.inputs]
         return streams[0] if len(streams) == 1 else self._together(family, streams)
+
+    def _joined(self, sources: list[Input], format: str) -> Iterator[Event]:
+        reader = find_format(format)(sources[0].name)
+
+        def records() -> Iterator[Record]:
+            for source in sources:
+                with open_input(source) as (stream, self._open):
+                    self.current, reader.name, source.format = source, source.name, format
+                    yield from split_records(stream)
+                self._bytes_done += source.size or 0
+
+        return FileEvents(reader, None).of(records())
 
     def _together(self, family: Family, streams: list[Iterator[Event]]) -> Iterator[Event]:
         for position, event in interleaved(streams, family.lineages):
@@ -104,7 +118,7 @@ class Capture:
             records = split_records(stream) if lines is None else line_records(iter(lines))
             kind = self._format(source, records, sample) if lines is None else find_format(source.format or "")
             if kind is None:
-                yield from _no_format(source, sample)
+                yield from _no_format(source, sample, records)
             else:
                 source.format, reader = kind.format, kind(source.name)
                 reader.memory, reader.family = memories.setdefault(kind, {}), family
@@ -119,10 +133,10 @@ class Capture:
         return self._reader if sample else None
 
 
-def _no_format(source: Input, sample: list[Record]) -> Iterator[Unreadable]:
+def _no_format(source: Input, sample: list[Record], rest: Iterator[Record]) -> Iterator[Unreadable]:
     if sample and source.named:
         raise unrecognised(source.name, sample)
-    damage = damaged_capture(source.name, sample)
+    damage = damaged_capture(source.name, sample, rest)
     source.skipped = bool(sample) and damage is None
     if damage:
         yield damage

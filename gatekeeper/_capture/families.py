@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gatekeeper._capture.damage import Damaged, Record
 from gatekeeper._capture.inputs import Input, open_input
 from gatekeeper._capture.reader import Lineage, Reader
-from gatekeeper._capture.recognition import MOST_RECORDS, installed_formats, recognise, value_of, votes_for
+from gatekeeper._capture.recognition import installed_formats, recognise, value_of, votes_for
 from gatekeeper._capture.records import split_records
 from gatekeeper._model.events import Event
 from gatekeeper._model.values import to_seconds
@@ -23,6 +23,8 @@ class Family(NamedTuple):
 
     inputs: list[int]
     lineages: Sequence[Lineage] = ()
+    format: str = ""
+    """Known where there are lineages."""
 
 
 def find_families(inputs: Sequence[Input], forced: type[Reader] | None) -> list[Family]:
@@ -47,7 +49,10 @@ def find_families(inputs: Sequence[Input], forced: type[Reader] | None) -> list[
     members: dict[int, list[int]] = {}
     for number in range(len(inputs)):
         members.setdefault(leader_of(number), []).append(number)
-    return [Family(each, [found[at][1] for at in each if at in found]) for each in members.values()]
+    return [
+        Family(each, [found[at][1] for at in each], found[each[0]][0]) if each[0] in found else Family(each)
+        for each in members.values()
+    ]
 
 
 def _lineage(source: Input, readers: list[type[Reader]]) -> tuple[str, Lineage] | None:
@@ -61,7 +66,7 @@ def _lineage(source: Input, readers: list[type[Reader]]) -> tuple[str, Lineage] 
             records = chain(glance, records)
             kind = recognise(records, sample)
             values = (each for each in map(value_of, chain(sample, records)) if not isinstance(each, Damaged))
-            if kind in readers and kind and (lineage := kind.lineage(source.name, islice(values, MOST_RECORDS))):
+            if kind in readers and kind and (lineage := kind.lineage(source.name, values)):
                 return kind.format, lineage
     return None
 

@@ -74,11 +74,11 @@ class FileEvents:
                 yield self._lose(Damaged(str(item)), item.session if isinstance(item, BadItem) else None)
             elif not isinstance(item, Accounted):
                 yield from self._with_gap(item)
-        self._audit.compare(self._line, record, given)
+        self._audit.compare((self._reader.name, self._line), record, given)
 
     def _unread_calls(self) -> Iterator[Unreadable]:
         audit, self._audit = self._audit, CallAudit()
-        for self._line, shape in audit.unread():
+        for (self._reader.name, self._line), shape in audit.unread():
             where = f" under '{shape.key}'" if shape.key.isidentifier() and len(shape.key) <= _LONGEST_KEY else ""
             yield self._lose(Damaged(f"a tool call{where} is in no place that the {self._reader.format} format reads"))
 

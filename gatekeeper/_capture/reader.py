@@ -28,6 +28,8 @@ class Lineage(NamedTuple):
     related: tuple[str, ...] = ()
     """Whatever else names its history, such as the session that it was started or copied from."""
     started: Timestamp = None
+    is_fragment: bool = False
+    """The family's records are then all given to one reader, as if its files had been joined."""
 
 
 class Reader:

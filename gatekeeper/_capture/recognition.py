@@ -1,10 +1,10 @@
 """Telling a file's format from its first records."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from gatekeeper._capture.call_shapes import calls_in
@@ -12,6 +12,7 @@ from gatekeeper._capture.damage import EXCERPT, NOT_UTF8, REST_IS_LOST, Damaged,
 from gatekeeper._capture.reader import Reader
 from gatekeeper._model.errors import CaptureError, suggest
 from gatekeeper._model.events import Unreadable
+from gatekeeper._model.values import parse_container
 from gatekeeper._registry import Installed, installed
 
 _BATCH = 20
@@ -26,9 +27,11 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _ARCHIVE = (
     rb"(?P<xz>\xfd7zXZ\0)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<bzip2>BZh[1-9]1AY&SY)"
     rb"|(?P<zip>PK\x03\x04)|(?P<lz4>\x04\x22\x4d\x18)|(?P<sevenzip>7z\xbc\xaf\x27\x1c)|(?P<rar>Rar!\x1a\x07)"
+    rb"|(?P<tar>(?s:.{257})ustar[\0 ])"
 )
 # In a binary export, the name of an attribute is followed by the tag of its value.
 _PROTOBUF_ATTRIBUTE = rb"(?:service\.name|telemetry\.sdk\.\w+|gen_ai\.[\w.]+|openinference\.span\.kind)\x12"
+_LOG_NAME = re.compile(r"\.(?:log|out|jsonl|ndjson|csv|tsv)(?:\.\w+)?\Z", re.IGNORECASE)
 _ZIPPED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
 
 
@@ -74,24 +77,39 @@ def items_of(values: list[Any], reader: type[Reader]) -> Iterator[Any]:
             yield value
 
 
-def damaged_capture(name: str, sample: list[Record]) -> Unreadable | None:
-    """The damage that may be why a file in a folder was not recognised. Text, code and settings files have none."""
+def damaged_capture(name: str, sample: list[Record], rest: Iterable[Record]) -> Unreadable | None:
+    """Why a file in a folder that was not recognised may still hold calls. Text, code and settings files do not."""
     if not name.lower().endswith(_ZIPPED_DOCUMENTS) and (wrapped := _wrapping(sample)):
         return Unreadable(name, 1, "; ".join(wrapped))
-    for position, record in enumerate(sample):
+    is_log = _LOG_NAME.search(name) is not None
+    for position, record in enumerate(chain(sample, rest)):
         value = value_of(record)
-        if not isinstance(value, Damaged):
-            if position == 0 and not isinstance(value, (dict, list)):
-                break
-            if any(calls_in(value)):
-                return Unreadable(name, record[0], "it looks like a tool call, but the file is in no known format")
-        elif value.text and not _OPENS_LIKE_JSON.match(value.text[:EXCERPT]):
-            if position == 0:
-                break
-        elif not _COMMENT.search(value.text):
-            cause = NOT_UTF8 if "\0" in value.text else value.cause
-            return Unreadable(name, record[0], f"{cause}; the file may be a capture, and none of it was read")
+        if isinstance(value, Damaged) and (not value.text or _OPENS_LIKE_JSON.match(value.text[:EXCERPT])):
+            if position < len(sample) and not _COMMENT.search(value.text):
+                cause = NOT_UTF8 if "\0" in value.text else value.cause
+                return Unreadable(name, record[0], f"{cause}; the file may be a capture, and none of it was read")
+            continue
+        if isinstance(value, Damaged):
+            value = _fields_of_line(name, value.text, position) if is_log else None
+        if any(calls_in(value)) or _quotes_call(value):
+            return Unreadable(name, record[0], "it looks like a tool call, but the file is in no known format")
+        if position == 0 and not (is_log or isinstance(value, (dict, list))):
+            break
     return None
+
+
+def _fields_of_line(name: str, line: str, position: int) -> Any:
+    """The JSON after a log line's prefix, or an object with the columns that a table's first line names."""
+    if position == 0 and name.lower().endswith((".csv", ".tsv")):
+        return {column.strip(' "\r\n\ufeff'): "a value" for column in re.split("[,;\t]", line)}
+    return parse_container(line[line.find("{") :])
+
+
+def _quotes_call(value: Any) -> bool:
+    """As a container's log does, which keeps each line that a program printed as text."""
+    if isinstance(value, (dict, list)):
+        return any(map(_quotes_call, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and any(calls_in(parse_container(value)))
 
 
 def unrecognised(name: str, sample: list[Record]) -> CaptureError:
@@ -124,7 +142,7 @@ def _wrapping(sample: list[Record]) -> tuple[str, str] | None:
     if opening.startswith(_LFS_POINTER):
         return "it is a Git LFS pointer, not the file itself", "run git lfs pull, or give actions/checkout lfs: true"
     if archive := re.match(_ARCHIVE, opening):
-        return f"it is packed with {archive.lastgroup}".replace("seven", "7-"), "unpack it, or pack it with gzip"
+        return f"it is packed with {archive.lastgroup}".replace("seven", "7-"), "unpack it, or pack each file with gzip"
     if opening.startswith(b"PAR1"):
         return "it is a Parquet table", "save its rows as JSON Lines"
     raw = (each.text.encode(errors="replace") if isinstance(each, Damaged) else each for _, each in sample[:_BATCH])

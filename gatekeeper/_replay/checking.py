@@ -67,9 +67,10 @@ class CheckReport:
 
     @property
     def passed(self) -> bool:
-        """There were calls, every record was read, and nothing is blocked, needs approval or is unknown."""
+        """There were calls, none is missing, and nothing is blocked, needs approval or is unknown."""
         summary = self.summary
-        return summary.calls > 0 and not (summary.sessions_interrupted or summary.unreadable or summary.stray_results)
+        unseen = summary.unreadable or summary.stray_results or summary.unexplained_gaps
+        return summary.calls > 0 and not (summary.sessions_interrupted or unseen)
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper check --format json` prints."""

@@ -155,7 +155,8 @@ class CaptureWalk:
         if isinstance(event, SessionInfo):
             track.labels = (track.labels or {}) | event.labels
         elif isinstance(event, Gap):
-            track.count(_GAPS)
+            if event.calls != 0:
+                track.count(_GAPS)
         elif isinstance(event, SessionEnd):
             track.sides = None
         elif isinstance(event, Approval):

@@ -12,7 +12,9 @@ MISSING_EVIDENCE = ("unknown", "gate_errors", "unreadable", "stray_results")
 """Any of these fails, unless it is given a budget."""
 ONLY_SHOWN = ("unknown_on_both", "unsupported", "skipped_files")
 """These fail only if a rule names them."""
-KINDS = (*CHANGES, *MISSING_EVIDENCE, *ONLY_SHOWN)
+GAPS = "gaps"
+"""Is missing evidence too. Few captures have any, so it is listed only if there are some, or a rule names it."""
+KINDS = (*CHANGES, *MISSING_EVIDENCE, GAPS, *ONLY_SHOWN)
 
 _BUDGET = re.compile(r"[0-9]{1,18}|(?P<whole>[0-9]{1,3}|(?=\.))(?:\.(?P<decimals>[0-9]{1,12}))? ?%")
 
@@ -77,9 +79,11 @@ def kinds_of(row: Divergence) -> set[str]:
     return kinds | {"rewritten"} if row.arguments_changed else kinds
 
 
-def apply_rules(rules: Iterable[FailRule], rows: Mapping[str, int], comparison: Comparison) -> list[RuleOutcome]:
+def apply_rules(rules: list[FailRule], rows: Mapping[str, int], comparison: Comparison) -> list[RuleOutcome]:
     """`rows` counts the rows of each kind."""
     summary = comparison.summary
-    found = vars(summary) | {"skipped_files": comparison.envelope["skipped_files"]}
+    found = vars(summary) | {"skipped_files": comparison.envelope["skipped_files"], GAPS: summary.unexplained_gaps}
+    if rules and found[GAPS] and all(rule.kind != GAPS for rule in rules):
+        rules = [*rules, FailRule(GAPS)]
     found |= {kind: rows.get(kind, 0) for kind in (*CHANGES, "unknown")}
     return [RuleOutcome(rule.kind, rule.budget, rule.allowed(summary.calls), found[rule.kind]) for rule in rules]

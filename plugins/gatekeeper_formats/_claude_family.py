@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
 from gatekeeper.plugin import Lineage, to_seconds
-from gatekeeper_formats._steps import identifier, mapping, moment, word
+from gatekeeper_formats._steps import OPENING_RECORDS, identifier, mapping, moment, word
 
 # A shorter id may be a counter, which unrelated sessions share.
 _RANDOM_ID_LENGTH = 20
@@ -31,7 +32,7 @@ def lineage_of(name: str, records: Iterator[Any]) -> SessionFile:
     sessions: dict[str, None] = {}
     names: dict[str, None] = {}
     agents, origins, times, kinds = set[str](), set[str](), list[Any](), set[int]()
-    for line in map(mapping, records):
+    for line in map(mapping, islice(records, OPENING_RECORDS)):
         if session := session_of(line):
             sessions[session] = None
         if line.get("type") not in ("user", "assistant"):

@@ -1,5 +1,6 @@
 """What a span's attributes mean under OpenTelemetry's GenAI conventions, OpenInference and their dialects."""
 
+import re
 from typing import Any, Literal
 
 from gatekeeper.plugin import NOT_RECORDED, RecordError
@@ -35,6 +36,11 @@ _KINDS: dict[str, Literal["tool", "model", "agent"]] = {"TOOL": "tool", "LLM": "
 _OTHER_KINDS = ("CHAIN", "RETRIEVER", "RERANKER", "EMBEDDING", "GUARDRAIL", "EVALUATOR", "PROMPT", "UNKNOWN")
 _MERGED = "execute_tool (merged)"
 _MISPLACED = (".gen_ai.tool.name", ".ai.toolCall.name")
+# Each tracer has its own attributes, but they name a tool, or a span's kind, in much the same words.
+_FOREIGN_NAME = re.compile(r"(?:^|[._])tool[._]?name\Z", re.IGNORECASE)
+_FOREIGN_KIND = re.compile(r"""(?:\{.*"type": ?)?"?(?:tool|tool[_-]?call|tools/call)"?(?:[,}].*)?""", re.IGNORECASE)
+_FOREIGN_INPUT = re.compile(r"(?:inputs?(?:_json)?|arguments|args)\Z", re.IGNORECASE)
+_LONGEST_KIND = 200
 
 
 def step_of(span: Span, trace: str) -> TimedStep:
@@ -84,10 +90,27 @@ def _read_mentions(span: Span, step: TimedStep) -> None:
                 (given if "input" in key or "prompt" in key else rest).append(value)
         if step.kind != "tool" and (tool := word(first(fields, *_NAMES[:3]))) and tool != "(merged tools)":
             step.mentions += (mention_of(tool, identifier(first(fields, *_CALL_IDS)), None),)
+    if step.kind == "other" and not step.mentions:
+        for tool in _foreign_tools(span):
+            sent = next((value for key, value in span.attributes.items() if _FOREIGN_INPUT.search(key)), None)
+            step.mentions += (mention_of(tool, None, sent),)
     if step.kind in ("agent", "other"):
         proposals = (proposal for reply in replies_of(span) for proposal in proposals_in(reply))
         step.mentions += tuple(mention_of(*proposal) for proposal in proposals)
     step.history, step.mentions = mentions_in(given), step.mentions + mentions_in(rest)
+
+
+def _foreign_tools(span: Span) -> list[str]:
+    """The tool that a span stands for in the conventions of some other tracer."""
+    if OPENINFERENCE_KIND in span.attributes or span.name == _MERGED:
+        return []
+    texts = {key: value for key, value in span.attributes.items() if isinstance(value, str) and value}
+    kinds = (
+        value for key, value in texts.items() if key.lower().endswith(("type", "kind", "method.name", "attributes"))
+    )
+    named = [value for key, value in texts.items() if _FOREIGN_NAME.search(key)]
+    is_tool = any(len(kind) < _LONGEST_KIND and _FOREIGN_KIND.fullmatch(kind) for kind in kinds)
+    return named or ([span.name.removeprefix("tools/call ")] if is_tool else [])
 
 
 def _kind(span: Span) -> Literal["tool", "model", "agent", "other"]:

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from gatekeeper.plugin import Lineage, Reader, RecordError, ToolCall, ToolResult
 from gatekeeper_formats._recorded import as_list
-from gatekeeper_formats._steps import identifier, mapping, moment, word
+from gatekeeper_formats._steps import OPENING_RECORDS, identifier, mapping, moment, word
 
 _NO_SUB_AGENT = "a sub-agent's calls are not all in the files given; give the whole folder of chats"
 _ONLY_STREAMED = "a streamed call is missing from its session's own log"
@@ -24,7 +25,7 @@ class ChatFile(Lineage):
 
 def lineage_of(name: str, records: Iterator[Any]) -> ChatFile | None:
     headers, agents = [], set[str]()
-    for record in map(mapping, records):
+    for record in map(mapping, islice(records, OPENING_RECORDS)):
         if record.get("type") == "init" or ("sessionId" in record and "type" not in record):
             headers.append(record)
         for message in [record, *as_list(record.get("messages"))]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, Literal, TypeAlias, TypeVar
 from zlib import crc32
 
-from gatekeeper.plugin import Accounted, Event, RecordError, parse_container, to_number
+from gatekeeper.plugin import Accounted, Event, Lineage, RecordError, parse_container, to_number
 from gatekeeper_formats._steps import mapping
 
 Item: TypeAlias = Event | RecordError | Accounted
@@ -120,3 +120,9 @@ def _masked(value: Any, path: str, is_masked: Callable[[str], bool]) -> Iterator
 
 def is_hidden(text: str) -> bool:
     return "__REDACTED__" in text or "[REDACTED]" in text or "[Scrubbed due to " in text
+
+
+def fragment_of(traces: Iterable[str | None]) -> Lineage | None:
+    """For a file with steps of these traces. An exporter may have put further steps, or the same ones, in another."""
+    named = [trace for trace in dict.fromkeys(traces) if trace]
+    return Lineage(named[0], tuple(named[1:]), is_fragment=True) if named else None

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from gatekeeper.plugin import Accounted, Reader, RecordError, Unsupported
+from gatekeeper.plugin import Accounted, Lineage, Reader, RecordError, Unsupported
 from gatekeeper_formats._conventions import step_of
 from gatekeeper_formats._mentions import mention_of, mentions_in
-from gatekeeper_formats._recorded import Item
+from gatekeeper_formats._recorded import Item, fragment_of
 from gatekeeper_formats._span_logs import exchanges, is_content, log_records, read_log
 from gatekeeper_formats._spans import (
     Span,
@@ -20,6 +20,7 @@ from gatekeeper_formats._spans import (
     raw_spans,
     read_span,
     surroundings_of,
+    trace_of,
 )
 from gatekeeper_formats._steps import mapping
 from gatekeeper_formats._timed import TimedStep
@@ -45,6 +46,10 @@ class SpanReader(Reader):
         for raw in map(mapping, raw_spans(record)):
             with suppress(TypeError, KeyError, AttributeError):
                 yield from attributes_of(raw) if is_span(raw) else ()
+
+    @classmethod
+    def lineage(cls, name: str, records: Iterator[Any]) -> Lineage | None:
+        return fragment_of(trace_of(mapping(raw)) for record in records for raw in raw_spans(record))
 
     def read(self, record: Any) -> Iterator[Item]:
         for raw in map(mapping, raw_spans(record)):

@@ -33,6 +33,9 @@ _FINISH_REASONS = {
 }  # fmt: skip
 _OPENAI_NAMES = {other: name for name, others in _FINISH_REASONS.items() for other in others}
 
+OPENING_RECORDS = 500
+"""How far into a log to look for what ties it to others."""
+
 
 class Broken(NamedTuple):
     """A part of a record that could not be read, and may have held calls."""

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gatekeeper.plugin import NOT_RECORDED, Accounted, Reader, RecordError, Unsupported, to_seconds
+from gatekeeper.plugin import NOT_RECORDED, Accounted, Lineage, Reader, RecordError, Unsupported, to_seconds
 from gatekeeper_formats._mentions import mentions_in
 from gatekeeper_formats._quoted import answers_in, prompt_of
-from gatekeeper_formats._recorded import Item, as_list, decoded, first
+from gatekeeper_formats._recorded import Item, as_list, decoded, first, fragment_of
 from gatekeeper_formats._run_values import messages_of, read_model_run, read_tool_run
 from gatekeeper_formats._steps import identifier, mapping, moment, word
 from gatekeeper_formats._timed import TimedStep
@@ -36,6 +36,11 @@ class LangSmith(Reader):
             or run.keys() >= {"run_type", "name", "inputs"}
             for run, _ in _runs(record, None)
         )
+
+    @classmethod
+    def lineage(cls, name: str, records: Iterator[Any]) -> Lineage | None:
+        runs = (run for record in records for run, _ in _runs(record, None))
+        return fragment_of(identifier(run.get(key)) for run in runs for key in ("trace_id", "id", "parent_run_id"))
 
     def read(self, record: Any) -> Iterator[Item]:
         for run, given in _runs(record, None):

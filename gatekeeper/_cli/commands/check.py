@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Give one policy's verdict on every call.
 
-    Exits with 1 if a call is blocked, needs approval or is unknown, or if a record is unreadable.
+    Exits with 1 if a call is blocked, needs approval or is unknown, or if a record is unreadable or missing.
     """
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named

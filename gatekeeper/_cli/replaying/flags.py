@@ -21,7 +21,7 @@ FailOn = Annotated[
         "--fail-on",
         metavar="KIND[=N[%]]",
         help="Exit with 1 on more than N (default 0) loosened, tightened, rewritten or any. Then unknown, gate_errors, "
-        "unreadable and stray_results fail too, unless given a budget; unknown_on_both, unsupported and "
+        "unreadable, gaps and stray_results fail too, unless given a budget; unknown_on_both, unsupported and "
         "skipped_files only if named. Repeat it, or join rules with commas.",
     ),
 ]
