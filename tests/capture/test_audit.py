@@ -108,3 +108,18 @@ def test_a_native_answer_may_name_its_call_again(tmp_path):
     call = {"id": "a", "tool": "pay", "arguments": {"amount": 1}}
     records = [call, call | {"type": "approval", "approved": True, "arguments": {}}, call | {"type": "result"}]
     assert check(read_capture(write_lines(tmp_path / "c", *records)), policy()).passed
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"ToolCalls": [{"Id": "a", "FunctionName": "pay", "FunctionArguments": "{}"}]},
+        {"Items": [{"FunctionName": "pay", "Arguments": {}}]},
+        {"calls": [{"name": "pay", "parameters": {}}]},
+        {"function": "pay", "parameters": {}},
+        {"tool_name": "pay", "tool_kwargs": {}},
+        {"role": "assistant", "recipient": "functions.pay", "content": "{}"},
+    ],
+)
+def test_other_spellings_of_a_call(value):
+    assert [shape.tool for shape in calls_in(value)] == ["pay"]

@@ -1,10 +1,12 @@
 """A run says what it did not see."""
 
+import io
 import json
 import os
 import struct
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
@@ -39,9 +41,47 @@ def test_a_skipped_file_fails_only_its_own_rule(cli, logs):
 def test_passed_names_what_was_left_out(cli, logs, format):
     (logs / "notes.txt").write_text("Nothing here.")
     write_lines(logs / "more.jsonl", PAY, {"type": "unsupported", "kind": "a title"}, {"type": "gap"})
-    said = " ".join(review(cli, "any", "--format", format).out.split())
+    said = " ".join(review(cli, "any,gaps=1", "--format", format).out.split())
     assert "Passed, leaving out 1 record of an unsupported kind, 1 gap in the recording, 1 file in no known" in said
     assert "Passed." not in said
+
+
+@pytest.mark.parametrize(("gap", "code"), [({}, 1), ({"calls": 3}, 1), ({"calls": 0}, 0)])
+def test_calls_that_are_known_to_be_missing_fail(cli, logs, gap, code):
+    write_lines(logs / "more.jsonl", PAY, {"type": "gap", **gap})
+    assert cli("check", "logs", "--policy", "policy.toml").code == code
+    assert [review(cli, rules).code for rules in ("any", "any,gaps=1")] == [code, 0]
+
+
+def packed(text):
+    file = io.BytesIO()
+    with tarfile.open(fileobj=file, mode="w:gz") as archive:
+        member = tarfile.TarInfo("calls.jsonl")
+        member.size = len(text)
+        archive.addfile(member, io.BytesIO(text.encode()))
+    return file.getvalue()
+
+
+HIDDEN = json.dumps({"step": {"tool_name": "pay", "tool_kwargs": {"amount": 900}}})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code"),
+    [
+        ("calls.tar.gz", packed(HIDDEN), 1),
+        ("late.jsonl", ('{"ping": 1}\n' * 600 + HIDDEN).encode(), 1),
+        ("agent.log", f"started\n12:00 INFO {HIDDEN}\n".encode(), 1),
+        ("container.json", json.dumps({"log": HIDDEN, "stream": "stdout"}).encode(), 1),
+        ("calls.csv", b'tool,arguments\npay,"{}"\n', 1),
+        ("README.md", f"A call looks like {HIDDEN}\n".encode(), 0),
+        ("server.log", b'started\n12:00 INFO {"port": 80}\n', 0),
+        ("prices.csv", b"name,amount\npen,3\n", 0),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_file_in_no_known_format_is_skipped_only_if_it_shows_no_call(cli, logs, name, content, code):
+    (logs / name).write_bytes(content)
+    assert cli("check", "logs", "--policy", "policy.toml").code == code
 
 
 @pytest.mark.parametrize("target", ["gone.jsonl", "link.jsonl"], ids=["to nothing", "to itself"])

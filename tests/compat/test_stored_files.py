@@ -26,7 +26,7 @@ def test_policies_pass_all_their_examples(released, cli):
 def test_an_accepted_list_accepts_every_row(released, cli, accepted, capture, baseline, candidate):
     change = ["replay", capture, "--baseline", baseline, "--candidate", candidate, "--format", "json"]
 
-    review = cli(*change, "--fail-on", "any,unknown=100%", "--accept", accepted).json["review"]
+    review = cli(*change, "--fail-on", "any,unknown=100%,gaps=100%", "--accept", accepted).json["review"]
 
     entries = tomllib.loads((released / accepted).read_text())["accepted"]
     assert (review["passed"], review["accepted"], review["stale"]) == (True, len(entries), [])
