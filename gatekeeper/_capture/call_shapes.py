@@ -77,8 +77,8 @@ def _shape(key: str, item: dict[str, Any], under_call: bool) -> CallShape | None
         return CallShape(item, key, recipient.removeprefix("functions."), None, None)
     named = item["function"] if isinstance(item.get("function"), dict) else item
     tool, kind = _text(named, _NAME_KEYS), _text(item, _KIND_KEYS) or ""
-    is_tool = under_call or _says_call(kind) or kind.lower() == "tool" or _text(named, _TOOL_KEYS)
-    is_tool = is_tool or key == "calls" or (isinstance(item.get("function"), str) and "parameters" in item)
+    is_marked = key == "calls" or (isinstance(item.get("function"), str) and "parameters" in item)
+    is_tool = under_call or is_marked or _says_call(kind) or kind.lower() == "tool" or _text(named, _TOOL_KEYS)
     holder = next(filter(named.__contains__, _ANY_ARGUMENT_KEYS if is_tool else _ARGUMENT_KEYS), "")
     if holder not in ("", "input", "kwargs"):
         tool = tool or _text(named, ("function", "action"))
