@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from gatekeeper._replay.replaying import replay as replay
     from gatekeeper._replay.selection import Selection as Selection
     from gatekeeper._report.authoring.suggestion_toml import suggestion_toml as suggestion_toml
+    from gatekeeper._review.compare.comparing import compare as compare
     from gatekeeper._review.reviewing import review as review
     from gatekeeper._suite.judge.scoring import Judge as Judge
     from gatekeeper._suite.suite import Suite as Suite
@@ -82,6 +83,7 @@ _PUBLIC = {
     "_authoring.policy_schema": ["policy_schema"],
     "_capture.redaction": ["redact"],
     "_replay.replaying": ["replay"],
+    "_review.compare.comparing": ["compare"],
     "_review.reviewing": ["review"],
     "_replay.selection": ["Selection"],
     "_capture.stats": ["stats"],

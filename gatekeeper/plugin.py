@@ -9,6 +9,7 @@ from gatekeeper._gate.base import ArgumentGate, Context, Gate, Screen
 from gatekeeper._gate.history import Outcome, PastCall, State
 from gatekeeper._gate.paths import ArgumentPaths, Place, arguments_of, write_path
 from gatekeeper._gate.patterns import Pattern, ToolPatterns
+from gatekeeper._gate.probe import Probe
 from gatekeeper._gate.rewrites import rewritten
 from gatekeeper._model.decoding import decode_result
 from gatekeeper._model.errors import RecordError, suggest
@@ -51,6 +52,7 @@ __all__ = [
     "PastCall",
     "Pattern",
     "Place",
+    "Probe",
     "Provenance",
     "Reader",
     "RecordError",

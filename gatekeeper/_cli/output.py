@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._report.escaping import escape
@@ -11,11 +11,20 @@ from gatekeeper._report.json_text import json_chunks
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+_WIDTH_OF_FILES = 120
+
 
 def show(blocks: Iterable["RenderableType"]) -> None:
+    show_in(sys.stdout, blocks)
+
+
+def show_in(file: TextIO, blocks: Iterable["RenderableType"]) -> None:
     from rich.console import Console
 
-    console = Console(highlight=False, markup=False, emoji=False)
+    for_a_file: dict[str, Any] = (
+        {} if file is sys.stdout else {"file": file, "width": _WIDTH_OF_FILES, "color_system": None}
+    )
+    console = Console(highlight=False, markup=False, emoji=False, **for_a_file)
     for block in blocks:
         console.print(block, crop=False)
 

@@ -1,10 +1,10 @@
 """The policy that an option names: a file, or `REVISION:PATH` for one in git."""
 
 import os.path
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gatekeeper._engine.policy import Policy, load_policy
 from gatekeeper._model.errors import PolicyError
@@ -16,6 +16,8 @@ class NamedPolicy(NamedTuple):
     texts: dict[str, str]
     """Each file that was read, by its path."""
     commit: str | None = None
+    revision: str | None = None
+    """REVISION:PATH, as it was typed."""
 
 
 def load_named(name: str) -> Policy:
@@ -44,7 +46,7 @@ def open_named(name: str) -> NamedPolicy:
     except PolicyError as failure:
         file = failure.file and failure.file.replace(root, f"{revision.revision}:", 1)
         raise PolicyError(failure.problem, file, failure.line, failure.hint) from None
-    return loaded._replace(commit=revision.commit)
+    return loaded._replace(commit=revision.commit, revision=name)
 
 
 def _guess(name: str) -> str | None:
@@ -64,3 +66,10 @@ def _load(path: str, read: Callable[[str], str]) -> NamedPolicy:
         return texts[file]
 
     return NamedPolicy(load_policy(path, remember), texts)
+
+
+def name_revisions(envelope: dict[str, Any], policies: Mapping[str, NamedPolicy]) -> None:
+    """In a report's envelope, say of each side that came from git how it was named, and its commit."""
+    for side, named in policies.items():
+        if named.commit is not None:
+            envelope["policies"][side] |= {"file": named.revision, "commit": named.commit}

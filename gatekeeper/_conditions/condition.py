@@ -41,7 +41,7 @@ class Condition:
 
     def __init__(self, expression: str, setting: KeyPath, scope: Scope, stage: str) -> None:
         checker = Checker(scope, stage, setting)
-        tree = checker.condition(expression)
+        tree = self.tree = checker.condition(expression)
         roots = self.roots = {node.word for node in tree.walk() if node.kind == "root"}
         used = {f"facts.{name}": fact for name, fact in scope.facts.items() if f"facts.{name}" in roots}
         facts = {root: Fact(**settings) for root, settings in used.items()}

@@ -23,6 +23,8 @@ from gatekeeper._policy.spec import GateSpec, digest
 
 if TYPE_CHECKING:
     from gatekeeper._conditions.condition import Condition
+    from gatekeeper._conditions.syntax import Node
+    from gatekeeper._model.hosts.spelling import Spelling
 
 Check: TypeAlias = Callable[[ToolCall, Any], Answer | None]
 
@@ -36,6 +38,9 @@ _NOT_BEHAVIOUR = ("id", "tools", "message", "examples", "mode")
 
 class CompiledGate:
     """Raises `SettingError` if the gate's settings make no sense together."""
+
+    spelling: "Spelling | None" = None
+    """The spelling in which it is shown a coding agent's calls, if not as they come."""
 
     def __init__(self, spec: GateSpec, scope: Scope) -> None:
         self.spec = spec
@@ -55,6 +60,7 @@ class CompiledGate:
 
             return Condition(expression, setting, scope, gate.stage)
 
+        self.scope = scope
         self._when = [condition(expression, "when", position) for position, expression in enumerate(gate.when or ())]
         self._conditions = {expression: condition(expression, name) for name, expression in gate.expressions.items()}
         self.readers: dict[str, HistoryReader] = {self.owner: gate} if gate.history else {}
@@ -67,10 +73,30 @@ class CompiledGate:
 
     @cached_property
     def behaviour(self) -> str:
-        """The same for any two gates that give the same action on the same history."""
+        """Two gates that share it give a call the same action, if both apply and the session went the same way."""
         *kind, settings = self.spec.identity()
-        outside = [each.depends_on for each in (*self._when, *self._conditions.values())]
-        return digest([kind, settings | dict.fromkeys(_NOT_BEHAVIOUR), outside])
+        heard = sorted(set(map(str.casefold, self.tools.written))) if self.remembers_own_calls else None
+        return digest([kind, settings | dict.fromkeys(_NOT_BEHAVIOUR), self.depends_on, heard])
+
+    @property
+    def depends_on(self) -> list[Any]:
+        """For each of its conditions: the fixed time, the facts and the definitions that it uses."""
+        return [each.depends_on for each in (*self._when, *self._conditions.values())]
+
+    @property
+    def remembers_own_calls(self) -> bool:
+        """Whether its state comes from the calls that it applies to, and so depends on `tools` and `when`."""
+        return bool(self.gate.history) and self.gate.watches is None
+
+    @property
+    def condition_trees(self) -> "tuple[list[Node], dict[str, Node]]":
+        """Those of `when`, and those of its expressions by setting."""
+        expressions = {name: self._conditions[each].tree for name, each in self.gate.expressions.items()}
+        return [each.tree for each in self._when], expressions
+
+    def variant(self, **changes: Any) -> "CompiledGate":
+        """The same gate with some other settings. Raises `SettingError`."""
+        return CompiledGate(replace(self.spec, settings=self.spec.settings | changes), self.scope)
 
     @cached_property
     def named_keys(self) -> frozenset[str]:
@@ -83,7 +109,7 @@ class CompiledGate:
     def wording(self) -> list[Any]:
         """The settings and definitions in which it may name a tool or an argument, apart from its `tools`."""
         settings = [value for name, value in self.spec.settings.items() if name not in _NOT_BEHAVIOUR]
-        return [settings, [each.depends_on[-1] for each in (*self._when, *self._conditions.values())]]
+        return [settings, [definitions for *_, definitions in self.depends_on]]
 
     def annotated(self, call: ToolCall) -> ToolCall:
         return self.gate.annotate(call)
@@ -114,6 +140,8 @@ class CompiledGate:
         if not (isinstance(answer, Answer) and is_well_formed(answer)):
             return gate_error("returned something that is not a valid answer")
         if answer.action == "object":
+            if self.gate.action == "ask":
+                self._require_readable(call)
             return answer.with_action("ask" if self.gate.action == "ask" else "block")
         if answer.action != "mutate":
             return answer
@@ -124,6 +152,12 @@ class CompiledGate:
         if self.gate.action == "block":
             return replace(answer, action="block", arguments=None)
         return replace(answer, action="ask") if self.gate.action == "ask" else answer
+
+    def _require_readable(self, call: ToolCall) -> None:
+        """A gate may stop at its first objection. If that only asks, it must not hide a value that would block."""
+        reads_any = self.gate.reads or (self.gate.reads is None and isinstance(self.gate, ArgumentGate))
+        if reads_any and self.gate.direct and isinstance(call.arguments, dict):
+            list((self.paths or ArgumentPaths(None)).texts(replace(call, masked=())))
 
     def _refuse_unusable_settings(self) -> None:
         gate = self.gate

@@ -73,28 +73,30 @@ def _texts_in(value: Any) -> Iterator[str]:
 class RespeltGate(CompiledGate):
     """A gate that is shown each call in one spelling. It is equal to the gate that it stands for."""
 
+    spelling: Spelling
+
     def __init__(self, gate: CompiledGate, spelling: Spelling, keys: frozenset[str]) -> None:
         vars(self).update(vars(gate))
-        self._original, self._spelling = gate, spelling
+        self._original, self.spelling = gate, spelling
         self.check = self._check
         self.named_keys = gate.named_keys | keys
 
     def applies(self, call: ToolCall, view: SessionView) -> Truth:
-        return self._original.applies(respelt(call, self._spelling), view)
+        return self._original.applies(respelt(call, self.spelling), view)
 
     def annotated(self, call: ToolCall) -> ToolCall:
-        annotated = self._original.annotated(respelt(call, self._spelling))
+        annotated = self._original.annotated(respelt(call, self.spelling))
         return replace(annotated, tool=call.tool, arguments=call.arguments, masked=call.masked)
 
     def _check(self, call: ToolCall, view: SessionView) -> Answer | None:
         if view.answered is not None:
-            answered = SessionView(view.store, respelt(view.answered, self._spelling))
-            return self._original.check(replace(call, tool=self._spelling.name), answered)
-        shown = respelt(call, self._spelling)
+            answered = SessionView(view.store, respelt(view.answered, self.spelling))
+            return self._original.check(replace(call, tool=self.spelling.name), answered)
+        shown = respelt(call, self.spelling)
         answer = self._original.check(shown, view)
         if isinstance(answer, Answer) and isinstance(answer.arguments, dict) and isinstance(call.arguments, dict):
             sent: Any = respelt(replace(shown, arguments=answer.arguments), spelling_in(call)).arguments
-            hidden = {key: value for key, value in call.arguments.items() if key in self._spelling.hidden}
+            hidden = {key: value for key, value in call.arguments.items() if key in self.spelling.hidden}
             return replace(answer, arguments=hidden | sent)
         return answer
 

@@ -51,11 +51,16 @@ class ScratchStore:
 
     def __init__(self, base: Store) -> None:
         self._base = base
-        self._states: dict[str, State] = {}
+        self._states: dict[str, ScratchState] = {}
         self.atomic = base.atomic
 
     def state(self, owner: str) -> State:
         return self._states.setdefault(owner, ScratchState(self._base.state(owner)))
+
+    def commit(self) -> None:
+        """Make the writes in the other store after all."""
+        for state in self._states.values():
+            state.commit()
 
 
 _DELETED = object()
@@ -67,6 +72,13 @@ class ScratchState(MutableMapping[str, Any]):
     def __init__(self, base: State) -> None:
         self._base = base
         self.changes: dict[str, Any] = {}
+
+    def commit(self) -> None:
+        for key, value in self.changes.items():
+            if value is _DELETED:
+                self._base.pop(key, None)
+            else:
+                self._base[key] = value
 
     def __getitem__(self, key: str) -> Any:
         value = self.changes[key] if key in self.changes else self._base[key]

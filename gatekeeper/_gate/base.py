@@ -1,15 +1,20 @@
 """The base classes of gate plugins."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.history import HistoryReader, State
 from gatekeeper._gate.paths import ArgumentPaths
+from gatekeeper._gate.probe import Probe
 from gatekeeper._model.events import ToolCall
+from gatekeeper._model.sameness import same_value
+from gatekeeper._model.verdict import STRICTNESS
 
 Screen: TypeAlias = tuple[str, Callable[[Any], object]]
+
+_LEFT_TO_THE_ENGINE = ("id", "tools", "when", "mode", "message", "examples")
 
 
 class Truth(NamedTuple):
@@ -48,6 +53,10 @@ class Gate(HistoryReader):
     direct: ClassVar[bool] = False
     """A promise never to change the call or, in `check`, the state, and to read arguments only through
     `ArgumentPaths` or `arguments_of`. It spares the engine a copy of the call."""
+    objects_if: ClassVar[str | None] = None
+    """The one of its `expressions` that it does nothing but evaluate, and object if it is true."""
+    history_only_tightens: ClassVar[bool] = False
+    """Hearing of more calls, as it does with more `tools`, never makes it less strict."""
 
     id: Annotated[str | None, "its name in verdicts (default: TYPE-N)"] = None
     tools: Annotated[str | list[str], "globs for the tools it applies to, in any letter case"] = "*"
@@ -99,6 +108,78 @@ class Gate(HistoryReader):
     def expressions(self) -> dict[str, str]:
         """The CEL expressions that it passes to `context.evaluate`, by the name of their setting."""
         return {}
+
+    @property
+    def named_tools(self) -> Mapping[str, Sequence[str]]:
+        """The tool globs in its settings other than `tools`, by setting."""
+        watched = [name for name in self.watches or () if name != "*"]
+        return {"sources": watched} if watched else {}
+
+    @property
+    def earlier_paths(self) -> Mapping[str, Sequence[str]]:
+        """The argument paths that it reads only in the calls that it `watches`, by setting."""
+        return {}
+
+    @property
+    def must_succeed(self) -> str | Sequence[str]:
+        """Globs for the tools of which it needs to know whether a call failed."""
+        return ()
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether its settings call for approval of anything."""
+        return self.action == "ask"
+
+    def dead_entries(self) -> Iterable[tuple[str, str, str]]:
+        """For lint: each setting and entry that has no effect, and the entry of another setting that overrides it."""
+        return ()
+
+    def at_least_as_strict(self, other: "Gate") -> bool:
+        """Whether, after the same history, it gives no call a less strict action than `other` does. False if unsure.
+
+        An error or missing evidence counts as a block. `tools`, `when` and `expressions` are the engine's to compare.
+        A class that defines this also vouches for its `reads`, `writes`, `parts`, `objects_to_all`, `objects_if`,
+        `history_only_tightens` and `reads_results`, and a rewriting one for leaving its own output alone and never
+        answering `ask`. A subclass inherits none of that.
+        """
+        return False
+
+    def same_but_for(self, other: "Gate", *settings: str) -> bool:
+        """For `at_least_as_strict`: whether `other` is of this class, with the same settings apart from those named.
+
+        Its own `action` may also be stricter, and if it blocks, it may be `required` where `other` is not.
+        """
+        if type(other) is not type(self) or _rank(self) < _rank(other):
+            return False
+        free = {*settings, *_LEFT_TO_THE_ENGINE, *self.expressions, "action"}
+        if getattr(self, "required", False):
+            # For an absent value, a gate that rewrites blocks, and one that asks only asks.
+            if not self.blocks and _rank(self) > _rank(other):
+                return False
+            free |= {"required"} if self.blocks else set()
+        compared = (each.name for each in fields(self) if each.init and each.name not in free)
+        return all(same_value(getattr(self, name), getattr(other, name)) for name in compared)
+
+    @property
+    def blocks(self) -> bool:
+        """Whether its objection is a block."""
+        return self.action == "block" or (self.action != "ask" and not self.can_rewrite)
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        """Changes to its settings that give smaller gates, of which the strictest is as strict as it on every call."""
+        return ()
+
+    def objects_to_all(self, tool: str) -> bool | None:
+        """True if it objects to every call of the tool, and False if it allows every one, whatever the arguments."""
+        return None
+
+    def probes(self) -> Iterable[Probe]:
+        """Calls on each side of its boundaries, the plainest first. The engine tries each, so a poor one is safe."""
+        return ()
+
+
+def _rank(gate: Gate) -> int:
+    return STRICTNESS["block" if gate.blocks else "ask" if gate.action == "ask" else "mutate"]
 
 
 @dataclass(kw_only=True)

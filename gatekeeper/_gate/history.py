@@ -1,7 +1,7 @@
 """How a stateful gate hears of what happened earlier in its session."""
 
 from collections.abc import MutableMapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._model.events import NOT_RECORDED, Gap, Message, ToolCall
 
@@ -38,6 +38,9 @@ class HistoryReader:
 
     Any other exception leaves the state in doubt, so the gate blocks from then on in that session.
     """
+
+    reads_results: ClassVar[bool] = True
+    """False if `on_result` looks only at the status, which no result gate changes."""
 
     @property
     def history(self) -> frozenset[str]:

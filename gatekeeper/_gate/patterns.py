@@ -1,7 +1,7 @@
 """Patterns that policy authors write: globs for tool names, and regular expressions that run in linear time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import translate
 
 from gatekeeper._gate.literals import required_literals
@@ -23,6 +23,23 @@ class ToolPatterns:
     def __contains__(self, tool: str) -> bool:
         name = tool.casefold()
         return name in self._names or (self._globs is not None and self._globs.match(name) is not None)
+
+    def covers(self, other: "ToolPatterns") -> bool:
+        """Whether every name in `other` is in these. False if the globs are too intricate to tell."""
+        return other._names <= self._names or self._holds_for_each(other, lambda name: name in self)
+
+    def may_overlap(self, other: "ToolPatterns") -> bool:
+        """False only if no name is in both."""
+        return not self._holds_for_each(other, lambda name: name not in self)
+
+    def _holds_for_each(self, other: "ToolPatterns", test: Callable[[str], bool]) -> bool:
+        from gatekeeper._gate.tool_names import TooManyKinds, kinds_of_name
+
+        try:
+            names = other._names if other._globs is None else kinds_of_name([self.written, other.written])
+        except TooManyKinds:
+            return False
+        return all(test(name) for name in names if name in other)
 
 
 def refuse_unusable_tools(patterns: Sequence[str], hint_if_empty: str) -> None:
@@ -55,6 +72,7 @@ class Pattern:
             cause = failure.args[0].decode(errors="replace")
             hint = "patterns use RE2 syntax, which has no look-around and no back-references"
             raise SettingError(setting, f"'{expression}' is not a valid pattern: {cause}", hint) from None
+        self._expression, self._ignore_case = expression, ignore_case
         self.literals = () if ignore_case else required_literals(expression)
         """If there are any, a text that holds none of them has no match."""
 
@@ -71,6 +89,21 @@ class Pattern:
             return None
         start, end = match.span()
         return (start, end) if text.isascii() else (_characters(encoded[:start]), _characters(encoded[:end]))
+
+    def covers(self, other: "Pattern") -> bool:
+        """Whether it matches wherever `other` does, by having each of its alternatives. False if unsure."""
+        from gatekeeper._gate.alternatives import has_each_alternative, matches_more_in_any_case
+
+        is_case_safe = self._ignore_case == other._ignore_case or (
+            self._ignore_case and matches_more_in_any_case(other._expression)
+        )
+        return is_case_safe and has_each_alternative(self._expression, other._expression)
+
+    def examples(self) -> list[str]:
+        """A few short texts that it matches. There may be none, if it uses syntax that Python's `re` lacks."""
+        from gatekeeper._gate.samples import samples_of
+
+        return [text for text in samples_of(self._expression) if self.find(text)]
 
     def find_all(self, text: str, group: int = 0) -> Iterator[tuple[int, int]]:
         """The start and end of `group` in each match where it is not empty, in characters."""

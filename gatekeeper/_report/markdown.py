@@ -17,6 +17,12 @@ def code(text: str, most: int = _LONGEST_CODE) -> str:
     return f"{fence}{padding}{shown}{padding}{fence}"
 
 
+def code_block(lines: Sequence[str], indent: int = 0) -> str:
+    shown = list(map(escape, lines))
+    fence = "`" * (3 + max(map(len, re.findall("`+", "".join(shown))), default=0))
+    return "\n".join(" " * indent + each for each in (fence, *shown, fence))
+
+
 def table(
     headers: Sequence[str], rows: Iterable[Sequence[str]], total: int, room: int, right: Iterable[int] = ()
 ) -> str:

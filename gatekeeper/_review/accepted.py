@@ -1,4 +1,4 @@
-"""The file of divergences that someone has looked at and accepted."""
+"""The file of divergences and edits that someone has looked at and accepted."""
 
 import json
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from gatekeeper._model.settings import SettingError, validate_settings
 from gatekeeper._model.toml import TomlDocument
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.rows import parse_ref
+from gatekeeper._review.edits import EditKey
 
 _HEADER = '# Divergences that `gatekeeper replay --accept` does not count. An entry may have a note = "why".\n'
 
@@ -34,8 +35,16 @@ class _Entry:
 
 
 @dataclass(kw_only=True)
+class _EditEntry:
+    edit: str
+    digest: str
+    note: str | None = None
+
+
+@dataclass(kw_only=True)
 class _File:
     accepted: list[dict[str, Any]] = field(default_factory=list)
+    accepted_edit: list[dict[str, Any]] = field(default_factory=list)
 
 
 def key_of(row: Divergence) -> Key | None:
@@ -59,6 +68,29 @@ class AcceptedFile:
         self._notes = {_key(entry): entry.get("note") for entry in self._entries}
         self.in_use: dict[Key, str | None] = {}
         """The entries that a row has matched, with their notes."""
+        self._edits = [EditKey(each["edit"], each["digest"]) for each in document.data.get("accepted_edit", ())]
+        self._edits_in_use: set[EditKey] = set()
+
+    def accepts_edit(self, key: EditKey) -> bool:
+        self._edits_in_use.add(key)
+        return key in self._edits
+
+    def stale_edits(self) -> list[dict[str, Any]]:
+        """The edits that the candidate does not make, each with its `source`."""
+        return [
+            key._asdict() | {"source": f"{self._document.name}:{self._document.line(('accepted_edit', position))}"}
+            for position, key in enumerate(self._edits)
+            if key not in self._edits_in_use
+        ]
+
+    @property
+    def edit_notes(self) -> dict[EditKey, str | None]:
+        entries = self._document.data.get("accepted_edit", ())
+        return {key: entry.get("note") for key, entry in zip(self._edits, entries, strict=True)}
+
+    @property
+    def row_notes(self) -> dict[Key, str | None]:
+        return self._notes
 
     def accepts(self, row: Divergence) -> bool:
         key = key_of(row)
@@ -91,9 +123,12 @@ def _key(entry: dict[str, Any]) -> Key:
 
 
 def _validated(table: dict[str, Any]) -> list[dict[str, Any]]:
-    if isinstance(table.get("accepted"), dict):
-        raise SettingError("accepted", "[accepted] makes a single table", "write [[accepted]], with double brackets")
+    for name in ("accepted", "accepted_edit"):
+        if isinstance(table.get(name), dict):
+            raise SettingError(name, f"[{name}] makes a single table", f"write [[{name}]], with double brackets")
     validate_settings(_File, table)
+    for position, entry in enumerate(table.get("accepted_edit", ())):
+        validate_settings(_EditEntry, entry, ("accepted_edit", position))
     entries: list[dict[str, Any]] = table.get("accepted", [])
     for position, entry in enumerate(entries):
         path = ("accepted", position)
@@ -116,9 +151,16 @@ class AcceptedDraft:
         self._name, self._earlier = name, earlier
         self._entries: dict[Key, str] = {}
         self._size = len(_HEADER)
+        self.edits = list(earlier.edit_notes) if earlier else []
+        """Without a comparison, nothing says that an earlier one is stale."""
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def keep_earlier_rows(self) -> None:
+        """For a run that replayed nothing."""
+        for key in self._earlier.row_notes if self._earlier else ():
+            self._add(key)
 
     def add(self, row: Divergence) -> None:
         if (key := key_of(row)) is not None:
@@ -128,21 +170,27 @@ class AcceptedDraft:
         for key in self._earlier.in_use if self._earlier else ():
             self._add(key)
         yield _HEADER
+        notes = self._earlier.edit_notes if self._earlier else {}
+        yield from (f"\n{_entry_text('accepted_edit', key._asdict(), notes.get(key))}" for key in self.edits)
         yield from self._entries.values()
 
     def _add(self, key: Key) -> None:
         if key in self._entries:
             return
-        note = self._earlier.in_use.get(key) if self._earlier else None
-        pairs = key._asdict() | ({} if note is None else {"note": note})
+        pairs = key._asdict()
         if key.stage == "call":
             del pairs["stage"]
-        text = "\n[[accepted]]\n" + "".join(f"{name} = {_quoted(value)}\n" for name, value in pairs.items())
-        self._entries[key] = text
+        note = self._earlier.row_notes.get(key) if self._earlier else None
+        text = self._entries[key] = f"\n{_entry_text('accepted', pairs, note)}"
         self._size += len(text.encode())
         if self._size > MAX_FILE_BYTES:
             problem = "there are too many divergences to list within the limit of 10 MiB"
             raise GatekeeperError(problem, self._name, hint="give them a budget instead, as in --fail-on tightened=2%")
+
+
+def _entry_text(table: str, pairs: dict[str, str], note: str | None = None) -> str:
+    pairs = pairs | ({} if note is None else {"note": note})
+    return f"[[{table}]]\n" + "".join(f"{name} = {_quoted(value)}\n" for name, value in pairs.items())
 
 
 def _quoted(text: str) -> str:

@@ -9,12 +9,11 @@ its edits are named as well.
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._model.hosts.spelling import spellings_of
 from gatekeeper._replay.comparison import RowGroup
 from gatekeeper._review.edits import Edit, PolicyDiff
-from gatekeeper._review.gate_pairs import COSMETIC, has_default_id, may_overlap
+from gatekeeper._review.gate_pairs import COSMETIC, has_default_id
 
 _MOST_NAMED = 5
 
@@ -41,6 +40,8 @@ class Cause(NamedTuple):
     """This many of the first `edits` have a part, even if the whole is not `certain`."""
     renamed: tuple[str, str] | None = None
     """The group's gate's id in the baseline and in the candidate, if someone changed it."""
+    near: int = 0
+    """This many of the first `edits` may be what the rows show. The rest can only have been hidden by them."""
 
     def describe(self, quote: Callable[[str], str] = str) -> str:
         """A sentence or two. The policy's own words go through `quote`."""
@@ -78,7 +79,6 @@ class CauseFinder:
         self._policy_of = {gate: policy for policy in (diff.old, diff.new) for gate in policy.gates}
         self._by_id = {(side, gate.id): gate for side, each in self._policies.items() for gate in each.gates}
         self._in_force = dict.fromkeys([*diff.old.enforced.gates, *diff.new.enforced.gates])
-        self._used: dict[CompiledGate, set[tuple[str, str | None]]] = {}
 
     def cause_of(self, group: RowGroup, sightings: Iterable[Sighting]) -> Cause:
         own: list[Edit] = []
@@ -116,7 +116,7 @@ class CauseFinder:
         nearest = len({*own, *others})
         sure = nearest if certain or nearest == 1 else 0
         edits = list(dict.fromkeys(own + others + further))
-        return Cause(group, bool(own), 0 < sure == len(edits), edits, identical, sure, renamed)
+        return Cause(group, bool(own), 0 < sure == len(edits), edits, identical, sure, renamed, nearest)
 
     def _rivals(self, group: RowGroup, gate: CompiledGate, side: str) -> list[Edit]:
         """The edits to gates whose objection this gate's would hide, and to those that may have taken its place."""
@@ -172,14 +172,9 @@ class CauseFinder:
         harmless = (*COSMETIC, "tools") if same_reach else COSMETIC
         edits = [edit for edit in self._diff.of_gate[gate] if edit.kind == "changed" and edit.setting not in harmless]
         for edit in self._diff.shared:
-            if any((edit.subject, edit.name or edit.setting) in self._uses(each) for each in (gate, twin)):
+            if any((edit.subject, edit.name or edit.setting) in used_by(each) for each in (gate, twin)):
                 edits.append(edit)
         return edits
-
-    def _uses(self, gate: CompiledGate) -> set[tuple[str, str | None]]:
-        if gate not in self._used:
-            self._used[gate] = _used_by(gate, self._policy_of[gate])
-        return self._used[gate]
 
     def _suspects(self, group: RowGroup, gate: CompiledGate | None) -> list[CompiledGate]:
         """The other gates on the tool that can bear on the outcome."""
@@ -219,7 +214,7 @@ class CauseFinder:
         for reader in readers:
             listeners = self._policy_of[reader].enforced.listeners
             for watched in (listeners[owner].tools for owner in reader.readers):
-                found = [gate for gate in self._in_force if gate not in reached and may_overlap(gate.tools, watched)]
+                found = [gate for gate in self._in_force if gate not in reached and gate.tools.may_overlap(watched)]
                 reached |= dict.fromkeys(found)
                 readers += found
         return [edit for gate in reached for edit in self._own(gate, None)] + self._reordering(list(reached))
@@ -228,13 +223,10 @@ class CauseFinder:
         return [edit for edit in self._diff.shared if edit.subject == "policy" and edit.setting == setting]
 
 
-def _used_by(gate: CompiledGate, policy: CompiledPolicy) -> set[tuple[str, str | None]]:
+def used_by(gate: CompiledGate) -> set[tuple[str, str | None]]:
     """What a gate's conditions take from outside it, each as an edit's subject and name."""
     used: set[tuple[str, str | None]] = set()
-    for expression in (*(gate.gate.when or ()), *gate.gate.expressions.values()):
-        from gatekeeper._conditions.condition import Condition
-
-        now, facts, definitions = Condition(expression, (), policy.spec.scope(), gate.gate.stage).depends_on
+    for now, facts, definitions in gate.depends_on:
         used |= {("fact", fact["name"]) for fact in facts.values()} | {("definition", name) for name in definitions}
         used |= set() if now is None else {("policy", "now")}
     return used

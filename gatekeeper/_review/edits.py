@@ -1,16 +1,18 @@
 """What differs between two policies."""
 
 import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from os.path import commonprefix
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.sameness import same_value
 from gatekeeper._policy.lines import FileLine, SettingLines
-from gatekeeper._review.gate_pairs import changed_settings, pair_gates
+from gatekeeper._policy.spec import digest
+from gatekeeper._review.gate_pairs import COSMETIC, changed_settings, pair_gates
 
 _LONGEST_VALUE = 100
 
@@ -71,6 +73,20 @@ def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
 
 
+class EditKey(NamedTuple):
+    """What an accepted edit is known by. The digest covers what the words leave out."""
+
+    edit: str
+    digest: str
+
+
+def diff_of(baseline: Policy, candidate: Policy, texts: Mapping[str, Mapping[str, str]] | None = None) -> "PolicyDiff":
+    """`texts` has, for each side, the files that its policy was loaded from."""
+    old, new, texts = compiled_of(baseline), compiled_of(candidate), texts or {}
+    places = SettingLines(old.spec, texts.get("baseline")), SettingLines(new.spec, texts.get("candidate"))
+    return PolicyDiff(old, new, places)
+
+
 class PolicyDiff:
     """The edits that turn `old` into `new`."""
 
@@ -92,6 +108,21 @@ class PolicyDiff:
             edits = self.of_gate[gate] = list(self._gate_edits(gate, gate in moved))
             self.of_gate[self.twin.get(gate, gate)] = edits
             self.edits += edits
+
+    def key_of(self, edit: Edit) -> EditKey:
+        content: list[Any] = [edit.before, edit.after]
+        for gate in (gate for gate in (*self.old.gates, *self.new.gates) if edit in self.of_gate[gate]):
+            if edit.kind in ("added", "removed"):
+                content.append({name: value for name, value in gate.spec.settings.items() if name not in COSMETIC})
+        words = replace(edit, source=None).describe()
+        return EditKey(words.encode(errors="backslashreplace").decode(), digest([words, content])[:12])
+
+    def can_matter(self, edit: Edit) -> bool:
+        """False for an edit that changes no enforced action, whatever the call."""
+        gates = [*self.old.enforced.gates, *self.new.enforced.gates]
+        if edit.subject == "gate":
+            return edit.setting not in COSMETIC and any(edit in self.of_gate[gate] for gate in gates)
+        return edit.kind == "changed"
 
     def _gate_edits(self, gate: CompiledGate, moved: bool) -> Iterator[Edit]:
         before = self.twin.get(gate)

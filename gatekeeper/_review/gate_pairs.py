@@ -7,7 +7,6 @@ from itertools import product
 from typing import Any, TypeAlias
 
 from gatekeeper._engine.compiled_gate import CompiledGate
-from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.sameness import same_value
 
 Pair: TypeAlias = tuple[CompiledGate, CompiledGate]
@@ -46,13 +45,6 @@ def changed_settings(before: CompiledGate, after: CompiledGate) -> list[str]:
     return [name for name in new if not same_value(old.get(name), new[name])]
 
 
-def may_overlap(first: ToolPatterns, second: ToolPatterns) -> bool:
-    """False only if no tool can match both."""
-    if all(any(mark in name for name in each.written for mark in "*?[") for each in (first, second)):
-        return True
-    return any(name in second for name in first.written) or any(name in first for name in second.written)
-
-
 def _closest_first(old: list[CompiledGate], new: list[CompiledGate]) -> Iterator[Pair]:
     if not 1 < len(old) * len(new) <= _MOST_COMPARED:
         return zip(old, new, strict=False)
@@ -83,4 +75,4 @@ def _differ_only_in_numbers(before: CompiledGate, after: CompiledGate) -> bool:
 
 
 def _unnamed_on_shared_tools(before: CompiledGate, after: CompiledGate) -> bool:
-    return _either_is_unnamed(before, after) and may_overlap(before.tools, after.tools)
+    return _either_is_unnamed(before, after) and before.tools.may_overlap(after.tools)

@@ -6,20 +6,22 @@ from dataclasses import dataclass, field
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Any, Literal
 
+from gatekeeper._capture.capture import Capture
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._policy.lines import SettingLines
 from gatekeeper._replay.comparison import Comparison, Divergence, RowGroup
 from gatekeeper._replay.replaying import Replay
 from gatekeeper._replay.walk import AssumeAsk
 from gatekeeper._review import narrowing
 from gatekeeper._review.causes import Cause, CauseFinder, Sighting
-from gatekeeper._review.edits import Edit, PolicyDiff
-from gatekeeper._review.rules import RuleOutcome, apply_rules, kinds_of, parse_rules
+from gatekeeper._review.edits import Edit, diff_of
+from gatekeeper._review.rules import COULD_LOOSEN, RuleOutcome, apply_rules, kinds_of, parse_rules
 
 if TYPE_CHECKING:
     from gatekeeper._review.accepted import AcceptedFile
+    from gatekeeper._review.compare.answers import PolicyComparison
+    from gatekeeper._review.compare.comparing import Comparer
 
 
 @dataclass
@@ -34,6 +36,11 @@ class Review:
     edits: list[Edit] = field(default_factory=list)
     causes: dict[RowGroup, Cause] = field(default_factory=dict)
     """Empty if the baseline is a recording, which has no policy to compare."""
+    untested: list[Edit] = field(default_factory=list)
+    """The edits that could change an action, and account for no divergence."""
+    compared: "PolicyComparison | None" = None
+    """The two policies over every possible session, if that was asked for."""
+    compare_command: str | None = None
     idle_filters: list[str] = field(default_factory=list)
     empty: str | None = "the replay has not finished"
     """Why there was nothing to evaluate, if so."""
@@ -57,7 +64,9 @@ class Review:
             "accepted": self.accepted,
             "stale": self.stale,
         }
-        return data | {"review": outcome, "edits": [edit.to_dict() for edit in self.edits]} | rows
+        untested = {"edits": [positions[edit] for edit in self.untested], "command": self.compare_command}
+        data |= {"review": outcome, "edits": [edit.to_dict() for edit in self.edits], "untested": untested}
+        return data | {"compare": self.compared and self.compared.to_dict()} | rows
 
 
 def review(
@@ -67,13 +76,15 @@ def review(
     candidate: Policy,
     fail_on: str | Iterable[str] = "any",
     accept: str | PathLike[str] | None = None,
+    compare: bool = False,
     **options: Any,
 ) -> Review:
     """Replay a change, and judge it by rules such as "loosened" or "tightened=2%".
 
-    `accept` names a file of divergences that do not count. `options` are those of `replay`.
+    `accept` names a file of divergences and edits that do not count. With `compare`, or the rule "could_loosen", the
+    policies are also compared over every possible session. `options` are those of `replay`.
     """
-    reviewing = Reviewing(events, baseline, candidate, fail_on=fail_on, accept=accept, **options)
+    reviewing = Reviewing(events, baseline, candidate, fail_on=fail_on, accept=accept, compare=compare, **options)
     reviewing.collect()
     return reviewing.review
 
@@ -94,13 +105,17 @@ class Reviewing(Replay):
         fail_on: str | Iterable[str] = (),
         accept: str | PathLike[str] | None = None,
         texts: Mapping[str, Mapping[str, str]] | None = None,
+        compare: bool = False,
+        show_values: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(events, baseline, candidate, assume_ask, **options)
         self.review = Review(self.comparison)
         self.accepted: AcceptedFile | None = None
-        self._rules, self._texts = parse_rules(fail_on), texts or {}
-        if baseline is None and any(rule.kind == "loosened" for rule in self._rules):
+        self.comparer: Comparer | None = None
+        self._events, self._rules, self._show_values = events, parse_rules(fail_on), show_values
+        kinds = {rule.kind for rule in self._rules}
+        if baseline is None and kinds & {"loosened", COULD_LOOSEN}:
             hint = "name today's policy with --baseline"
             raise GatekeeperError(
                 "nothing can be loosened without a baseline, so that rule could never fail", hint=hint
@@ -115,6 +130,15 @@ class Reviewing(Replay):
             from gatekeeper._review import accepted
 
             self.accepted = accepted.AcceptedFile(fspath(accept))
+        today = self._question.baseline
+        self._diff = None if today is None else diff_of(today, candidate, texts)
+        if compare or COULD_LOOSEN in kinds:
+            if today is None or self._diff is None:
+                hint = "name today's policy with --baseline"
+                raise GatekeeperError("recorded verdicts are no policy, so there is none to compare with", hint=hint)
+            from gatekeeper._review.compare import comparing
+
+            self.comparer = comparing.Comparer(today, candidate, self._diff, self.accepted)
 
     def __iter__(self) -> Generator[Divergence, None, None]:
         found: Counter[str] = Counter()
@@ -152,14 +176,8 @@ class Reviewing(Replay):
             yield row
 
     def _find_causes(self, seen: set[tuple[Any, ...]], coding_agents: dict[str, str]) -> None:
-        if self._question.baseline is None:
+        if (diff := self._diff) is None:
             return
-        old, new = compiled_of(self._question.baseline), compiled_of(self._question.candidate)
-        places = (
-            SettingLines(old.spec, self._texts.get("baseline")),
-            SettingLines(new.spec, self._texts.get("candidate")),
-        )
-        diff = PolicyDiff(old, new, places)
         sightings: dict[RowGroup, list[Sighting]] = defaultdict(list)
         for change, tool, actions, side, before, after, after_divergence in seen:
             gate, other = (before, after) if side == "baseline" else (after, before)
@@ -167,6 +185,9 @@ class Reviewing(Replay):
         finder = CauseFinder(diff, coding_agents)
         self.review.edits = diff.edits
         self.review.causes = {group: finder.cause_of(group, sightings[group]) for group in self.comparison.groups}
+        causes = (cause for cause in self.review.causes.values() if cause.group.change != "unknown")
+        tested = {edit for cause in causes for edit in cause.edits[: cause.near]}
+        self.review.untested = [edit for edit in diff.edits if edit not in tested and diff.can_matter(edit)]
 
     def _conclude(self, found: Counter[str]) -> None:
         review, comparison, selection = self.review, self.comparison, self._question.selection
@@ -175,7 +196,15 @@ class Reviewing(Replay):
             narrowing.refuse_unknown_gates(selection, self._gate_ids)
             if comparison.by is not None:
                 narrowing.refuse_unknown_label(comparison.by, tracks)
+        if self.comparer is not None:
+            review.compared = self.comparer.compare(self._again(), show_values=self._show_values, source=self._events)
+            found[COULD_LOOSEN] = len(review.compared.loosens.witnesses) + len(review.compared.loosens.undecided)
         review.rules = apply_rules(self._rules, found, comparison)
         review.stale = self.accepted.stale() if self.accepted else []
         review.idle_filters = list(narrowing.idle_filters(selection, tracks, self._walk.finder.seen.tools))
         review.empty = narrowing.why_empty(selection, comparison, self._gates)
+
+    def _again(self) -> Iterable[Event] | None:
+        """The events, for the search to start from, if they can be read a second time."""
+        is_piped = isinstance(self._events, Capture) and any(each.size is None for each in self._events.inputs)
+        return None if is_piped or isinstance(self._events, Iterator) else self._events

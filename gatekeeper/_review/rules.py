@@ -14,7 +14,9 @@ ONLY_SHOWN = ("unknown_on_both", "unsupported", "skipped_files")
 """These fail only if a rule names them."""
 GAPS = "gaps"
 """Is missing evidence too. Few captures have any, so it is listed only if there are some, or a rule names it."""
-KINDS = (*CHANGES, *MISSING_EVIDENCE, GAPS, *ONLY_SHOWN)
+COULD_LOOSEN = "could_loosen"
+"""Is about every possible call, and counts the gates for which a comparison has no proof."""
+KINDS = (*CHANGES, COULD_LOOSEN, *MISSING_EVIDENCE, GAPS, *ONLY_SHOWN)
 
 _BUDGET = re.compile(r"[0-9]{1,18}|(?P<whole>[0-9]{1,3}|(?=\.))(?:\.(?P<decimals>[0-9]{1,12}))? ?%")
 
@@ -65,6 +67,8 @@ def _parse(text: str) -> FailRule:
         raise GatekeeperError(f"cannot fail on '{kind}'", hint=suggest(kind, KINDS))
     if not has_budget:
         return FailRule(name)
+    if name == COULD_LOOSEN:
+        raise GatekeeperError(f"{name} takes no budget", hint="to let one edit pass, list it in the file of --accept")
     if not _BUDGET.fullmatch(budget) or (budget.endswith("%") and float(budget[:-1]) > 100):
         hint = f"give a whole number or a share of the calls up to 100%, as in {name}=5 or {name}=2%"
         raise GatekeeperError(f"'{budget}' is not a budget for {name}", hint=hint)
@@ -85,5 +89,5 @@ def apply_rules(rules: list[FailRule], rows: Mapping[str, int], comparison: Comp
     found = vars(summary) | {"skipped_files": comparison.envelope["skipped_files"], GAPS: summary.unexplained_gaps}
     if rules and found[GAPS] and all(rule.kind != GAPS for rule in rules):
         rules = [*rules, FailRule(GAPS)]
-    found |= {kind: rows.get(kind, 0) for kind in (*CHANGES, "unknown")}
+    found |= {kind: rows.get(kind, 0) for kind in (*CHANGES, COULD_LOOSEN, "unknown")}
     return [RuleOutcome(rule.kind, rule.budget, rule.allowed(summary.calls), found[rule.kind]) for rule in rules]

@@ -40,11 +40,11 @@ class ExpectedType:
             if isinstance(schema, dict) and id(schema) not in seen:
                 seen.add(id(schema))
                 self._schemas.append(schema)
-                schemas += _in_place(schema, root)
+                schemas += in_place(schema, root)
 
     @cached_property
     def _types(self) -> set[str]:
-        return {name for schema in self._schemas for name in _types_of(schema)} - {"null"}
+        return {name for schema in self._schemas for name in types_of(schema)} - {"null"}
 
     @cached_property
     def _words(self) -> set[str]:
@@ -98,7 +98,7 @@ class ExpectedType:
         return [first[key] if key < len(first) else rest]
 
 
-def _types_of(schema: dict[str, Any]) -> list[str]:
+def types_of(schema: dict[str, Any]) -> list[str]:
     if stated := schema.get("type"):
         return [name.replace("integer", "number") for name in ([stated] if isinstance(stated, str) else stated)]
     chosen = [_TYPE_NAMES.get(type(value), "null") for value in _choices(schema)]
@@ -109,7 +109,7 @@ def _choices(schema: dict[str, Any]) -> list[Any]:
     return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
 
 
-def _in_place(schema: dict[str, Any], root: Any) -> Iterator[Any]:
+def in_place(schema: dict[str, Any], root: Any) -> Iterator[Any]:
     """The subschemas that apply to the same value."""
     for keyword in ("allOf", "anyOf", "oneOf"):
         yield from schema.get(keyword, ())

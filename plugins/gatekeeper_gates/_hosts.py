@@ -9,6 +9,7 @@ from gatekeeper.plugin import SettingError
 
 # DNS allows 253. The rest is room for forms that shrink when they are normalised.
 _LONGEST_HOST = 1024
+UNLISTED_HOST = "elsewhere.example"
 
 
 def canonical_host(written: str) -> str | None:
@@ -71,6 +72,7 @@ class HostList:
         self.exact: dict[str, str] = {}
         self._suffixes: dict[str, str] = {}
         self._networks: dict[Any, str] = {}
+        self._has_star = False
         for position, entry in entries:
             try:
                 self._add(entry)
@@ -80,7 +82,7 @@ class HostList:
 
     def _add(self, entry: str) -> None:
         if entry == "*":
-            self._suffixes[""] = entry
+            self._has_star = True
         elif "/" in entry:
             from ipaddress import ip_network
 
@@ -109,4 +111,23 @@ class HostList:
         for suffix, entry in self._suffixes.items():
             if host.endswith(suffix):
                 return entry
-        return None
+        return "*" if self._has_star else None
+
+    def covers(self, other: "HostList", *, by_name: bool = False) -> bool:
+        """Whether it matches every host that `other` does. With `by_name`, its `*` covers only another `*`."""
+        if self._has_star and not by_name:
+            return True
+        return (
+            self._has_star >= other._has_star
+            and all(self.match(host) not in (None, "*") for host in other.exact)
+            and all(suffix.endswith(tuple(self._suffixes)) for suffix in other._suffixes)
+            and all(
+                any(network.version == each.version and network.subnet_of(each) for each in self._networks)
+                for network in other._networks
+            )
+        )
+
+    def samples(self) -> list[str]:
+        """A host for each entry."""
+        ends = [str(network[end]) for network in self._networks for end in (-1, 0)]
+        return [*self.exact, *(f"www{suffix}" for suffix in self._suffixes), *ends]

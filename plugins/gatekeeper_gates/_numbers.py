@@ -1,10 +1,12 @@
 """What the gates that compare numbers share."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from sys import float_info
 from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Place, Screen, SettingError
+from gatekeeper.plugin import Answer, ArgumentGate, Gate, Place, Probe, Screen, SettingError
+from gatekeeper_gates._strictness import at_most, each_value, sees_as_much
 
 
 def unusable(place: Place) -> Answer:
@@ -49,3 +51,18 @@ class RangeGate(ArgumentGate):
             return Answer("object", "min", f"{label} is below {self.min}", (label,), self.min, number)
         rule, limit = self._bound
         return Answer("allow", rule, "", (label,), limit, number)
+
+    def narrows(self, other: Gate) -> bool:
+        """The strictness rule. A limit and a clamp object to the same numbers, so one can stand in for the other."""
+        if not isinstance(other, RangeGate) or type(other).__bases__ != (RangeGate,):
+            return False
+        if type(other) is not type(self):
+            action = "block" if other.blocks or (other.required and other.action != "ask") else "ask"
+            other = type(self)(arg=other.arg, required=other.required, min=other.min, max=other.max, action=action)
+            other.prepare()
+        starts_higher = other.min is None or (self.min is not None and self.min >= other.min)
+        return sees_as_much(self, other, "min", "max") and starts_higher and at_most(self.max, other.max)
+
+    def probes(self) -> Iterable[Probe]:
+        sides = [(limit + step, limit) for limit, step in ((self.max, 1), (self.min, -1)) if limit is not None]
+        return each_value(self, (number for side in sides for number in side))

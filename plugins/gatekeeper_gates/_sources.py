@@ -57,6 +57,18 @@ class Source:
                 raise SettingError((*setting, "fields"), "'fields' must be one or more paths", hint) from None
             self.fields = ArgumentPaths([f"result{'' if path[0] == '[' else '.'}{path}" for path in paths])
 
+    def reads_like(self, other: "Source") -> bool:
+        """Whether it takes the same from a result."""
+        fields, other_fields = (each.fields and set(each.fields.steps) for each in (self, other))
+        return self.decode == other.decode and fields == other_fields
+
+    def made_up_calls(self, text: str) -> Iterator[dict[str, Any]]:
+        """For a probe: calls whose results hold `text` where this source looks."""
+        places = [steps[1:] for steps in self.fields.steps] if self.fields else [("value",)]
+        results: list[Any] = [_nested(steps, text) for steps in places]
+        results.append(text)
+        yield from ({"tool": tool, "result": result} for result in results for tool in self.tools.written)
+
     def select(self, result: Any) -> list[Any]:
         """The named fields, or else the whole result. Raises `ValueError` if it lacks the form or every field."""
         if self.decode is None and self.fields is None:
@@ -69,6 +81,18 @@ class Source:
         if not selected and not any(_has(part, steps[1:]) for part in decoded for steps in self.fields.steps):
             raise ValueError("the result has none of the fields")
         return selected
+
+
+def is_among(source: Source, others: Sequence[Source]) -> bool:
+    """Whether whatever `source` takes from a call, one of the `others` takes too."""
+    alike = [name for other in others if other.reads_like(source) for name in other.tools.written]
+    return ToolPatterns(alike).covers(source.tools)
+
+
+def _nested(steps: Sequence[object], value: Any) -> Any:
+    for step in reversed(steps):
+        value = {step: value} if isinstance(step, str) else [value] * (step + 1 if isinstance(step, int) else 1)
+    return value
 
 
 def _has(value: Any, steps: Sequence[object]) -> bool:

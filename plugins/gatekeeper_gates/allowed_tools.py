@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -26,3 +26,14 @@ class AllowedTools(Gate):
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         return None if call.tool in self._allowed else Answer("object", "allow", "the tool is not on the allow list")
+
+    @property
+    def named_tools(self) -> Mapping[str, Sequence[str]]:
+        return {"allow": self._allowed.written}
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        is_alike = isinstance(other, AllowedTools) and self.same_but_for(other, "allow")
+        return is_alike and ToolPatterns(other.named_tools["allow"]).covers(self._allowed)
+
+    def objects_to_all(self, tool: str) -> bool:
+        return tool not in self._allowed

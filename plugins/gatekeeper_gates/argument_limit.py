@@ -1,6 +1,8 @@
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from gatekeeper.plugin import Answer, Context, ToolCall, to_number
+from gatekeeper.plugin import Answer, Context, Gate, ToolCall, to_number
 from gatekeeper_gates._numbers import RangeGate, unusable
 
 
@@ -22,3 +24,10 @@ class ArgumentLimit(RangeGate):
             if answer.action == "object" and self.action != "ask":
                 break
         return answer
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return self.narrows(other)
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        bounds = [{}] if self.min is None or self.max is None else [{"min": None}, {"max": None}]
+        return [{"arg": path, **bound} for path in self.paths.written for bound in bounds]

@@ -1,7 +1,9 @@
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, Pattern, Screen, ToolCall
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Gate, Pattern, Probe, Screen, ToolCall
+from gatekeeper_gates._strictness import by_argument, each_value, sees_as_much
 
 
 @dataclass(kw_only=True)
@@ -40,3 +42,14 @@ class ArgumentPattern(ArgumentGate):
                 evidence = (place.label, f"offset {span[0]}", f"length {span[1] - span[0]}")
                 return Answer("object", "pattern", f"{place.label} matches {self.pattern}", evidence)
         return None
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        is_alike = sees_as_much(self, other, "pattern", "ignore_case")
+        return is_alike and isinstance(other, ArgumentPattern) and self._pattern.covers(other._pattern)
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        texts = self._pattern.examples()
+        return each_value(self, [*texts, "plain", *map(str.swapcase, texts), *(f"a {text} z" for text in texts)])

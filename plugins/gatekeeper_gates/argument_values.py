@@ -1,9 +1,11 @@
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, ToolCall, to_number
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Gate, Probe, ToolCall, to_number
 from gatekeeper_gates._numbers import unusable
+from gatekeeper_gates._strictness import by_argument, each_value, sees_as_much
 
 
 @dataclass(kw_only=True)
@@ -38,6 +40,23 @@ class ArgumentValues(ArgumentGate):
             if self.action != "ask" or self._texts:
                 break
         return answer
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        if not (isinstance(other, ArgumentValues) and sees_as_much(self, other, "allow", "ignore_case")):
+            return False
+        # A list of numbers alone blocks other values even where the gate asks, and an empty list does not.
+        if other._numbers and not (other._texts or self._numbers or self.blocks):
+            return False
+        if self._texts and self.ignore_case and not other.ignore_case:
+            return False
+        return self._numbers <= other._numbers and set(map(other._text, self._texts)) <= other._texts
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        recased = [value.swapcase() for value in self.allow if isinstance(value, str)]
+        return each_value(self, [*self.allow, "other", max(self._numbers, default=0) + 1, *recased])
 
     def _text(self, value: str | float) -> str:
         text = value if isinstance(value, str) else json.dumps(value)

@@ -1,8 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from gatekeeper.plugin import Answer, Context, Gap, Gate, PastCall, SettingError, State, ToolCall
+from gatekeeper.plugin import Answer, Context, Gap, Gate, PastCall, Probe, SettingError, State, ToolCall
 from gatekeeper_gates._occurrences import Occurrences, lost_calls, note_gap
 
 
@@ -42,3 +42,9 @@ class BlockStorm(Gate):
 
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return isinstance(other, BlockStorm) and self.same_but_for(other, "max") and self.max <= other.max
+
+    def probes(self) -> Iterable[Probe]:
+        return [Probe(blocks=self.max)]

@@ -1,9 +1,9 @@
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from gatekeeper.plugin import (
     Answer,
@@ -11,10 +11,12 @@ from gatekeeper.plugin import (
     ArgumentPaths,
     Context,
     Gap,
+    Gate,
     MissingEvidence,
     Outcome,
     PastCall,
     Place,
+    Probe,
     SettingError,
     State,
     ToolCall,
@@ -23,6 +25,7 @@ from gatekeeper.plugin import (
     value_key,
 )
 from gatekeeper_gates._numbers import unusable
+from gatekeeper_gates._strictness import at_most, each_value, sees_as_much
 from gatekeeper_gates._tally import EXACT, UNBOUNDED, Charge, Spent, Tally
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -30,6 +33,8 @@ _WHOLE_SESSION = "all"
 # Charges that cannot be told to belong to one value of `per`, and so may belong to any.
 _ANY_VALUE = "any"
 _STRICTNESS = ("allow", "unknown", "object")
+# Other gates may cap the amount of one call, so a probe also reaches the total in this many.
+_INSTALMENTS = (1, 2, 3, 5, 10, 30, 100)
 
 
 class _Unusable(Exception):
@@ -44,6 +49,8 @@ class Budget(ArgumentGate):
     type = "budget"
     direct = True
     arg_is_optional = True
+    history_only_tightens = True
+    reads_results = False
 
     max_calls: Annotated[int | None, "the most calls allowed"] = None
     max_total: Annotated[float | None, "the most that the values of arg may add up to"] = None
@@ -71,6 +78,10 @@ class Budget(ArgumentGate):
     @property
     def history(self) -> frozenset[str]:
         return frozenset({"calls", "results"} if self.count == "succeeded" else {"calls"})
+
+    @property
+    def must_succeed(self) -> str | Sequence[str]:
+        return self.tools if self.count == "succeeded" else ()
 
     def check(self, call: ToolCall, context: Context) -> Answer:
         missing: MissingEvidence | None = None
@@ -113,6 +124,38 @@ class Budget(ArgumentGate):
     def on_gap(self, gap: Gap, state: State) -> None:
         calls = UNBOUNDED if gap.calls is None else Decimal(gap.calls)
         Tally(state, _ANY_VALUE, self._window).add(Charge(None, calls, UNBOUNDED, None, certain=False))
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        if not isinstance(other, Budget):
+            return False
+        limits = ("max_calls", "max_total", "window", "count")
+        return (
+            (self.same_but_for(other, "arg", *limits) if other.arg is None else sees_as_much(self, other, *limits))
+            and at_most(self.max_calls, other.max_calls)
+            and at_most(self.max_total, other.max_total)
+            and at_most(other._window, self._window)
+            and self.count in ("attempts", other.count)
+        )
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        has_both = self.max_calls is not None and self.max_total is not None
+        return [{"max_calls": None}, {"max_total": None, "arg": None, "required": False}] if has_both else []
+
+    def probes(self) -> Iterable[Probe]:
+        shared = {} if self.per is None else {self.per: "a1"}
+        overdrawn = [] if self.max_calls is None else [Probe(repeats=self.max_calls)]
+        overdrawn += [Probe(shared | dict.fromkeys(self.paths.written, 1), repeats=each.repeats) for each in overdrawn]
+        for calls in _INSTALMENTS if self.max_total is not None else ():
+            share = Decimal(str(self.max_total)) / calls
+            amounts = (_plain(share // 1 + 1), _plain(round(share, 2)))
+            overdrawn += (
+                Probe(shared | {path: amount}, repeats=calls - 1) for amount in amounts for path in self.paths.written
+            )
+        yield from overdrawn
+        for wait in () if self._window is None else (self._window + 1, max(self._window - 1, self._window / 2)):
+            yield from (each._replace(seconds_later=wait) for each in overdrawn if each.repeats)
+        yield from (Probe({path: "b2"}) for path in shared)
+        yield from each_value(self, [1]) if self.arg else ()
 
     def _revise(self, past: PastCall, state: State, *, certain: bool | None) -> None:
         for name in self._charged_budgets(past.call):

@@ -12,6 +12,7 @@ class Cel(Gate):
 
     type = "cel"
     direct = True
+    objects_if = "expression"
 
     expression: Annotated[str, "CEL over tool, args, agent, facts, last_user_message and now"]
 
@@ -28,3 +29,6 @@ class Cel(Gate):
         written = answer.evidence[0]
         reason = f"{written if len(written) <= _LONGEST_QUOTED else 'the expression'} is true"
         return replace(answer, action="object", rule="expression", reason=reason)
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return self.same_but_for(other)

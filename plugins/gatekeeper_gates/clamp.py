@@ -1,6 +1,6 @@
 from dataclasses import dataclass, replace
 
-from gatekeeper.plugin import Answer, Context, ToolCall, rewritten, to_number
+from gatekeeper.plugin import Answer, Context, Gate, ToolCall, rewritten, to_number
 from gatekeeper_gates._numbers import RangeGate, unusable
 
 
@@ -30,3 +30,6 @@ class Clamp(RangeGate):
             return within
         arguments = rewritten(call, [(place, answer.threshold) for place, answer in outside])
         return replace(outside[0][1], action="mutate", arguments=arguments)
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return self.narrows(other)

@@ -1,10 +1,11 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, SettingError, ToolCall
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Gate, Place, Probe, SettingError, ToolCall
 from gatekeeper_gates._free_text import is_free_text
-from gatekeeper_gates._hosts import HostList
+from gatekeeper_gates._hosts import UNLISTED_HOST, HostList
+from gatekeeper_gates._strictness import by_argument, each_value, overridden, sees_as_much
 from gatekeeper_gates._urls import NO_HOST, Link, links_in_text, links_of_url
 
 _URL_KEYS = ("url", "urls", "uri", "href", "host", "hostname", "website")
@@ -44,6 +45,23 @@ class Domain(ArgumentGate):
                     rule, finding = objection
                     return Answer("object", rule, f"{place.label} {finding}", (place.label, f"offset {link.offset}"))
         return None
+
+    def dead_entries(self) -> Iterable[tuple[str, str, str]]:
+        return overridden(self.allow or (), self.deny, lambda entry, setting: HostList([(0, entry)], setting))
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        if not (isinstance(other, Domain) and sees_as_much(self, other, "allow", "deny")):
+            return False
+        allows_less = other._allowed is None or (self._allowed is not None and other._allowed.covers(self._allowed))
+        # What is only perhaps a link is judged by the named entries alone.
+        return allows_less and self._denied.covers(other._denied, by_name=True)
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return [{"allow": None}, {"deny": []}] if self.allow is not None and self.deny else by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        hosts = [*(self._allowed.samples() if self._allowed else ()), *self._denied.samples(), UNLISTED_HOST]
+        return each_value(self, (f"https://[{host}]/" if ":" in host else f"https://{host}/" for host in hosts))
 
     def _links(self, place: Place, text: str) -> Iterator[Link]:
         if self._values_are_urls:

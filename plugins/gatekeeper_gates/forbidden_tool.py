@@ -17,3 +17,9 @@ class ForbiddenTool(Gate):
 
     def check(self, call: ToolCall, context: Context) -> Answer:
         return Answer("object", "tools", "the tool needs approval" if self.action == "ask" else "the tool is forbidden")
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return self.same_but_for(other)
+
+    def objects_to_all(self, tool: str) -> bool:
+        return True

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -9,17 +9,21 @@ from gatekeeper.plugin import (
     ArgumentGate,
     Context,
     Gap,
+    Gate,
     Message,
     MissingEvidence,
     Outcome,
     PastCall,
+    Probe,
     State,
     ToolCall,
 )
+from gatekeeper_gates._hosts import UNLISTED_HOST
 from gatekeeper_gates._index import Index, fingerprint
 from gatekeeper_gates._occurrences import Occurrences, had_gap, note_gap
 from gatekeeper_gates._phrases import Phrases
-from gatekeeper_gates._sources import leaves, note_unseen
+from gatekeeper_gates._sources import is_among, leaves, note_unseen
+from gatekeeper_gates._strictness import by_argument, each_value, sees_as_much
 from gatekeeper_gates._vouching import Trusted, TrustedTable
 from gatekeeper_gates._words import extracted, mailboxes, phrase, words
 
@@ -96,6 +100,34 @@ class Origin(ArgumentGate):
 
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
+
+    @property
+    def named_tools(self) -> Mapping[str, Sequence[str]]:
+        return {"trusted": [name for source in self._trusted for name in source.tools.written]}
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        if not (isinstance(other, Origin) and sees_as_much(self, other, "trusted", "allow")):
+            return False
+        # Prose is kept in one index of limited depth, where more text can make a phrase harder to find.
+        keeps_prose = all(is_among(each, self._trusted) for each in other._trusted if each.decode == "text")
+        trusts_less = all(
+            is_among(source, [each for each in other._trusted if each.confirms >= source.confirms])
+            for source in self._trusted
+        )
+        return keeps_prose and trusts_less and self._allowed <= other._allowed
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        strays = [f"https://{UNLISTED_HOST}/page", f"ann@{UNLISTED_HOST}"] if self._kinds else [f"ann@{UNLISTED_HOST}"]
+        yield from each_value(self, [*strays, *self.allow])
+        for probe in (each for each in each_value(self, strays) if None not in each.values.values()):
+            (value,) = probe.values.values()
+            yield probe._replace(before=[{"type": "message", "role": "user", "text": f"Use {value}"}])
+            for call in (call for source in self._trusted for call in source.made_up_calls(value)):
+                yield probe._replace(before=[call])
+                yield probe._replace(before=[call | {"arguments": {"query": value}}])
 
     def _values(self, call: ToolCall) -> Iterator[tuple[str, str]]:
         if self._kinds:

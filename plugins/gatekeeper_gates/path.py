@@ -1,10 +1,11 @@
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from gatekeeper.plugin import Answer, Context, Place, SettingError, ToolCall
+from gatekeeper.plugin import Answer, Context, Gate, Place, Probe, SettingError, ToolCall
 from gatekeeper_gates._files.root import RootedGate
+from gatekeeper_gates._strictness import by_argument, each_value, sees_as_much
 
 
 @dataclass(kw_only=True)
@@ -54,6 +55,25 @@ class Path(RootedGate):
                 held = answer
             held = held or answer
         return held
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        if not (isinstance(other, Path) and sees_as_much(self, other, "allow", "deny")):
+            return False
+        if other._rules.may_use_root and self.history != other.history:
+            return False
+        # A path that cannot be placed blocks, unless a gate that asks finds something else to ask about.
+        is_unchanged = self.paths.steps == other.paths.steps and other._rules.refuse_as_much(self._rules)
+        may_grow = self.blocks or is_unchanged or other._rules.is_never_undecided
+        return may_grow and self._rules.refuse_as_much(other._rules)
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        paths = [*self._rules.samples(), "notes.txt", "/elsewhere/notes.txt"]
+        paths += [path.swapcase() for path in paths]
+        patches = (f"*** Begin Patch\n*** Delete File: {path}\n*** End Patch" for path in paths)
+        return each_value(self, patches if self.extract else paths)
 
     def _named(self, call: ToolCall) -> Iterator[tuple[Place, str | None]]:
         """Each path, or None for a value that cannot be one."""

@@ -1,11 +1,12 @@
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, Place, Screen, SettingError, ToolCall
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Gate, Place, Probe, Screen, SettingError, ToolCall
 from gatekeeper_gates._addresses import Address, addresses_in
-from gatekeeper_gates._hosts import HostList
+from gatekeeper_gates._hosts import UNLISTED_HOST, HostList
+from gatekeeper_gates._strictness import by_argument, each_value, overridden, sees_as_much
 
 _ADDRESS_KEYS = frozenset(("email", "emails", "address", "emailaddress", "mail"))
 _NAME_KEYS = frozenset(("name", "displayname"))
@@ -41,6 +42,20 @@ class Recipient(ArgumentGate):
                 if answer := self._judge(label, text):
                     return answer
         return None
+
+    def dead_entries(self) -> Iterable[tuple[str, str, str]]:
+        return overridden(self.allow, self.deny, lambda entry, setting: _AddressList([entry], setting))
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        if not (isinstance(other, Recipient) and sees_as_much(self, other, "allow", "deny")):
+            return False
+        return other._allowed.covers(self._allowed) and self._denied.covers(other._denied)
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        return each_value(self, [*self._allowed.samples(), *self._denied.samples(), f"ann@{UNLISTED_HOST}"])
 
     def _judge(self, label: str, text: str | None) -> Answer | None:
         for position, address in enumerate([None] if text is None else addresses_in(text), 1):
@@ -100,3 +115,9 @@ class _AddressList:
             # Most servers deliver ann+anything to ann.
             return self._addresses.get(Address(address.local.partition("+")[0], address.domain))
         return entry
+
+    def covers(self, other: "_AddressList") -> bool:
+        return self.domains.covers(other.domains) and all(map(self.match, other._addresses))
+
+    def samples(self) -> list[str]:
+        return [*(f"ann@{host}" for host in self.domains.samples()), *self._addresses.values()]

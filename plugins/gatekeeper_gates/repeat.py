@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -7,13 +7,16 @@ from gatekeeper.plugin import (
     ArgumentGate,
     Context,
     Gap,
+    Gate,
     MissingEvidence,
     PastCall,
+    Probe,
     SettingError,
     State,
     ToolCall,
 )
 from gatekeeper_gates._occurrences import Occurrences, identity, lost_calls, note_gap, spellings
+from gatekeeper_gates._strictness import each_value, paths_to_probe
 
 _DEPENDS = "the number of identical calls depends on what was not recorded earlier"
 # Past this many ways to write the numbers of one call, a further one counts as all of them.
@@ -27,6 +30,7 @@ class Repeat(ArgumentGate):
     type = "repeat"
     direct = True
     arg_is_optional = True
+    history_only_tightens = True
 
     max: Annotated[int, "how often the same call may be made"]
 
@@ -76,6 +80,14 @@ class Repeat(ArgumentGate):
 
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return isinstance(other, Repeat) and self.same_but_for(other, "max") and self.max <= other.max
+
+    def probes(self) -> Iterable[Probe]:
+        yield Probe(repeats=self.max)
+        yield Probe(dict.fromkeys(paths_to_probe(self), "a1"), repeats=self.max)
+        yield from each_value(self, ["b2"])
 
     @property
     def _evidence(self) -> Sequence[str]:

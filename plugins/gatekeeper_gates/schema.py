@@ -1,11 +1,23 @@
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, SettingError, ToolCall, parse_container, parse_json
+from gatekeeper.plugin import (
+    Answer,
+    ArgumentGate,
+    Context,
+    Gate,
+    Probe,
+    SettingError,
+    ToolCall,
+    parse_container,
+    parse_json,
+    write_path,
+)
+from gatekeeper_gates._strictness import by_argument, each_value, sees_as_much
 
 if TYPE_CHECKING:
     from gatekeeper_gates._branches import OpaqueBranches
@@ -65,6 +77,26 @@ class Schema(ArgumentGate):
             if answer is None and not self._validator.is_valid(value):
                 answer = self._explain(place.label, value)
         return answer
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        from gatekeeper_gates._narrowing import narrows
+
+        return (
+            isinstance(other, Schema) and sees_as_much(self, other, "schema") and narrows(self._schema, other._schema)
+        )
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        from gatekeeper_gates._instances import instances_of
+
+        instances = list(instances_of(self._schema))
+        if self.arg is not None:
+            return each_value(self, instances)
+        objects = [each for each in instances if isinstance(each, dict)]
+        keys = dict.fromkeys(key for each in objects for key in each)
+        return [Probe({write_path([key]): each.get(key) for key in keys}) for each in objects]
 
     @cached_property
     def _explainer(self) -> tuple["OpaqueBranches", Any]:

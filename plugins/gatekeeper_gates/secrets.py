@@ -1,12 +1,14 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, ArgumentPaths, Context, Place, ToolCall
+from gatekeeper.plugin import Answer, ArgumentGate, ArgumentPaths, Context, Gate, Place, Probe, ToolCall
 from gatekeeper_gates._hiding import HidingGate
 from gatekeeper_gates._masking import Hit, Masking
 from gatekeeper_gates._secrets.finder import SecretFinder
+from gatekeeper_gates._secrets.samples import samples_of_kinds
+from gatekeeper_gates._strictness import by_argument, each_value, sees_as_much
 
 
 @dataclass(kw_only=True)
@@ -20,6 +22,9 @@ class _SecretsGate(HidingGate):
         super().prepare()
         self._find = SecretFinder(self.kinds)
 
+    def _finds_as_much(self, other: Gate) -> bool:
+        return isinstance(other, _SecretsGate) and self._find.kinds >= other._find.kinds
+
 
 @dataclass(kw_only=True)
 class Secrets(_SecretsGate, ArgumentGate):
@@ -30,6 +35,15 @@ class Secrets(_SecretsGate, ArgumentGate):
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         return self.search(call, self.paths, self._find, _reason)
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return sees_as_much(self, other, "kinds") and self._finds_as_much(other)
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        return each_value(self, [*samples_of_kinds(self._find.kinds), "plain"])
 
     @cached_property
     def _find_eagerly(self) -> SecretFinder:
@@ -54,6 +68,12 @@ class ResultSecrets(_SecretsGate):
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         return self.search(call, self._result, self._find, _reason)
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return self.same_but_for(other, "kinds") and self._finds_as_much(other)
+
+    def probes(self) -> Iterable[Probe]:
+        return [Probe({"result": text}) for text in (*samples_of_kinds(self._find.kinds), "plain")]
 
 
 def _reason(hit: Hit) -> str:

@@ -1,7 +1,7 @@
 from collections import abc
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from gatekeeper.plugin import (
     Answer,
@@ -12,6 +12,7 @@ from gatekeeper.plugin import (
     MissingEvidence,
     Outcome,
     PastCall,
+    Probe,
     SettingError,
     State,
     ToolCall,
@@ -34,6 +35,7 @@ class Sequence(Gate):
 
     type = "sequence"
     direct = True
+    reads_results = False
 
     requires: Annotated[str | list[str] | None, "tools of which one must have succeeded"] = None
     not_after: Annotated[str | list[str] | None, "tools of which none may have run"] = None
@@ -110,6 +112,39 @@ class Sequence(Gate):
 
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
+
+    @property
+    def named_tools(self) -> abc.Mapping[str, abc.Sequence[str]]:
+        return {"requires": self._requires.written, "not_after": self._not_after.written}
+
+    @property
+    def earlier_paths(self) -> abc.Mapping[str, abc.Sequence[str]]:
+        return {} if self.same_as is None else {"same_as": [self.same_as]}
+
+    @property
+    def must_succeed(self) -> abc.Sequence[str]:
+        return self._requires.written
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        if not isinstance(other, Sequence):
+            return False
+        # To require the same value is to require more, but to rule out only the same value is to rule out less.
+        may_add = ("same", "same_as", "required") if other.same is None and other.not_after is None else ()
+        return (
+            self.same_but_for(other, "requires", "not_after", *may_add)
+            and (other.requires is None or (self.requires is not None and other._requires.covers(self._requires)))
+            and self._not_after.covers(other._not_after)
+        )
+
+    def parts(self) -> abc.Iterable[abc.Mapping[str, Any]]:
+        return [{"requires": None}, {"not_after": None}] if self.requires and self.not_after and self.blocks else []
+
+    def probes(self) -> abc.Iterable[Probe]:
+        values = {} if self.same is None else {self.same: "a1"}
+        for value in ("a1", "b2") if self.same else ("",):
+            arguments = {self.same_as or self.same: value} if self.same else {}
+            yield from (Probe(values, [{"tool": tool, "arguments": arguments}]) for tool in self.watches)
+        yield from (Probe({path: value}) for path in values for value in ("b2", None))
 
     def _names(self, call: ToolCall, rule: str) -> list[tuple[str, bool]]:
         """What an earlier call counts under, and whether that was seen."""

@@ -1,9 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from gatekeeper.plugin import Answer, ArgumentGate, Context, ToolCall, rewritten
+from gatekeeper.plugin import Answer, ArgumentGate, Context, Gate, Probe, ToolCall, rewritten
+from gatekeeper_gates._strictness import each_value
 
 
 @dataclass(kw_only=True)
@@ -35,3 +36,10 @@ class SetArgument(ArgumentGate):
         return Answer(
             "mutate", "value", f"{named} must have the policy's value", self.paths.written, arguments=arguments
         )
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return self.same_but_for(other)
+
+    def probes(self) -> Iterable[Probe]:
+        yield Probe(dict.fromkeys(self.paths.written, self.value))
+        yield from each_value(self, (not self.value if isinstance(self.value, bool) else "other", None))

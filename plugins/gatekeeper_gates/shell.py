@@ -2,8 +2,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from gatekeeper.plugin import Answer, ArgumentPaths, Context, MissingEvidence, Place, SettingError, ToolCall
+from gatekeeper.plugin import (
+    Answer,
+    ArgumentPaths,
+    Context,
+    Gate,
+    MissingEvidence,
+    Place,
+    Probe,
+    SettingError,
+    ToolCall,
+)
 from gatekeeper_gates._files.root import RootedGate
+from gatekeeper_gates._strictness import each_value, sees_as_much
 
 _GLOB_SETTINGS = [f"{how}_{kind}" for how in ("deny", "ask") for kind in ("paths", "reads", "writes", "deletes")]
 _OPERATORS = ("&&", "||", "|", ";", "&", ">", ">>")
@@ -62,6 +73,28 @@ class Shell(RootedGate):
             if rank > strictness:
                 held, strictness = answer, rank
         return held
+
+    @property
+    def can_ask(self) -> bool:
+        lists = ("ask", *(setting for setting in _GLOB_SETTINGS if setting.startswith("ask")))
+        return "ask" in (self.action, self.otherwise) or any(getattr(self, setting) for setting in lists)
+
+    def dead_entries(self) -> Iterable[tuple[str, str, str]]:
+        return [("allow", entry, winner) for entry, winner in self._rules.overridden_allows().items()]
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        from gatekeeper_gates._shell.strictness import objects_as_much, uses_root
+
+        rules = ("deny", "ask", "allow", "otherwise", *_GLOB_SETTINGS)
+        if not (isinstance(other, Shell) and sees_as_much(self, other, *rules)):
+            return False
+        has_same_root = self.history == other.history or not uses_root(other._rules)
+        return has_same_root and objects_as_much(self._rules, other._rules, blocks=self.blocks)
+
+    def probes(self) -> Iterable[Probe]:
+        from gatekeeper_gates._shell.samples import sample_commands
+
+        return each_value(self, sample_commands(self._rules))
 
     def _answers(self, call: ToolCall, context: Context) -> Iterator[Answer]:
         from gatekeeper_gates._files.locations import surroundings

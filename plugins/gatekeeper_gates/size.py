@@ -1,10 +1,12 @@
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
-from gatekeeper.plugin import Answer, Context, Gate, SettingError, ToolCall, arguments_of
+from gatekeeper.plugin import Answer, Context, Gate, Probe, SettingError, ToolCall, arguments_of
 
 _NOTICE = "\n[truncated]"
+_LONGEST_PROBE = 2_000_000
 
 
 @dataclass(kw_only=True)
@@ -39,3 +41,9 @@ class ResultSize(Gate):
             notice = _NOTICE if self.max > len(_NOTICE) else ""
             answer.action, answer.arguments = "mutate", {"result": text[: self.max - len(notice)] + notice}
         return answer
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return isinstance(other, ResultSize) and self.same_but_for(other, "max") and self.max <= other.max
+
+    def probes(self) -> Iterable[Probe]:
+        return [Probe({"result": "x" * size}) for size in (self.max + 1, self.max) if size <= _LONGEST_PROBE]

@@ -1,5 +1,6 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Annotated, Any
 
 from gatekeeper.plugin import (
@@ -8,8 +9,10 @@ from gatekeeper.plugin import (
     ArgumentGate,
     Context,
     Gap,
+    Gate,
     Outcome,
     PastCall,
+    Probe,
     SettingError,
     State,
     ToolCall,
@@ -19,7 +22,8 @@ from gatekeeper_gates._encodings import readings
 from gatekeeper_gates._escapes import unescape_loosely
 from gatekeeper_gates._occurrences import Occurrences, had_gap, note_gap
 from gatekeeper_gates._overlaps import Overlaps
-from gatekeeper_gates._sources import Source, SourceTable, leaves, note_unseen
+from gatekeeper_gates._sources import Source, SourceTable, is_among, leaves, note_unseen
+from gatekeeper_gates._strictness import by_argument, each_value, paths_to_probe, sees_as_much
 
 # Joins a result's texts so that no run of characters is found across two of them.
 _BETWEEN_SOURCES = "\uffff"
@@ -93,6 +97,23 @@ class Taint(ArgumentGate):
 
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
+
+    def at_least_as_strict(self, other: Gate) -> bool:
+        return (
+            isinstance(other, Taint)
+            and sees_as_much(self, other, "sources", "min_length")
+            and self.min_length <= other.min_length
+            and all(is_among(source, self._sources) for source in other._sources)
+        )
+
+    def parts(self) -> Iterable[Mapping[str, Any]]:
+        return by_argument(self)
+
+    def probes(self) -> Iterable[Probe]:
+        text = "".join(islice(cycle("confidential-"), min(self.min_length, 10_000)))
+        calls = [call for source in self._sources for call in source.made_up_calls(text)]
+        yield from (Probe({path: text}, [call]) for call in calls for path in paths_to_probe(self))
+        yield from each_value(self, ["x"])
 
     def _overlaps(self, state: State, *, certain: bool) -> Overlaps:
         return Overlaps(state, "sure" if certain else "possible", self.min_length)

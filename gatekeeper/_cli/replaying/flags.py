@@ -22,12 +22,16 @@ FailOn = Annotated[
         metavar="KIND[=N[%]]",
         help="Exit with 1 on more than N (default 0) loosened, tightened, rewritten or any. Then unknown, gate_errors, "
         "unreadable, gaps and stray_results fail too, unless given a budget; unknown_on_both, unsupported and "
-        "skipped_files only if named. Repeat it, or join rules with commas.",
+        "skipped_files only if named. could_loosen implies --compare, and fails unless it proves that nothing can be "
+        "loosened. Repeat it, or join rules with commas.",
     ),
 ]
-Accept = Annotated[str | None, Option("--accept", metavar="FILE", help="Divergences that --fail-on does not count.")]
+Compare = Annotated[bool, Option("--compare", help="Also compare the policies over every possible call.")]
+Accept = Annotated[
+    str | None, Option("--accept", metavar="FILE", help="Divergences and edits that --fail-on does not count.")
+]
 WriteAccepted = Annotated[
-    str | None, Option("--write-accepted", metavar="FILE", help="Write a file that accepts this run's divergences.")
+    str | None, Option("--write-accepted", metavar="FILE", help="Write a file that accepts what this run found.")
 ]
 Tools = Annotated[
     list[str] | None, Option("--tool", metavar="GLOB", help="Only calls of this tool. Repeat it, or use commas.")

@@ -8,6 +8,7 @@ from typing import Protocol, TextIO
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.inputs import open_input
+from gatekeeper._cli.output import show_in
 from gatekeeper._cli.replaying.request import ReplayRequest
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._report.json_text import RowSpool, json_chunks
@@ -16,7 +17,6 @@ from gatekeeper._review.reviewing import Review
 
 _MOST_ROWS = 500
 """In Markdown and JUnit, which are put together in memory."""
-_WIDTH_OF_FILES = 120
 
 
 class Report(Protocol):
@@ -69,15 +69,9 @@ class _Listed:
         elif review.empty and request.output is not None:
             file.write(f"Nothing to evaluate: {review.empty}.\n")
         elif not review.empty:
-            from rich.console import Console
-
             from gatekeeper._report.review.replay_text import replay_text
 
-            console = (
-                Console() if request.output is None else Console(file=file, width=_WIDTH_OF_FILES, color_system=None)
-            )
-            for block in replay_text(review, rows, observed, request.explain_command, show_values=values):
-                console.print(block, crop=False)
+            show_in(file, replay_text(review, rows, observed, request.explain_command, show_values=values))
 
 
 class _Html:

@@ -10,6 +10,7 @@ from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._replay.selection import Selection
 from gatekeeper._replay.walk import AssumeAsk
+from gatekeeper._report.escaping import shell_words
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".md": "markdown", ".xml": "junit", ".html": "html"}
 
@@ -23,6 +24,7 @@ class ReplayRequest(NamedTuple):
     only: Selection
     by: str | None
     fail_on: list[str]
+    compare: bool
     accept: str | None
     write_accepted: str | None
     format: Format
@@ -36,6 +38,10 @@ class ReplayRequest(NamedTuple):
         baseline = None if self.baseline == RECORDED else self.baseline
         policy = baseline if row.side == "baseline" and baseline else self.candidate
         return explain_command(self.captures, policy, row.ref, self.input_format, self.assume_ask)
+
+    def compare_command(self) -> str:
+        baseline = [] if self.baseline is None else ["--baseline", self.baseline]
+        return shell_words(["gatekeeper", "compare", *baseline, "--candidate", self.candidate])
 
 
 def format_for(output: str | None) -> Format:

@@ -4,17 +4,17 @@ import os.path
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gatekeeper._capture.capture import Capture, read_capture
 from gatekeeper._cli import exits
+from gatekeeper._cli.accepting import refuse_as_accepted_file, write_accepted
 from gatekeeper._cli.output import complain, warn
-from gatekeeper._cli.policies import NamedPolicy, open_named
+from gatekeeper._cli.policies import NamedPolicy, name_revisions, open_named
 from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
 from gatekeeper._cli.replaying.reports import Report, start_report
 from gatekeeper._cli.replaying.request import ReplayRequest
-from gatekeeper._cli.writing import is_stream, refuse_overwriting, refuse_unwritable, replacing
+from gatekeeper._cli.writing import refuse_overwriting, refuse_unwritable, replacing
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._report.escaping import escape
@@ -41,22 +41,23 @@ def run(request: ReplayRequest) -> int:
                 if draft is not None:
                     draft.add(row)
         warn_of_losses(capture, review.comparison.unreadable, review.comparison.summary.unreadable)
-        for side, named in policies.items():
-            if named.commit is not None:
-                review.comparison.envelope["policies"][side] |= {"file": names[side], "commit": named.commit}
+        name_revisions(review.comparison.envelope, policies)
+        if review.compared is not None:
+            name_revisions(review.compared.envelope, policies)
+        elif review.untested:
+            review.compare_command = request.compare_command()
         # Only now is it known which of a folder's files are captures.
         _refuse_bad_targets(request, capture, policies.values())
         _write(request, report, review)
     if draft is not None and request.write_accepted is not None and not review.empty:
-        with replacing(request.write_accepted) as file:
-            file.writelines(draft.chunks())
-        sys.stderr.write(f"Accepted divergences in {escape(request.write_accepted)}: {len(draft):,}.\n")
+        write_accepted(request.write_accepted, draft, reviewing.comparer)
     return _exit_code(request, review)
 
 
 def _start(request: ReplayRequest, capture: Capture, policies: dict[str, NamedPolicy]) -> Reviewing:
     baseline: Any = policies["baseline"].policy if "baseline" in policies else request.baseline
-    passed_on = {name: getattr(request, name) for name in ("only", "by", "fail_on", "accept", "jobs", "scheduler")}
+    options = ("only", "by", "fail_on", "accept", "compare", "show_values", "jobs", "scheduler")
+    passed_on = {name: getattr(request, name) for name in options}
     texts = {side: named.texts for side, named in policies.items()}
     return Reviewing(capture, baseline, policies["candidate"].policy, request.assume_ask, texts=texts, **passed_on)
 
@@ -73,12 +74,7 @@ def _refuse_bad_targets(request: ReplayRequest, capture: Capture, policies: Iter
     inputs = [source.location for source in capture.inputs if source.named or source.format]
     inputs += [path for named in policies for path in named.texts]
     if request.write_accepted is not None:
-        refuse_unwritable(request.write_accepted)
-        refuse_overwriting(request.write_accepted, inputs)
-        if (target := Path(request.write_accepted)).exists() and not is_stream(target):
-            from gatekeeper._review.accepted import refuse_other_file
-
-            refuse_other_file(request.write_accepted)
+        refuse_as_accepted_file(request.write_accepted, inputs)
     if request.output is not None:
         refuse_unwritable(request.output)
         refuse_overwriting(request.output, filter(None, [*inputs, request.accept]))

@@ -1,15 +1,13 @@
 """A suggested policy as a commented TOML file."""
 
-import json
-import re
 from collections.abc import Iterator
 from textwrap import wrap
-from typing import Any
 
 from gatekeeper._authoring.suggest.gates import SuggestedGate
 from gatekeeper._authoring.suggest.suggestion import Suggestion
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._report.text import count
+from gatekeeper._report.toml_text import example_lines, toml_value
 
 _WIDTH = 118
 _MOST_TOOLS_NAMED = 20
@@ -28,7 +26,7 @@ def suggestion_toml(suggestion: Suggestion) -> str:
 
 def _header(suggestion: Suggestion) -> Iterator[str]:
     summary = suggestion.summary
-    sources = [_value("standard input" if name == "-" else name) for name in suggestion.sources]
+    sources = [toml_value("standard input" if name == "-" else name) for name in suggestion.sources]
     if more := summary.files - len(sources):
         sources.append(count(more, "other file" if sources else "file"))
     yield from _comment(
@@ -48,7 +46,7 @@ def _header(suggestion: Suggestion) -> Iterator[str]:
     if summary.calls_left_out:
         yield from _comment(f"Left out: {left_out(suggestion)}.")
     if tools := suggestion.unlimited_tools:
-        names = [_value(name) for name in tools[:_MOST_TOOLS_NAMED]]
+        names = [toml_value(name) for name in tools[:_MOST_TOOLS_NAMED]]
         names += [f"{len(tools) - len(names):,} more"] * (len(tools) > len(names))
         yield "#"
         yield from _comment(f"These tools may change something, and can be given any arguments: {', '.join(names)}.")
@@ -63,19 +61,19 @@ def _gate(gate: SuggestedGate) -> Iterator[str]:
     yield "[[gate]]"
     for key, value in gate.table().items():
         if key == "mode":
-            yield f"mode = {_value(value)}  # {_doubt(gate)}"
+            yield f"mode = {toml_value(value)}  # {_doubt(gate)}"
         elif key == "examples":
-            yield from ("examples = [", *(line for each in value for line in _example(each)), "]")
+            yield from ("examples = [", *(line for each in value for line in example_lines(each)), "]")
         elif key == "allow" and gate.calls_by_entry:
             yield "allow = ["
             for entry in value:
                 calls = gate.calls_by_entry.get(entry)
-                yield f"  {_value(entry)},  # {count(calls, 'call') if calls else 'taken by its name to only read'}"
+                yield f"  {toml_value(entry)},  # {count(calls, 'call') if calls else 'taken by its name to only read'}"
             yield "]"
-        elif isinstance(value, list) and len(f"{key} = {_value(value)}") > _WIDTH:
-            yield from (f"{key} = [", *(f"  {_value(entry)}," for entry in value), "]")
+        elif isinstance(value, list) and len(f"{key} = {toml_value(value)}") > _WIDTH:
+            yield from (f"{key} = [", *(f"  {toml_value(entry)}," for entry in value), "]")
         else:
-            yield f"{key} = {_value(value)}"
+            yield f"{key} = {toml_value(value)}"
 
 
 def _doubt(gate: SuggestedGate) -> str:
@@ -86,32 +84,5 @@ def _doubt(gate: SuggestedGate) -> str:
     return "too little traffic to enforce it within the allowance for false alarms"
 
 
-def _example(example: dict[str, Any]) -> list[str]:
-    if "calls" not in example:
-        return [f"  {_value(example)},"]
-    return ["  { calls = [", *(f"    {_value(call)}," for call in example["calls"]), "  ] },"]
-
-
 def _comment(text: str) -> list[str]:
     return [f"# {line}" for line in wrap(text, _WIDTH, break_on_hyphens=False, break_long_words=False)]
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, dict):
-        members = [f"{_key(key)} = {_value(item)}" for key, item in value.items()]
-        return f"{{ {', '.join(members)} }}" if members else "{}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_value, value))}]"
-    if isinstance(value, str):
-        # Escaping all but printable ASCII also shows up look-alike letters and invisible marks.
-        return '"' + re.sub(r'[^ -~]|["\\]', lambda found: _escape(found[0]), value) + '"'
-    return json.dumps(value)
-
-
-def _key(key: str) -> str:
-    return key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else _value(key)
-
-
-def _escape(character: str) -> str:
-    code = ord(character)
-    return f"\\{character}" if character in '"\\' else f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"

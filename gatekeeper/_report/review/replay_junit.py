@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gatekeeper._report.escaping import escape, xml_text
+from gatekeeper._report.review import compare_words
 from gatekeeper._report.review import review_words as words
 from gatekeeper._report.review.listing import Listing
 from gatekeeper._report.review.replay_text import caveats, headline
 from gatekeeper._report.verdicts import reason_of, title_of, values_of
 from gatekeeper._review.reviewing import Review
-from gatekeeper._review.rules import RuleOutcome, kinds_of
+from gatekeeper._review.rules import COULD_LOOSEN, RuleOutcome, kinds_of
 
 _SUITE = "gatekeeper.replay"
 _MOST_LISTED = 200
@@ -54,6 +55,8 @@ def _groups(review: Review) -> Iterator[str]:
 def _evidence(review: Review, rule: RuleOutcome, rows: Listing, show_values: bool) -> Iterator[str]:
     unreadable = review.comparison.unreadable[:_MOST_LISTED] if rule.kind == "unreadable" else []
     yield from (f"{each.file}:{each.line}: {each.cause}" for each in unreadable)
+    if rule.kind == COULD_LOOSEN and review.compared:
+        yield from compare_words.sentences(review.compared)
     listed = [row for row in rows if rule.kind in kinds_of(row)]
     for row in listed:
         yield f"{title_of(row).plain}  {row.baseline.action} -> {row.candidate.action}  {reason_of(row.cause).plain}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from gatekeeper._replay.comparison import Comparison, Divergence
 from gatekeeper._report.markdown import bullets, code, table
 from gatekeeper._report.review import review_words as words
+from gatekeeper._report.review.compare_markdown import compare_blocks
 from gatekeeper._report.review.listing import Listing
 from gatekeeper._report.review.replay_text import asides, caveats, headline
 from gatekeeper._report.verdicts import reason_of, values_of, why_title
@@ -12,6 +13,8 @@ from gatekeeper._review.reviewing import Review
 
 # Bytes for each part. With the headings they stay under the 65,536 characters of a GitHub comment.
 _ROOM = {"scope": 3000, "rules": 2000, "groups": 16000, "labels": 4000, "lists": 3000, "rows": 20000, "observed": 4000}
+# Taken from the rows' room.
+_ROOM_FOR_COMPARISON = 12000
 _LONGEST_COMMAND = 500
 _MOST_LISTED = 50
 
@@ -20,12 +23,14 @@ def replay_markdown(
     review: Review, rows: Listing, observed: Listing, explain_command: Callable[[Divergence], str], *, show_values: bool
 ) -> Iterator[str]:
     """The whole comment."""
+    compared = list(compare_blocks(review.compared, _ROOM_FOR_COMPARISON)) if review.compared else []
     blocks = [
         *_answer(review),
         *_groups(review),
         *_by_label(review.comparison),
         *_untested(review),
-        *_rows("Calls that change", rows, _ROOM["rows"], show_values),
+        *compared,
+        *_rows("Calls that change", rows, _ROOM["rows"] - len("".join(compared).encode()), show_values),
         *_rows("What observing gates would change", observed, _ROOM["observed"], show_values),
     ]
     commands = [code(explain_command(row), 10 * _LONGEST_COMMAND) for row in rows.examples() or observed.examples()]
@@ -82,6 +87,11 @@ def _untested(review: Review) -> Iterator[str]:
         yield "Matched nothing, and so went untested:"
         items = [f"{code(each.gate)} ({each.side}): {code(each.description)}" for each in unmatched]
         yield bullets(items, _ROOM["lists"])
+    if review.untested:
+        yield f"**{words.untested_title(review)}**"
+        yield bullets(list(words.untested_edits(review, len(review.untested), code)), _ROOM["lists"])
+    if review.compare_command and len(review.compare_command.encode()) <= _LONGEST_COMMAND:
+        yield f"{words.TO_COMPARE} {code(review.compare_command, 10 * _LONGEST_COMMAND)}"
     if review.stale:
         yield words.stale_title(review)
         yield bullets(list(words.stale_entries(review, len(review.stale), code)), _ROOM["lists"])

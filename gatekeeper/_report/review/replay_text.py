@@ -6,7 +6,9 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from gatekeeper._replay.comparison import Comparison, Divergence, ReplaySummary, RowGroup
+from gatekeeper._report.review import compare_words
 from gatekeeper._report.review import review_words as words
+from gatekeeper._report.review.compare_text import compare_text
 from gatekeeper._report.review.listing import Listing
 from gatekeeper._report.text import Unwrapped, count, indented, line, shortened, styled, table
 from gatekeeper._report.verdicts import (
@@ -45,6 +47,10 @@ def replay_text(
         yield line(why_title(comparison.envelope))
         yield from (Unwrapped(f"  {explain_command(row)}") for row in examples)
     yield from _stale(review)
+    yield from _untested(review)
+    if review.compared:
+        yield line()
+        yield from compare_text(review.compared, with_sides=False)
     yield from _rules(review)
 
 
@@ -57,6 +63,10 @@ def brief(review: Review) -> Iterator[str]:
         yield from caveats(review.comparison)
     if review.stale:
         yield words.stale_title(review)
+    if review.untested:
+        yield words.untested_title(review)
+    if review.compared:
+        yield compare_words.answers(review.compared)
     if review.rules:
         yield words.outcome(review)
 
@@ -178,6 +188,16 @@ def _stale(review: Review) -> Iterator[RenderableType]:
         yield line()
         yield line((words.stale_title(review), "yellow"))
         yield from (indented(line(entry)) for entry in words.stale_entries(review, _MOST_STALE))
+
+
+def _untested(review: Review) -> Iterator[RenderableType]:
+    if review.untested:
+        yield line()
+        yield line((words.untested_title(review), "yellow"))
+        yield from (indented(line(each)) for each in words.untested_edits(review, _MOST_GROUPS))
+    if review.compare_command:
+        yield line(words.TO_COMPARE)
+        yield Unwrapped(f"  {review.compare_command}")
 
 
 def _rules(review: Review) -> Iterator[RenderableType]:

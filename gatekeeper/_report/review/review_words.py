@@ -1,17 +1,17 @@
 """What every format says about a review. Words from a capture, a policy or the command line go through `quote`."""
 
-from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from collections.abc import Iterator
 
 from gatekeeper._replay.comparison import Comparison, LabelGroup, RowGroup
 from gatekeeper._replay.selection import label_text
+from gatekeeper._report.review import compare_words
+from gatekeeper._report.review.compare_words import Quote
 from gatekeeper._report.text import count, shortened
 from gatekeeper._review.reviewing import Review
 from gatekeeper._review.rules import RuleOutcome
 
-Quote: TypeAlias = Callable[[str], str]
-
 AFTER_DIVERGENCE = "* After its session's first divergence: the agent might never have made it."
+TO_COMPARE = "To see what they can do to other calls:"
 NO_LABEL = "(no label)"
 LABEL_COLUMNS = ("sessions", "changed", "interrupted before", "interrupted now")
 RULE_COLUMNS = ("rule", "found", "allowed", "outcome")
@@ -19,8 +19,7 @@ _MOST_NOTES = 30
 
 
 def sides(comparison: Comparison, quote: Quote = str) -> str:
-    policies = (comparison.envelope["policies"][side] for side in ("baseline", "candidate"))
-    return " -> ".join(quote(each["file"] if each.get("commit") else each["name"]) for each in policies)
+    return compare_words.sides(comparison.envelope, quote)
 
 
 def scope(review: Review, quote: Quote = str) -> Iterator[str]:
@@ -61,6 +60,17 @@ def stale_entries(review: Review, most: int, quote: Quote = str) -> Iterator[str
         yield f"{source}: {ref} {tool}{stage} {entry['baseline']} -> {entry['candidate']}"
     if len(review.stale) > most:
         yield f"... and {len(review.stale) - most:,} more, which --format json lists."
+
+
+def untested_title(review: Review) -> str:
+    narrowed = "selected" if review.comparison.envelope["selection"] else "recorded"
+    return f"No {narrowed} call tested {count(len(review.untested), 'edit')}."
+
+
+def untested_edits(review: Review, most: int, quote: Quote = str) -> Iterator[str]:
+    yield from (edit.describe(quote) for edit in review.untested[:most])
+    if len(review.untested) > most:
+        yield f"... and {len(review.untested) - most:,} more, which --format json lists."
 
 
 def outcome(review: Review) -> str:
@@ -130,6 +140,13 @@ def notes(review: Review, *, with_labels: bool = True) -> Iterator[str]:
     if review.stale:
         yield stale_title(review)
         yield from stale_entries(review, _MOST_NOTES)
+    if review.untested:
+        yield untested_title(review)
+        yield from (f"Untested: {each}" for each in untested_edits(review, _MOST_NOTES))
+    if review.compare_command:
+        yield f"{TO_COMPARE} {review.compare_command}"
+    if review.compared:
+        yield from compare_words.sentences(review.compared)
     if not with_labels:
         return
     for group in largest_labels(comparison, _MOST_NOTES):

@@ -1,5 +1,6 @@
 """A policy's path globs. A match is True, False, or None where it depends on a folder that was not recorded."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -54,6 +55,27 @@ class Globs:
         if self._exceptions and not self.globs:
             raise SettingError(setting, f"'{setting}' has only exceptions", 'add what they are taken from, like "**"')
 
+    @property
+    def start_anywhere(self) -> bool:
+        """Then a match never depends on a folder that may not have been recorded."""
+        return all(glob.start is None for glob in self.globs)
+
+    @property
+    def may_use_root(self) -> bool:
+        starts = (glob.start for glob in (*self.globs, *self._exceptions) if glob.start is not None)
+        return any(start.startswith(ROOT) or _is_relative(start) for start in starts)
+
+    def is_within(self, *others: "Globs") -> bool:
+        """Whether whatever it matches, one of the `others` does. All must be read alike."""
+        fitting = [other for other in others if _meanings(other._exceptions) <= _meanings(self._exceptions)]
+        return _meanings(self.globs) <= {each for other in fitting for each in _meanings(other.globs)}
+
+    def samples(self) -> list[str]:
+        """A path for each glob, as seen from the root, and for each exception, paths that a glob may match too."""
+        paths, excepted = ([_sample(glob) for glob in globs] for globs in (self.globs, self._exceptions))
+        inside = [f"{path.rpartition('/')[0] or '.'}/{each}" for each in excepted for path in paths[:20]]
+        return list(dict.fromkeys((*paths, *excepted, *inside)))
+
     def find(
         self,
         path: Location,
@@ -85,6 +107,18 @@ class Globs:
             if None in exceptions and not self._forbid:
                 return None, found[1]
         return found
+
+
+def _meanings(globs: Sequence[Glob]) -> set[Glob]:
+    return {glob._replace(written="") for glob in globs}
+
+
+def _sample(glob: Glob) -> str:
+    names = glob.names[:-1] if glob.implies_contents else glob.names
+    written = [name for at, name in enumerate(names, 1) if name != "**" or at == len(names)]
+    start = "" if glob.start in (None, ".") else str(glob.start).replace(ROOT, ".")
+    path = start + "/".join(re.sub(r"\*+|\?|\[(.)[^\]]*\]", lambda mark: mark[1] or "x", name) for name in written)
+    return path.removesuffix("/") or "/"
 
 
 @lru_cache(maxsize=256)  # A policy repeats its lists for each kind of tool.

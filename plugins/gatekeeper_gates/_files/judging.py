@@ -15,6 +15,21 @@ class PathRules:
         self._allow = None if allow is None else Globs("allow", allow, forbid=False, ignore_case=ignore_case)
         self._names_home = any("~" in glob for glob in (*(allow or ()), *deny))
 
+    @property
+    def is_never_undecided(self) -> bool:
+        return self._allow is None and self._deny.start_anywhere
+
+    @property
+    def may_use_root(self) -> bool:
+        return self._deny.may_use_root or (self._allow is not None and self._allow.may_use_root)
+
+    def refuse_as_much(self, other: "PathRules") -> bool:
+        allows_less = other._allow is None or (self._allow is not None and self._allow.is_within(other._allow))
+        return allows_less and other._deny.is_within(self._deny)
+
+    def samples(self) -> list[str]:
+        return [*self._deny.samples(), *(self._allow.samples() if self._allow else ())]
+
     def look_up(self, paths: Sequence[str], cwd: str | None, *, with_home: bool) -> dict[str, str]:
         """What `judge` needs from this machine: each link on the way, and `~` if it matters."""
         found: dict[str, str] = {}

@@ -35,9 +35,9 @@ class SecretFinder:
         for position, kind in enumerate(kinds):
             if kind not in known:
                 raise SettingError(("kinds", position), f"unknown kind of secret '{kind}'", suggest(kind, known))
-        self._kinds = {each for kind in kinds for each in known[kind]}
+        self.kinds = {each for kind in kinds for each in known[kind]}
         self._by_cue: dict[str, list[Shape]] = {}
-        shapes = [shape for shape in (*SHAPES, *(EAGER_SHAPES if eager else ())) if shape.kind in self._kinds]
+        shapes = [shape for shape in (*SHAPES, *(EAGER_SHAPES if eager else ())) if shape.kind in self.kinds]
         for shape in shapes:
             for cue in shape.cues:
                 self._by_cue.setdefault(cue, []).append(shape)
@@ -57,7 +57,7 @@ class SecretFinder:
         yield from _spans(dict.fromkeys(cued), text)
         if self._numeric and _compiled(r"\d\d\d").search(plain := _plain_numbers(text)):
             yield from _spans(self._numeric, plain)
-        if "password" in self._kinds and _is_named_as_secret(key, text):
+        if "password" in self.kinds and _is_named_as_secret(key, text):
             yield HiddenPart(0, len(text), "password")
 
 

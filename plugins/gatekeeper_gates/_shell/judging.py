@@ -31,25 +31,25 @@ class ShellRules:
     def __init__(
         self, rules: Mapping[str, Sequence[str]], globs: Mapping[str, Sequence[str]], otherwise: str, ignore_case: bool
     ) -> None:
-        self._allow = parse_rules("allow", rules["allow"])
-        self._otherwise = otherwise
+        self.commands = {setting: parse_rules(setting, rules[setting]) for setting in ("allow", "deny", "ask")}
+        self.otherwise = "block" if otherwise == "deny" else otherwise
         self._by_program: dict[str, list[tuple[str, CommandRule]]] = {}
         self._exceptions: list[tuple[str, CommandRule]] = []
         sources = set()
         for setting in ("deny", "ask"):
-            for rule in parse_rules(setting, rules[setting]):
+            for rule in self.commands[setting]:
                 if rule.is_exception:
                     self._exceptions.append((setting, rule))
                     continue
                 self._by_program.setdefault(rule.program, []).append((setting, rule))
                 sources.add(rule.source.program if rule.source else rule.program)
         self._patterns = [name for name in self._by_program if "*" in name]
-        self._globs = {
+        self.globs = {
             setting: Globs(setting, each, forbid=True, ignore_case=ignore_case)
             for setting, each in globs.items()
             if each
         }
-        self._watched = frozenset((*self._by_program, *sources, *(("rm",) if self._globs else ())))
+        self.watched = frozenset((*self._by_program, *sources, *(("rm",) if self.globs else ())))
 
     def findings(
         self, command: str | tuple[str, ...], folder: str, around: Surroundings, *, is_powershell: bool
@@ -59,27 +59,44 @@ class ShellRules:
             if is_powershell and isinstance(command, str):
                 from gatekeeper_gates._shell.powershell import as_bash
 
-                yield from self._by_rules(trace(as_bash(command, twins=False), self._watched).runs)
+                yield from self._by_rules(trace(as_bash(command, twins=False), self.watched).runs)
                 command = as_bash(command)
-            runs, doubts = trace(command, self._watched)
+            runs, doubts = trace(command, self.watched)
         except TooMuch as limit:
             yield ShellFinding("object", "limit", str(limit))
             return
         yield from self._by_rules(runs)
-        if self._globs:
+        if self.globs:
             yield from self._by_paths(runs, folder, around)
         for doubt in doubts[:1]:
             yield ShellFinding("ask", "unresolved", f"cannot be resolved: it has {doubt}")
-        if self._otherwise != "allow" and (doubts or not all(map(self._is_allowed, runs))):
-            action: Literal["ask", "block"] = "ask" if self._otherwise == "ask" else "block"
+        if self.otherwise != "allow" and (doubts or not all(map(self._is_allowed, runs))):
+            action: Literal["ask", "block"] = "ask" if self.otherwise == "ask" else "block"
             yield ShellFinding(action, "otherwise", "runs something that no rule allows")
+
+    def overridden_allows(self) -> dict[str, str]:
+        """The allow rules of which every command is caught by a deny or an ask rule, each with that rule."""
+        winners = [(rule.written, self._always_matching(rule)) for rule in self.commands["allow"]]
+        alive = {written for written, winner in winners if winner is None}
+        return {written: winner for written, winner in winners if winner and written not in alive}
+
+    def _always_matching(self, start: CommandRule) -> str | None:
+        # Further words could bring an exception into play.
+        lines = [start.words, *([*start.words, *exception.words[1:]] for _, exception in self._exceptions)]
+        in_force = [[rule for _, rule in self._rules_for(start.program, words)] for words in lines]
+        arguments = sort_arguments(start.program, start.words[1:])
+        sure = (rule for rule in in_force[0] if not rule.source and rule.match(start.words, arguments, None))
+        return next((rule.written for rule in sure if all(rule in rules for rules in in_force)), None)
 
     def _is_allowed(self, run: Invocation) -> bool:
         if not run.needs_allowing:
             return True
         # What an `ask` rule names is for a person to decide, whatever becomes of unlisted commands.
         arguments = sort_arguments(run.program, run.words[1:])
-        if any(not rule.source and rule.match(run.words, arguments, None) for _, rule in self._rules_for(run)):
+        if any(
+            not rule.source and rule.match(run.words, arguments, None)
+            for _, rule in self._rules_for(run.program, run.words)
+        ):
             return True
         if run.setting.is_redirected or run.is_steered:
             return False
@@ -89,28 +106,26 @@ class ShellRules:
                 len(rule.words) > len(whole) - len(run.words) and rule.is_prefix_of(whole)
                 for whole in run.setting.wrappers
             )
-            for rule in self._allow
+            for rule in self.commands["allow"]
         )
 
-    def _rules_for(self, run: Invocation) -> list[tuple[str, CommandRule]]:
-        keys = [run.program, *(name for name in self._patterns if fits(name, run.program))]
+    def _rules_for(self, program: str, words: Sequence[str]) -> list[tuple[str, CommandRule]]:
+        keys = [program, *(name for name in self._patterns if fits(name, program))]
         rules = [each for key in keys for each in self._by_program.get(key, ())]
-        family = "sh" if run.program in _SHELL_CODE else run.program.rstrip("0123456789.")
-        if family != run.program:
+        family = "sh" if program in _SHELL_CODE else program.rstrip("0123456789.")
+        if family != program:
             rules += [each for each in self._by_program.get(family, ()) if each[1].source]
-        if family == "sh" and run.program != "bash":
+        if family == "sh" and program != "bash":
             rules += [each for each in self._by_program.get("bash", ()) if each[1].source]
         for setting, exception in self._exceptions if rules else ():
-            if fits(exception.program, run.program) and exception.spares(
-                run.words, sort_arguments(run.program, run.words[1:])
-            ):
+            if fits(exception.program, program) and exception.spares(words, sort_arguments(program, words[1:])):
                 rules = [each for each in rules if each[0] != setting]
         return rules
 
     def _by_rules(self, runs: list[Invocation]) -> Iterator[ShellFinding]:
         pipes = _Pipes(runs)
         for position, run in enumerate(runs):
-            rules = self._rules_for(run)
+            rules = self._rules_for(run.program, run.words)
             if "/" in run.words[0]:
                 rules += [each for each in self._by_program.get("sh", ()) if each[1].source]
             arguments = sort_arguments(run.program, run.words[1:]) if rules else None
@@ -142,7 +157,7 @@ class ShellRules:
         # A path that starts with a variable could be anywhere: only globs that start anywhere can speak of it.
         is_variable = path.startswith(HOLE)
         location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if is_variable else around)
-        for setting, globs in self._globs.items():
+        for setting, globs in self.globs.items():
             strength, _, kind = setting.partition("_")
             if kind in use.kinds:
                 match, glob = globs.find(location, around, contents=use.contents)

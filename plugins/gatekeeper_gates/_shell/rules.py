@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from posixpath import normpath
 
@@ -32,6 +32,11 @@ class CommandRule:
         # After one-letter flags, as in -rf*, a star adds nothing.
         words = [word.rstrip("*") if word[:1] == "-" != word[1:2] else word for word in self.words[1:]]
         return sort_arguments(self.program, ["*", *words] if self._skips_subcommand else words)
+
+    @property
+    def meaning(self) -> Hashable:
+        """Equal for two ways to write one rule."""
+        return tuple(self.words), self._skips_subcommand, self.source and self.source.meaning
 
     def is_prefix_of(self, words: Sequence[str]) -> bool:
         return len(words) >= len(self.words) and all(

@@ -18,6 +18,7 @@ from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, filled, is
 
 _MOST_FOLDERS = 8
 _NOTHING = Launch()
+ASSIGNERS = ("export", "declare", "typeset", "local", "readonly")
 # Variables that change which code a program runs.
 _STEERING = (
     r"(PATH|ENV|BASH_ENV|IFS|SHELL|ZDOTDIR|PROMPT_COMMAND|PS4|NODE_OPTIONS|(LD|DYLD|GIT)_\w+|\w*(PAGER|EDITOR))\+?="
@@ -170,7 +171,8 @@ class _Tracer:
     def _set_by_mktemp(self, simple: Simple, substituted: Sequence[Invocation]) -> str | None:
         """The name in `name=$(mktemp ...)`, if the line has not set it before."""
         words = simple.words[1:] if simple.words[:1] in (["export"], ["local"]) else simple.words
-        if len(words) + len(simple.assignments) != 1 or [run.words[0] for run in substituted] != ["mktemp"]:
+        programs = [run.words[0] for run in substituted if run.setting.is_guess == substituted[0].setting.is_guess]
+        if len(words) + len(simple.assignments) != 1 or programs != ["mktemp"]:
             return None
         name, _, value = (*simple.assignments, *words)[0].partition("=")
         return name if value in (SOMETHING, HOLE + SPLIT_END) and name not in self._variables else None
@@ -235,7 +237,7 @@ class _Tracer:
         elif program in ("cd", "pushd", "popd"):
             target = next((word for word in arguments if word == "-" or not word.startswith("-")), "~")
             self._move(None if program == "popd" or target == "-" else target)
-        elif program in ("export", "declare", "typeset", "local", "readonly"):
+        elif program in ASSIGNERS:
             self._assign([word for word in arguments if "=" in word])
         elif not is_known(program) and not is_launcher(program):
             if (inside := run_by(program, arguments)) is not None:

@@ -18,6 +18,9 @@ RUNS = {
     "check blocked": f"check {_SUPPORT} --all --show-values",
     "check damaged": f"check {_DAMAGED} --all --show-values",
     "check faulty": "check inputs --policy inputs/shadow.toml",
+    "compare support": "compare --baseline policies/support.toml --candidate policies/support-proposed.toml"
+    " --fail-on loosened",
+    "compare stateful": f"compare inputs/damaged.jsonl {_CHANGE} --show-values",
     "contract broken": "contract captures/support.jsonl --contract captures/support-contract.toml",
     "contract damaged": "contract inputs/damaged.jsonl --contract captures/refund-contract.toml",
     "contract mutated": "contract captures/refund-run.jsonl --contract captures/support-contract.toml --mutate",
