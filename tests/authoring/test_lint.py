@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper import Policy, ToolCall, lint
-from gatekeeper._authoring.lint.globs import covers, may_overlap
 from gatekeeper.plugin import Gap, ToolPatterns
 from tests.helpers import call, load, policy, policy_text, verdicts
 
@@ -109,8 +108,8 @@ NAMES = ["".join(letters) for size in range(1, 5) for letters in product("ab[*",
 def test_no_name_disproves_what_is_said_of_globs(wide, narrow):
     wide, only = ToolPatterns(wide), ToolPatterns(narrow)
     in_both = [name in wide for name in (*NAMES, narrow, *wide.written) if name in only]
-    assert all(in_both) or not covers(wide, narrow)
-    assert not any(in_both) or may_overlap(wide, [narrow])
+    assert all(in_both) or not wide.covers(only)
+    assert not any(in_both) or wide.may_overlap(only)
 
 
 @st.composite
@@ -255,3 +254,27 @@ def test_places_are_found_among_files_of_one_name(tmp_path):
         ("forbidden_tool-1", str(own), 2),
     ]
     assert json.loads(json.dumps(report.to_dict())) == report.to_dict()
+
+
+SHELL = {"type": "shell", "arg": "command", "otherwise": "block", "allow": ["git status", "ls"]}
+
+
+@pytest.mark.parametrize(
+    ("gate", "dead"),
+    [
+        (SHELL | {"ask": ["git *"]}, ["git status"]),
+        (SHELL | {"deny": ["git status", "ls"]}, ["git status", "ls"]),
+        (SHELL | {"ask": ["git *", "!git log"]}, ["git status"]),
+        (SHELL | {"ask": ["git *", "!git status"]}, []),
+        (SHELL | {"ask": ["git *", "!git --short"]}, []),
+        (SHELL | {"ask": ["git push", "ls -R", "ls | sh"]}, []),
+        (SHELL | {"allow": ["git {status,push}"], "ask": ["git push"]}, []),
+        ({"type": "domain", "allow": ["a.example.com", "example.com"], "deny": ["*.example.com"]}, ["a.example.com"]),
+        (
+            {"type": "recipient", "arg": "to", "allow": ["ann@a.org", "b.org"], "deny": ["a.org", "x@b.org"]},
+            ["ann@a.org"],
+        ),
+    ],
+)
+def test_an_entry_that_another_overrides_is_dead(gate, dead):
+    assert [(each.code, *each.names) for each in lint(policy(gate)).findings] == [("dead-entry", each) for each in dead]

@@ -36,11 +36,6 @@ class Remark(NamedTuple):
     is_note: bool = False
 
 
-def built_in_type(gate: CompiledGate) -> str | None:
-    """None for a plugin's gate, whose settings may mean anything even if it borrows a built-in name."""
-    return gate.gate.type if gate.spec.kind.__module__.startswith("gatekeeper_gates.") else None
-
-
 def settings_without(gate: CompiledGate, *names: str) -> dict[str, Any]:
     """The settings that shape a gate's answer to a call of its tools, but for `names`."""
     ignored = ("id", "tools", "message", "examples", "mode", *names)

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from gatekeeper._authoring.lint.findings import Remark, built_in_type, observes
-from gatekeeper._authoring.lint.globs import may_overlap
+from gatekeeper._authoring.lint.findings import Remark, observes
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.policy import Policy, compiled_of
@@ -32,7 +31,7 @@ def tools_of(host: Host) -> list[str]:
 
 def may_be_mcp(host: Host, patterns: Sequence[str]) -> bool:
     possible = [each for each in patterns if host.mcp_separator == "__" or not each.casefold().startswith("mcp__")]
-    return may_overlap(ToolPatterns(host.mcp_separator.join(("mcp", "?*", "?*"))), possible)
+    return ToolPatterns(host.mcp_separator.join(("mcp", "?*", "?*"))).may_overlap(ToolPatterns(possible))
 
 
 def impossible_actions(policy: CompiledPolicy, host: Host) -> Iterator[Remark]:
@@ -56,7 +55,7 @@ def _impossible(gate: CompiledGate, host: Host) -> Iterator[Remark]:
     for spot in host.blind_spots:
         if _is_affected(gate, spot, host):
             yield Remark(gate, spot.code, spot.problem, spot.hint, is_note=True)
-    if not host.can_ask and _asks(gate):
+    if not host.can_ask and gate.gate.can_ask:
         message = f"asks for approval, which {host.title} cannot do, so the call is blocked instead"
         yield Remark(gate, "host-cannot-ask", message, "for this host, choose between blocking and allowing")
     if gate.gate.stage == "result" and host.replaces_results:
@@ -67,7 +66,8 @@ def _impossible(gate: CompiledGate, host: Host) -> Iterator[Remark]:
         message = f"rewrites results, which {host.title} can pass on only as the text of a refusal"
         hint = 'use action = "block" if the model should not take the call to have failed with that text'
         yield Remark(gate, "host-cannot-rewrite-result", message, hint)
-    if not host.reports_failed_commands and any(name in _must_succeed(gate) for name in _names_of_shell(host)):
+    must_succeed = ToolPatterns(gate.gate.must_succeed)
+    if not host.reports_failed_commands and any(name in must_succeed for name in _names_of_shell(host)):
         message = f"needs to know whether a command succeeded, and {host.title} reports every one as a success"
         yield Remark(gate, "host-cannot-see-failure", message, "do not rely on this gate to tell the two apart")
 
@@ -76,24 +76,8 @@ def _is_affected(gate: CompiledGate, spot: BlindSpot, host: Host) -> bool:
     spelt = (name for group in host.spellings if not group.keys().isdisjoint(spot.tools) for name in group)
     words = set(re.findall(r"\w+", json.dumps(gate.wording)))
     reads_it = gate.reads_agent if spot.of_agent else not spot.arguments or not words.isdisjoint(spot.arguments)
-    return gate.gate.stage == spot.stage and reads_it and may_overlap(gate.tools, [*spot.tools, *spelt])
+    return gate.gate.stage == spot.stage and reads_it and gate.tools.may_overlap(ToolPatterns([*spot.tools, *spelt]))
 
 
 def _names_of_shell(host: Host) -> Iterable[str]:
     return next((group for group in host.spellings if host.shell_tool in group), [host.shell_tool])
-
-
-def _asks(gate: CompiledGate) -> bool:
-    settings = gate.spec.settings
-    if built_in_type(gate) == "shell" and (
-        settings["otherwise"] == "ask" or any(value for name, value in settings.items() if name.startswith("ask"))
-    ):
-        return True
-    return gate.gate.action == "ask"
-
-
-def _must_succeed(gate: CompiledGate) -> ToolPatterns:
-    kind, settings = built_in_type(gate), gate.spec.settings
-    if kind == "budget" and settings["count"] == "succeeded":
-        return gate.tools
-    return ToolPatterns(settings["requires"] or () if kind == "sequence" else ())

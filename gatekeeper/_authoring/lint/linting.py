@@ -7,7 +7,7 @@ from typing import Any
 from gatekeeper._authoring.lint.findings import LintFinding, placed
 from gatekeeper._authoring.lint.hosts import impossible_actions
 from gatekeeper._authoring.lint.names import unmatched_names
-from gatekeeper._authoring.lint.reach import dead_gates
+from gatekeeper._authoring.lint.reach import dead_entries, dead_gates
 from gatekeeper._authoring.lint.references import Reference, references
 from gatekeeper._authoring.lint.rewrites import rewrite_trouble
 from gatekeeper._authoring.lint.vocabulary import CapturedVocabulary, HostVocabulary
@@ -80,6 +80,7 @@ def _lint(
     compiled = compiled_of(policy)
     remarks = list(dead_gates(compiled))
     remarks += rewrite_trouble(compiled, {remark.about for remark in remarks})
+    remarks += dead_entries(compiled)
     if captured is not None and captured.reading.calls:
         remarks += unmatched_names(named, captured)
     if host is not None:

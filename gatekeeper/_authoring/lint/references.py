@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gatekeeper._authoring.lint.findings import built_in_type, settings_without
+from gatekeeper._authoring.lint.findings import settings_without
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
 
-# Settings of built-in gates that name tools, besides `tools`.
-_TOOL_SETTINGS = {"allowed_tools": ("allow",), "sequence": ("requires", "not_after")}
 _OFTEN_ABSENT = ("cwd_arg",)
 
 
@@ -38,11 +36,7 @@ def references(policy: CompiledPolicy) -> list[Reference]:
 
 def _tools(gate: CompiledGate) -> Iterator[Reference]:
     yield Reference(gate, "tools", gate.tools.written)
-    settings = _TOOL_SETTINGS.get(built_in_type(gate) or "", ())
-    for setting in settings:
-        yield Reference(gate, setting, _listed(gate.spec.settings[setting]))
-    if not settings:
-        yield Reference(gate, "sources", tuple(name for name in gate.gate.watches or () if name != "*"))
+    yield from (Reference(gate, setting, tuple(names)) for setting, names in gate.gate.named_tools.items())
 
 
 def _paths(gate: CompiledGate) -> Iterator[Reference]:
@@ -56,9 +50,8 @@ def _paths(gate: CompiledGate) -> Iterator[Reference]:
             yield Reference(gate, setting, names, gate.tools, setting in _OFTEN_ABSENT or bool(gate.gate.writes))
             left = {name: None for name in left if name not in names}
     yield Reference(gate, "arg", tuple(left), gate.tools)
-    if built_in_type(gate) == "sequence":
-        watched = ToolPatterns(gate.gate.watches or ())
-        yield Reference(gate, "same_as", _listed(gate.spec.settings["same_as"]), watched)
+    for setting, paths in gate.gate.earlier_paths.items():
+        yield Reference(gate, setting, tuple(paths), ToolPatterns(gate.gate.watches or ()))
 
 
 def _listed(value: Any) -> tuple[str, ...]:

@@ -1,12 +1,10 @@
 """Rewrites that keep later gates from being consulted, or that undo each other."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 from gatekeeper._authoring.lint.findings import Remark, observes, quoted
-from gatekeeper._authoring.lint.globs import is_glob, may_overlap
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.plan import MOST_REWRITES
@@ -18,7 +16,7 @@ from gatekeeper._model.events import ToolCall
 def rewrite_trouble(policy: CompiledPolicy, dead: Collection[object]) -> Iterator[Remark]:
     """`dead` has the gates that never decide anyway."""
     gates = [gate for gate in policy.gates if gate not in dead]
-    return _fights(policy, gates) if policy.spec.after_mutate == "recheck" else _hidden(policy, gates)
+    return _fights(gates) if policy.spec.after_mutate == "recheck" else _hidden(policy, gates)
 
 
 def _hidden(policy: CompiledPolicy, gates: Sequence[CompiledGate]) -> Iterator[Remark]:
@@ -40,9 +38,9 @@ def _hidden(policy: CompiledPolicy, gates: Sequence[CompiledGate]) -> Iterator[R
         yield Remark(gate, "rewrite-hides-gate", message, hint, names, is_note=not is_sure)
 
 
-def _fights(policy: CompiledPolicy, gates: Sequence[CompiledGate]) -> Iterator[Remark]:
+def _fights(gates: Sequence[CompiledGate]) -> Iterator[Remark]:
     rewriters = [gate for gate in gates if gate.can_rewrite]
-    always = {gate: _without_when(gate, policy) for gate in rewriters}
+    always = {gate: gate.variant(when=None) if gate.gate.when else gate for gate in rewriters}
     for first, second in combinations(rewriters, 2):
         if not (_meet(first, second) and _never_settle(always[first], always[second])):
             continue
@@ -56,18 +54,12 @@ def _fights(policy: CompiledPolicy, gates: Sequence[CompiledGate]) -> Iterator[R
 
 
 def _meet(first: CompiledGate, second: CompiledGate) -> bool:
-    return first.gate.stage == second.gate.stage and may_overlap(first.tools, second.tools.written)
-
-
-def _without_when(gate: CompiledGate, policy: CompiledPolicy) -> CompiledGate:
-    if not gate.gate.when:
-        return gate
-    return CompiledGate(replace(gate.spec, settings=gate.spec.settings | {"when": None}), policy.spec.scope())
+    return first.gate.stage == second.gate.stage and first.tools.may_overlap(second.tools)
 
 
 def _never_settle(*pair: CompiledGate) -> bool:
     """Puts calls that have the gates' arguments through the pipeline, to see if one runs out of rewrites."""
-    names = [name for gate in pair for name in gate.tools.written if not is_glob(name)]
+    names = [name for gate in pair for name in gate.tools.written]
     tool = next((name for name in names if all(name in gate.tools for gate in pair)), "")
     paths = [steps for gate in pair if gate.paths is not None for steps in gate.paths.steps if steps]
     for arguments in ({}, *map(_holding_a_number, paths)):
