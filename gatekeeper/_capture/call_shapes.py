@@ -9,7 +9,7 @@ _TOOL_KEYS = ("tool", "tool_name", "toolName", "ToolName", "function_name", "fun
 _NAME_KEYS = (*_TOOL_KEYS, "name", "Name")
 _ARGUMENT_KEYS = ("arguments", "Arguments", "args", "input", "tool_input", "toolInput", "tool_args", "toolArgs",
                   "tool_arguments", "tool_kwargs", "function_args", "function_arguments", "FunctionArguments",
-                  "kwargs")  # fmt: skip
+                  "action_input", "kwargs")  # fmt: skip
 # Beside a bare `name`, these belong to a tool's definition, or to any step of a trace.
 _VAGUE_ARGUMENT_KEYS = ("parameters", "params", "inputs")
 _ID_KEYS = ("call_id", "CallId", "callId", "toolCallId", "toolUseId", "tool_call_id", "tool_id",
@@ -21,6 +21,8 @@ _ANY_ARGUMENT_KEYS = (*_ARGUMENT_KEYS, *_VAGUE_ARGUMENT_KEYS)
 _TELLING_KEYS = frozenset((*_ANY_ARGUMENT_KEYS, *_SPAN_ATTRIBUTES, *_KIND_KEYS, "function", "key", "rawInput",
                            "recipient"))  # fmt: skip
 _KEYS_UNDER_A_CALL = _TELLING_KEYS | {*_NAME_KEYS, "action", "toolCallId"}
+# Python's log records and Chrome's trace events have a `name` and `args` too.
+_OTHER_RECORDS = frozenset(("levelname", "ph"))
 _CONTAINERS = (dict, list)
 _CALL_WORD = re.compile(r"(?:tool[_-]?(?:call|use|invocation)|function[_-]?call)s?\Z", re.IGNORECASE)
 _LONGEST_WORD = 60
@@ -85,7 +87,7 @@ def _shape(key: str, item: dict[str, Any], under_call: bool) -> CallShape | None
     call_id, arguments = _text(item, _ID_KEYS), named.get(holder) if holder else None
     is_call = (
         # A list is a program's command line, or the arguments that a prompt declares.
-        (tool and holder and (is_tool or not isinstance(arguments, list)))
+        (tool and holder and (is_tool or (not isinstance(arguments, list) and _OTHER_RECORDS.isdisjoint(item))))
         # A request's `function_call` with only a name chooses a tool, and calls none.
         or (under_call and (tool or call_id) and (key != "function_call" or len(item) > 1))
         or _says_call(kind)

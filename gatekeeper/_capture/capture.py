@@ -19,6 +19,9 @@ from gatekeeper._model.events import Event, Unreadable
 
 Memories: TypeAlias = dict[type[Reader], dict[str, Any]]
 
+# Such a file may quote records as examples.
+_PROSE = (".md", ".mdx", ".markdown", ".rst")
+
 
 def read_capture(*paths: str | PathLike[str], format: str | None = None) -> "Capture":
     """The events of files, folders, URLs or `-` (standard input), read as they are needed.
@@ -66,9 +69,9 @@ class Capture:
 
     def can_cut(self, family: Family) -> bool:
         """Whether it can be read in spans."""
-        if family.lineages:
-            return False
         source = self.inputs[family.inputs[0]]
+        if family.lineages or _is_prose(source):
+            return False
         with open_input(source) as (stream, raw):
             if stream is not raw or not holds_lines(stream):
                 return False
@@ -112,6 +115,9 @@ class Capture:
         if source.broken_link:
             yield Unreadable(source.name, 1, "it is a link to a file that does not exist")
             return
+        if _is_prose(source):
+            source.skipped = True
+            return
         with open_input(source) as (stream, self._open):
             self.current, sample = source, list[Record]()
             lines = None if span is None else RangeLines(stream, span)
@@ -131,6 +137,10 @@ class Capture:
             return recognised and (self._reader or recognised)
         sample.extend(islice(records, 1))
         return self._reader if sample else None
+
+
+def _is_prose(source: Input) -> bool:
+    return not source.named and source.name.lower().endswith(_PROSE)
 
 
 def _no_format(source: Input, sample: list[Record], rest: Iterator[Record]) -> Iterator[Unreadable]:

@@ -31,7 +31,7 @@ _ARCHIVE = (
 )
 # In a binary export, the name of an attribute is followed by the tag of its value.
 _PROTOBUF_ATTRIBUTE = rb"(?:service\.name|telemetry\.sdk\.\w+|gen_ai\.[\w.]+|openinference\.span\.kind)\x12"
-_LOG_NAME = re.compile(r"\.(?:log|out|jsonl|ndjson|csv|tsv)(?:\.\w+)?\Z", re.IGNORECASE)
+_LOG_NAME = re.compile(r"\.(?:log|out|jsonl|ndjson|csv|tsv)(?:[.-][\w-]+){0,3}\Z", re.IGNORECASE)
 _ZIPPED_DOCUMENTS = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
 
 
@@ -102,7 +102,7 @@ def _fields_of_line(name: str, line: str, position: int) -> Any:
     """The JSON after a log line's prefix, or an object with the columns that a table's first line names."""
     if position == 0 and name.lower().endswith((".csv", ".tsv")):
         return {column.strip(' "\r\n\ufeff'): "a value" for column in re.split("[,;\t]", line)}
-    return parse_container(line[line.find("{") :])
+    return parse_container(line[line.find("{") : line.rfind("}") + 1])
 
 
 def _quotes_call(value: Any) -> bool:

@@ -91,9 +91,9 @@ def _read_mentions(span: Span, step: TimedStep) -> None:
         if step.kind != "tool" and (tool := word(first(fields, *_NAMES[:3]))) and tool != "(merged tools)":
             step.mentions += (mention_of(tool, identifier(first(fields, *_CALL_IDS)), None),)
     if step.kind == "other" and not step.mentions:
-        for tool in _foreign_tools(span):
+        for tool in _foreign_tools(span)[:1]:
             sent = next((value for key, value in span.attributes.items() if _FOREIGN_INPUT.search(key)), None)
-            step.mentions += (mention_of(tool, None, sent),)
+            step.stands_for = mention_of(tool, None, sent)
     if step.kind in ("agent", "other"):
         proposals = (proposal for reply in replies_of(span) for proposal in proposals_in(reply))
         step.mentions += tuple(mention_of(*proposal) for proposal in proposals)

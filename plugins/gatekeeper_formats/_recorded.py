@@ -122,7 +122,7 @@ def is_hidden(text: str) -> bool:
     return "__REDACTED__" in text or "[REDACTED]" in text or "[Scrubbed due to " in text
 
 
-def fragment_of(traces: Iterable[str | None]) -> Lineage | None:
-    """For a file with steps of these traces. An exporter may have put further steps, or the same ones, in another."""
-    named = [trace for trace in dict.fromkeys(traces) if trace]
+def fragment_of(ties: Iterable[str | None]) -> Lineage | None:
+    """For a file with steps of these traces, sessions and calls. Another file may have more, or the same again."""
+    named = [tie for tie in dict.fromkeys(ties) if tie]
     return Lineage(named[0], tuple(named[1:]), is_fragment=True) if named else None

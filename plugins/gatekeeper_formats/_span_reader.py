@@ -20,7 +20,6 @@ from gatekeeper_formats._spans import (
     raw_spans,
     read_span,
     surroundings_of,
-    trace_of,
 )
 from gatekeeper_formats._steps import mapping
 from gatekeeper_formats._timed import TimedStep
@@ -49,7 +48,8 @@ class SpanReader(Reader):
 
     @classmethod
     def lineage(cls, name: str, records: Iterator[Any]) -> Lineage | None:
-        return fragment_of(trace_of(mapping(raw)) for record in records for raw in raw_spans(record))
+        spans = (mapping(raw) for record in records for raw in raw_spans(record))
+        return fragment_of(tie for raw in spans for tie in _ties(raw))
 
     def read(self, record: Any) -> Iterator[Item]:
         for raw in map(mapping, raw_spans(record)):
@@ -119,6 +119,15 @@ class SpanReader(Reader):
         writer.history += step.history
         writer.mentions += (*step.mentions, *(mention_of(*proposal) for proposal in step.proposals))
         return []
+
+
+def _ties(raw: dict[str, Any]) -> Iterator[str | None]:
+    """A run that paused goes on in another trace, which shares its session or the id of a call."""
+    with suppress(RecordError, *_MISSHAPEN):
+        span = read_span(raw)
+        yield span.trace
+        step = step_of(span, "")
+        yield from (step.session, step.call_id, *(proposal.id for proposal in step.proposals), *step.answers)
 
 
 def _is_log(raw: dict[str, Any]) -> bool:

@@ -86,21 +86,14 @@ def contents_of(raw: dict[str, Any]) -> Iterator[Any]:
         yield first(mapping(event), *_ATTRIBUTES, "fields")
 
 
-def trace_of(raw: dict[str, Any]) -> str | None:
-    return _identifier(first(_ids(raw), *_TRACE_IDS), 32)
-
-
-def _ids(raw: dict[str, Any]) -> dict[str, Any]:
-    return {**mapping(first(raw, "context", "spanContext", "_spanContext")), **raw}
-
-
 def read_span(raw: dict[str, Any]) -> Span:
+    ids = {**mapping(first(raw, "context", "spanContext", "_spanContext")), **raw}
     attributes = attributes_of(raw)
     events = [_event(mapping(event)) for event in as_list(first(raw, *_EVENTS))]
     return Span(
         word(first(raw, "name", "operationName", "span_name")) or "",
-        trace_of(raw),
-        _identifier(first(_ids(raw), *_SPAN_IDS, "id"), 16),
+        _identifier(first(ids, *_TRACE_IDS), 32),
+        _identifier(first(ids, *_SPAN_IDS, "id"), 16),
         _identifier(_parent(raw), 16),
         *_times(raw),
         attributes,

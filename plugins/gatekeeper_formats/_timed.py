@@ -61,6 +61,8 @@ class TimedStep:
     """The calls that its input quotes."""
     mentions: tuple[Mention, ...] = ()
     """The calls that the rest of it quotes, apart from a tool's own arguments and result."""
+    stands_for: Mention | None = None
+    """The call that it is, in the conventions of a tracer that is not read."""
 
     @property
     def ended(self) -> bool:

@@ -43,6 +43,8 @@ def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[I
 
     for step in _only_quoting(ordered):
         yield Reader.bad_item("a step quotes a tool call that no step records", session_of(step))
+    for step in _foreign_calls(ordered, context):
+        yield Reader.bad_item("a tool span is in conventions that are not read", session_of(step))
     sessions: dict[str, list[TimedStep]] = {session_of(step): [] for step in steps}
     for step in distinct:
         if step.kind != "other" or step.labels or step.prompt:
@@ -63,6 +65,18 @@ def _only_quoting(steps: list[TimedStep]) -> Iterator[TimedStep]:
             begun.add(step.trace)
     known = KnownCalls(calls)
     return (step for step in steps if any(known.others(step.history + step.mentions)))
+
+
+def _foreign_calls(steps: list[TimedStep], context: dict[TimedStep, Enclosing]) -> Iterator[TimedStep]:
+    """Those that are neither inside a call of their tool, nor the one twin of a call in their trace."""
+    foreign = [(step, step.stands_for) for step in steps if step.stands_for is not None]
+    calls = (step for step in steps if foreign and step.kind == "tool")
+    untaken = Counter((step.trace, mention_of(step.tool, None, step.arguments)) for step in calls)
+    for step, call in foreign:
+        if (outer := context[step].tool) is None or outer.tool != call.tool:
+            untaken[step.trace, call] -= 1
+            if untaken[step.trace, call] < 0:
+                yield step
 
 
 @dataclass(slots=True)

@@ -15,6 +15,7 @@ from gatekeeper_formats._unread import holds_call
 _OTHER_TYPES = ("chain", "retriever", "embedding", "prompt", "parser")
 # The ingestion API takes batches of `post` and `patch`, and the query API answers with `runs`.
 _LISTS = ("post", "patch", "runs", "child_runs")
+_TIES = ("trace_id", "id", "parent_run_id")
 
 
 class LangSmith(Reader):
@@ -40,7 +41,7 @@ class LangSmith(Reader):
     @classmethod
     def lineage(cls, name: str, records: Iterator[Any]) -> Lineage | None:
         runs = (run for record in records for run, _ in _runs(record, None))
-        return fragment_of(identifier(run.get(key)) for run in runs for key in ("trace_id", "id", "parent_run_id"))
+        return fragment_of(tie for run in runs for tie in (_thread(run), *(identifier(run.get(key)) for key in _TIES)))
 
     def read(self, record: Any) -> Iterator[Item]:
         for run, given in _runs(record, None):
@@ -103,13 +104,20 @@ def _runs(value: Any, parent: dict[str, Any] | None) -> Iterator[tuple[dict[str,
             yield from _runs(item, parent)
 
 
+def _metadata(run: dict[str, Any]) -> dict[str, Any]:
+    return mapping(mapping(run.get("extra")).get("metadata") or run.get("metadata"))
+
+
+def _thread(run: dict[str, Any]) -> str | None:
+    """A run's own `session_id` is its project's."""
+    return identifier(first(_metadata(run), "thread_id", "session_id", "conversation_id"))
+
+
 def _step(run: dict[str, Any], trace: str) -> TimedStep:
-    extra = mapping(run.get("extra"))
-    metadata = mapping(extra.get("metadata") or run.get("metadata"))
+    extra, metadata = mapping(run.get("extra")), _metadata(run)
     step = TimedStep("other", trace, identifier(first(run, "id", "run_id")), identifier(run.get("parent_run_id")))
     step.start, step.end = (to_seconds(moment(run.get(key))) for key in ("start_time", "end_time"))
-    # A run's own `session_id` is its project's. Threads are named in the metadata.
-    step.session = identifier(first(metadata, "thread_id", "session_id", "conversation_id"))
+    step.session = _thread(run)
     step.agent = word(metadata.get("lc_agent_name"))
     inputs, outputs = decoded(run.get("inputs")), decoded(run.get("outputs"))
     if run.get("run_type") == "tool" and (name := word(run.get("name"))):

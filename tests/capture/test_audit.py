@@ -117,6 +117,7 @@ def test_a_native_answer_may_name_its_call_again(tmp_path):
         {"Items": [{"FunctionName": "pay", "Arguments": {}}]},
         {"calls": [{"name": "pay", "parameters": {}}]},
         {"function": "pay", "parameters": {}},
+        {"action": "pay", "action_input": {}},
         {"tool_name": "pay", "tool_kwargs": {}},
         {"role": "assistant", "recipient": "functions.pay", "content": "{}"},
     ],
