@@ -4,11 +4,11 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from fnmatch import translate
-from functools import cache
+from functools import cache, lru_cache
 
 _TOKEN = re.compile(r"\[!?\]?+[^\]]*\]|.", re.DOTALL)
 _PLAIN_FIRST = "xyzabcdefghijklmnopqrstuvw0123456789_"
-_MOST_STATES = 50_000
+_MOST_STEPS = 40_000
 
 _Rest = tuple[str, ...]
 _State = frozenset[tuple[int, _Rest]]
@@ -21,7 +21,11 @@ class TooManyKinds(Exception):
 
 def kinds_of_name(glob_lists: Iterable[Iterable[str]]) -> list[str]:
     """A shortest name for each way in which a name can match some of the lists and not the others."""
-    lists = dict.fromkeys(frozenset(glob.casefold() for glob in globs) for globs in glob_lists)
+    return _kinds_of_name(tuple(dict.fromkeys(frozenset(map(str.casefold, globs)) for globs in glob_lists)))
+
+
+@lru_cache(maxsize=64)
+def _kinds_of_name(lists: tuple[frozenset[str], ...]) -> list[str]:
     # `ToolPatterns` also takes a glob's own text as a name.
     start = _with_empty_stars(
         (number, tokens)
@@ -31,16 +35,16 @@ def kinds_of_name(glob_lists: Iterable[Iterable[str]]) -> list[str]:
     )
     names: dict[frozenset[int], str] = {}
     seen: set[_State] = set()
-    waiting = deque([("", start)])
+    waiting, steps = deque([("", start)]), 0
     while waiting:
         name, state = waiting.popleft()
         for character in _telling_characters(state):
-            after = _step(state, character)
+            after, steps = _step(state, character), steps + 1
             if after not in seen:
                 seen.add(after)
                 waiting.append((name + character, after))
                 names.setdefault(frozenset(number for number, rest in after if not rest), name + character)
-        if len(seen) > _MOST_STATES:
+        if steps > _MOST_STEPS:
             raise TooManyKinds
     return list(names.values())
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._model.hosts.spelling import spellings_of
 from gatekeeper._replay.comparison import RowGroup
-from gatekeeper._review.edits import Edit, PolicyDiff
+from gatekeeper._review.edits import Edit, PolicyDiff, used_by
 from gatekeeper._review.gate_pairs import COSMETIC, has_default_id
 
 _MOST_NAMED = 5
@@ -221,12 +221,3 @@ class CauseFinder:
 
     def _top_level(self, setting: str) -> list[Edit]:
         return [edit for edit in self._diff.shared if edit.subject == "policy" and edit.setting == setting]
-
-
-def used_by(gate: CompiledGate) -> set[tuple[str, str | None]]:
-    """What a gate's conditions take from outside it, each as an edit's subject and name."""
-    used: set[tuple[str, str | None]] = set()
-    for now, facts, definitions in gate.depends_on:
-        used |= {("fact", fact["name"]) for fact in facts.values()} | {("definition", name) for name in definitions}
-        used |= set() if now is None else {("policy", "now")}
-    return used

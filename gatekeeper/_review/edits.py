@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from os.path import commonprefix
 from typing import Any, Literal, NamedTuple
 
@@ -113,9 +113,35 @@ class PolicyDiff:
         content: list[Any] = [edit.before, edit.after]
         for gate in (gate for gate in (*self.old.gates, *self.new.gates) if edit in self.of_gate[gate]):
             if edit.kind in ("added", "removed"):
-                content.append({name: value for name, value in gate.spec.settings.items() if name not in COSMETIC})
+                content.append(_telling_settings(gate))
+            if edit.kind == "removed":
+                # Whoever accepts a removal has seen what takes its place.
+                added = (
+                    each for each in self.new.gates if each not in self.twin and each.tools.may_overlap(gate.tools)
+                )
+                content += ([_telling_settings(each), self._setting_for(edit, each)] for each in added)
+        content += filter(
+            None, (self._setting_for(edit, each) for each in self.new.gates if self._bears_on(edit, each))
+        )
+        if edit.subject == "fact" and edit.kind == "added":
+            content.append(self.new.spec.facts[edit.name or ""])
         words = replace(edit, source=None).describe()
         return EditKey(words.encode(errors="backslashreplace").decode(), digest([words, content])[:12])
+
+    def _bears_on(self, edit: Edit, gate: CompiledGate) -> bool:
+        return edit in self.of_gate[gate] or (edit.subject, edit.name or edit.setting) in used_by(gate)
+
+    def _setting_for(self, edit: Edit, gate: CompiledGate) -> list[Any]:
+        """What else gives an edit its effect: the new facts and definitions that the gate uses, and where it goes."""
+        old = self.old.spec
+        declared = [
+            [each for each in facts.values() if each["name"] not in old.facts]
+            + sorted(each for each in definitions.items() if each[0] not in old.definitions)
+            for _, facts, definitions in gate.depends_on
+        ]
+        is_placed = edit.kind == "moved" or (edit.kind == "added" and edit.subject == "gate" and gate.can_rewrite)
+        later = [self.twin[each].id for each in self.new.gates[self.position[gate] :] if each in self.twin]
+        return [each for each in (*declared, later if is_placed else []) if each]
 
     def can_matter(self, edit: Edit) -> bool:
         """False for an edit that changes no enforced action, whatever the call."""
@@ -167,6 +193,13 @@ class PolicyDiff:
             yield Edit(kind, "definition", name, _text(place), None, old.get(name), new.get(name))
 
 
+def _telling_settings(gate: CompiledGate) -> dict[str, Any]:
+    """Without those at their defaults, so that a release which adds a setting changes no digest."""
+    defaults = {each.name: each.default for each in fields(gate.spec.kind)}
+    settings = gate.spec.settings.items()
+    return {name: value for name, value in settings if name not in COSMETIC and value not in (defaults[name], [])}
+
+
 def _moved(in_old_order: list[CompiledGate], position: dict[CompiledGate, int]) -> set[CompiledGate]:
     """Few gates whose moves account for the new order."""
     in_new_order = sorted(in_old_order, key=position.__getitem__)
@@ -176,3 +209,12 @@ def _moved(in_old_order: list[CompiledGate], position: dict[CompiledGate, int]) 
 
     runs = SequenceMatcher(None, in_old_order, in_new_order, autojunk=False).get_matching_blocks()
     return set(in_old_order) - {gate for run in runs for gate in in_old_order[run.a : run.a + run.size]}
+
+
+def used_by(gate: CompiledGate) -> set[tuple[str, str | None]]:
+    """What a gate's conditions take from outside it, each as an edit's subject and name."""
+    used: set[tuple[str, str | None]] = set()
+    for now, facts, definitions in gate.depends_on:
+        used |= {("fact", fact["name"]) for fact in facts.values()} | {("definition", name) for name in definitions}
+        used |= set() if now is None else {("policy", "now")}
+    return used

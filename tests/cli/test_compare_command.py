@@ -132,3 +132,26 @@ def test_a_policy_comes_from_git(cli, propose):
 def test_mistakes_are_named(cli, propose, arguments, said):
     ran = cli(*arguments)
     assert (ran.code, said in ran.err) == (2, True), ran.err
+
+
+LIMITED = {"id": "cap", "type": "cel", "tools": ["pay"], "expression": "args.amount > most"}
+CLAMP = CAP | {"id": "clamp", "type": "clamp", "arg": "tip"}
+VERIFIED = LIMITED | {"expression": "args.amount > 300 && !has(facts.verified)"}
+
+
+@pytest.mark.parametrize(
+    ("accepted", "later"),
+    [
+        [policy_text(LIMITED, WALL, define={"most": most}) for most in ("600", "6000")],
+        [policy_text(VERIFIED, WALL, fact=[{"name": "verified", "tools": [tool]}]) for tool in ("verify", "*")],
+        [policy_text(CAP | {"max": 400}, CLAMP, WALL), policy_text(CLAMP, CAP | {"max": 400}, WALL)],
+    ],
+    ids=["a new definition", "a new fact", "a new rewrite's place"],
+)
+def test_an_accepted_edit_pins_what_gives_it_its_effect(cli, propose, tmp_path, accepted, later):
+    review = ["compare", *SIDES, "--fail-on", "loosened"]
+    (tmp_path / "new.toml").write_text(accepted)
+    assert cli(*review, "--write-accepted", "accepted.toml").code == 1
+    assert cli(*review, "--accept", "accepted.toml").code == 0
+    (tmp_path / "new.toml").write_text(later)
+    assert cli(*review, "--accept", "accepted.toml").code == 1

@@ -162,3 +162,10 @@ def test_each_kind_of_secret_has_a_sample(kind):
 def test_anything_but_two_policies_is_refused():
     with pytest.raises(GatekeeperError, match="must be policies"):
         compare(baseline="today.toml", candidate=policy())
+
+
+def test_many_open_globs_on_unchanged_gates_leave_an_edit_decided():
+    words = ("delete", "drop", "remove", "destroy", "purge", "wipe", "kill", "reset", "revoke", "erase", "truncate")
+    walls, cap = [FORBID | {"tools": [f"*{word}*"]} for word in words], LIMIT | {"tools": ["pay"]}
+    assert answers(policy(*walls, cap), policy(*walls, cap | {"max": 4})) == ("no", "yes")
+    assert answers(policy(*walls, cap), policy(*walls[1:], cap)) == ("yes", "no")

@@ -6,8 +6,7 @@ from random import Random
 import pytest
 
 from gatekeeper._engine.policy import compiled_of
-from gatekeeper._review.compare.proof import Prover
-from gatekeeper._review.compare.tools import kinds_of_tool
+from gatekeeper._review.compare.proof import doubts_about
 from tests.review.seeded_search import first_gate, loosening, outcomes, policy_of, traffic, varied
 from tests.review.variations import CONDITIONS, NAMES, NUMBERS, SECRET, SECRETS, TEXTS
 
@@ -50,8 +49,7 @@ def edited(random, names, gates, top):
 
 
 def is_proved(old, new):
-    old, new = compiled_of(old), compiled_of(new)
-    return next(Prover(old, new, kinds_of_tool(old, new)).doubts(), None) is None
+    return next(doubts_about(compiled_of(old), compiled_of(new)), None) is None
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,11 +1,10 @@
 """Can a change of policy loosen, and can it tighten?"""
 
 from collections.abc import Collection, Iterable
-from functools import cached_property
 from os import PathLike, fspath
 from typing import TYPE_CHECKING
 
-from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._engine.policy import Policy
 from gatekeeper._gate.tool_names import TooManyKinds
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, ToolCall
@@ -15,7 +14,6 @@ from gatekeeper._review.compare.answers import PolicyComparison, Possibility, Un
 from gatekeeper._review.compare.assumptions import assumptions_for
 from gatekeeper._review.compare.question import Question
 from gatekeeper._review.compare.seeds import Seeds, recorded_sessions
-from gatekeeper._review.compare.tools import ToolKind, kinds_of_tool
 from gatekeeper._review.edits import Edit, EditKey, PolicyDiff, diff_of
 
 if TYPE_CHECKING:
@@ -76,7 +74,7 @@ class Comparer:
 
     def _answer(self, events: Iterable[Event] | None, show_values: bool) -> list[Possibility]:
         diff = self._diff
-        questions = [self._loosening(self._made), Question(diff.new, diff.old, self._tools, diff, {})]
+        questions = [self._loosening(self._made), Question(diff.new, diff.old, diff, {})]
         seeds = Seeds(diff.old, diff.new)
         for question in questions:
             question.search(seeds)
@@ -96,9 +94,4 @@ class Comparer:
 
     def _loosening(self, made: Collection[Edit]) -> Question:
         baseline, origin = amended(self._diff, made)
-        return Question(baseline, self._diff.new, self._tools, self._diff, origin)
-
-    @cached_property
-    def _tools(self) -> list[ToolKind]:
-        """An amended baseline has no list of tools that neither policy has."""
-        return kinds_of_tool(*map(compiled_of, self._policies.values()))
+        return Question(baseline, self._diff.new, self._diff, origin)

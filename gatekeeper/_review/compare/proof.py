@@ -22,7 +22,7 @@ from gatekeeper._engine.strictness import (
     parts_of,
 )
 from gatekeeper._review.compare.memory import SharedHistory
-from gatekeeper._review.compare.tools import ToolKind
+from gatekeeper._review.compare.tools import ToolKind, kinds_of_tool, without_bystanders
 
 Obstacle = Literal["rule", "rewrite", "results"]
 
@@ -37,6 +37,12 @@ class Doubt(NamedTuple):
     """The rewriting gates or result gates in the way, of either policy."""
 
 
+def doubts_about(old: CompiledPolicy, new: CompiledPolicy) -> Iterator[Doubt]:
+    """If there are none, it is proved. Raises `TooManyKinds`."""
+    old, new = without_bystanders(old, new)
+    return Prover(old, new, kinds_of_tool(old, new)).doubts()
+
+
 class Prover:
     def __init__(self, old: CompiledPolicy, new: CompiledPolicy, tools: Sequence[ToolKind]) -> None:
         self._old, self._new, self._tools = old, new, tools
@@ -46,7 +52,6 @@ class Prover:
         self._is_as_strict = cache(self._follows_from_rules)
 
     def doubts(self) -> Iterator[Doubt]:
-        """If there are none, it is proved."""
         for tool in self._tools:
             for stage in ("call", "result"):
                 old, new = tool.pipeline(self._old, stage), tool.pipeline(self._new, stage)

@@ -1,7 +1,7 @@
 """One of a comparison's two questions: can the new policy be less strict than the old one?"""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import islice
@@ -11,17 +11,16 @@ from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import ToolCall
-from gatekeeper._review.causes import used_by
 from gatekeeper._review.compare.answers import Possibility, Undecided, Witness
 from gatekeeper._review.compare.drafts import Draft, name_matching
 from gatekeeper._review.compare.moves import Moves
-from gatekeeper._review.compare.proof import Doubt, Prover
+from gatekeeper._review.compare.proof import Doubt, doubts_about
 from gatekeeper._review.compare.search import SearchResult, WitnessSearch
 from gatekeeper._review.compare.seeds import Seeds, ending_in_calls
 from gatekeeper._review.compare.shrinking import scrubbed, shrunk
 from gatekeeper._review.compare.tools import ToolKind
 from gatekeeper._review.compare.trials import Trial, Trials
-from gatekeeper._review.edits import Edit, PolicyDiff
+from gatekeeper._review.edits import Edit, PolicyDiff, used_by
 from gatekeeper._review.gate_pairs import COSMETIC
 
 # In the unit of `Trials.cost`. A limit of time would make the answer depend on the machine.
@@ -39,14 +38,13 @@ class Question:
         self,
         old: CompiledPolicy,
         new: CompiledPolicy,
-        tools: Sequence[ToolKind],
         diff: PolicyDiff,
         origin: Mapping[CompiledGate, CompiledGate],
     ) -> None:
         self._old, self._new, self._diff, self._origin = old, new, diff, origin
         self._side: Literal["baseline", "candidate"] = "candidate" if old is diff.new else "baseline"
         self._doubts: dict[CompiledGate, list[Doubt]] = {}
-        for doubt in Prover(old, new, tools).doubts():
+        for doubt in doubts_about(old, new):
             self._doubts.setdefault(doubt.gate, []).append(doubt)
         self._doubts = {gate: self._doubts[gate] for gate in old.gates if gate in self._doubts}
         self._trials = Trials(old, new)

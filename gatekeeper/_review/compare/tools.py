@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.plan import Pipeline, Plan
 from gatekeeper._gate.tool_names import kinds_of_name
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.hosts import HOSTS
+
+_FEW_GATES = 3
 
 
 class ToolKind(NamedTuple):
@@ -36,3 +39,33 @@ def tool_globs(policy: CompiledPolicy) -> Iterator[tuple[str, ...]]:
         yield from map(tuple, gate.gate.named_tools.values())
     for listener in policy.every_gate.listeners.values():
         yield listener.tools.written
+
+
+def without_bystanders(old: CompiledPolicy, new: CompiledPolicy) -> tuple[CompiledPolicy, CompiledPolicy]:
+    """Each glob like `*drop*` doubles the kinds of tool. Where many have one, gates that both sides keep can go."""
+    rewriters = [gate for policy in (old, new) for gate in policy.enforced.gates if gate.can_rewrite]
+    marks = [
+        {gate: (gate.behaviour, gate.tools.written) for gate in policy.enforced.gates if _multiplies_kinds(gate)}
+        for policy in (old, new)
+    ]
+    common = {mark for gate, mark in marks[0].items() if _stands_alone(gate, rewriters)} & {*marks[1].values()}
+    if len(common) <= _FEW_GATES:
+        return old, new
+    first, second = (
+        CompiledPolicy(policy.spec, [gate for gate in policy.enforced.gates if marked.get(gate) not in common])
+        for policy, marked in zip((old, new), marks, strict=True)
+    )
+    return first, second
+
+
+def _multiplies_kinds(gate: CompiledGate) -> bool:
+    return any(
+        "*" in glob.strip("*") or (glob[0] == glob[-1] == "*" and glob.strip("*")) for glob in gate.tools.written
+    )
+
+
+def _stands_alone(gate: CompiledGate, rewriters: list[CompiledGate]) -> bool:
+    """Whether it answers alike under both policies, and changes nothing for any other gate."""
+    has_other_names = any(name in gate.tools for host in HOSTS.values() for group in host.spellings for name in group)
+    meets_rewrite = any(has_other_names or each.tools.may_overlap(gate.tools) for each in rewriters)
+    return gate.gate.stage == "call" and not gate.readers and not meets_rewrite
