@@ -110,38 +110,17 @@ class PolicyDiff:
             self.edits += edits
 
     def key_of(self, edit: Edit) -> EditKey:
-        content: list[Any] = [edit.before, edit.after]
-        for gate in (gate for gate in (*self.old.gates, *self.new.gates) if edit in self.of_gate[gate]):
-            if edit.kind in ("added", "removed"):
-                content.append(_telling_settings(gate))
-            if edit.kind == "removed":
-                # Whoever accepts a removal has seen what takes its place.
-                added = (
-                    each for each in self.new.gates if each not in self.twin and each.tools.may_overlap(gate.tools)
-                )
-                content += ([_telling_settings(each), self._setting_for(edit, each)] for each in added)
-        content += filter(
-            None, (self._setting_for(edit, each) for each in self.new.gates if self._bears_on(edit, each))
-        )
-        if edit.subject == "fact" and edit.kind == "added":
-            content.append(self.new.spec.facts[edit.name or ""])
+        """Whoever accepts an edit has seen the other gates on its tools, which may be what makes it acceptable."""
+        touched = [gate for gate in (*self.old.gates, *self.new.gates) if self._bears_on(edit, gate)]
+        around = (gate for gate in self.new.gates if any(gate.tools.may_overlap(each.tools) for each in touched))
+        content = [[_telling_settings(gate), gate.depends_on] for gate in around]
         words = replace(edit, source=None).describe()
-        return EditKey(words.encode(errors="backslashreplace").decode(), digest([words, content])[:12])
+        pinned = [words, edit.before, edit.after, content, self.new.spec.mode, self.new.spec.after_mutate]
+        return EditKey(words.encode(errors="backslashreplace").decode(), digest(pinned)[:12])
 
     def _bears_on(self, edit: Edit, gate: CompiledGate) -> bool:
-        return edit in self.of_gate[gate] or (edit.subject, edit.name or edit.setting) in used_by(gate)
-
-    def _setting_for(self, edit: Edit, gate: CompiledGate) -> list[Any]:
-        """What else gives an edit its effect: the new facts and definitions that the gate uses, and where it goes."""
-        old = self.old.spec
-        declared = [
-            [each for each in facts.values() if each["name"] not in old.facts]
-            + sorted(each for each in definitions.items() if each[0] not in old.definitions)
-            for _, facts, definitions in gate.depends_on
-        ]
-        is_placed = edit.kind == "moved" or (edit.kind == "added" and edit.subject == "gate" and gate.can_rewrite)
-        later = [self.twin[each].id for each in self.new.gates[self.position[gate] :] if each in self.twin]
-        return [each for each in (*declared, later if is_placed else []) if each]
+        is_general = edit.subject == "policy"
+        return is_general or edit in self.of_gate[gate] or (edit.subject, edit.name) in used_by(gate)
 
     def can_matter(self, edit: Edit) -> bool:
         """False for an edit that changes no enforced action, whatever the call."""

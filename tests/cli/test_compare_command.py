@@ -145,8 +145,10 @@ VERIFIED = LIMITED | {"expression": "args.amount > 300 && !has(facts.verified)"}
         [policy_text(LIMITED, WALL, define={"most": most}) for most in ("600", "6000")],
         [policy_text(VERIFIED, WALL, fact=[{"name": "verified", "tools": [tool]}]) for tool in ("verify", "*")],
         [policy_text(CAP | {"max": 400}, CLAMP, WALL), policy_text(CLAMP, CAP | {"max": 400}, WALL)],
+        [policy_text(CAP | {"action": "ask"}, CAP | {"id": "most", "max": most}, WALL) for most in (900, 90000)],
+        [policy_text(CAP, gate) for gate in (WALL | {"id": "other", "action": "ask"}, WALL | {"tools": ["none"]})],
     ],
-    ids=["a new definition", "a new fact", "a new rewrite's place"],
+    ids=["a new definition", "a new fact", "a new rewrite's place", "a gate beside it", "its replacement"],
 )
 def test_an_accepted_edit_pins_what_gives_it_its_effect(cli, propose, tmp_path, accepted, later):
     review = ["compare", *SIDES, "--fail-on", "loosened"]
