@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from gatekeeper._evidence.trust.score import TrustSignal as TrustSignal
     from gatekeeper._evidence.trust.score import trust_score as trust_score
     from gatekeeper._evidence.trust.signal_files import read_signals as read_signals
+    from gatekeeper._live.approving import Approvals as Approvals
     from gatekeeper._live.asking import ApprovalRequest as ApprovalRequest
     from gatekeeper._live.guard import Blocked as Blocked
     from gatekeeper._live.guard import Guard as Guard
@@ -82,6 +83,7 @@ _PUBLIC = {
     "_authoring.lint.linting": ["lint"],
     "_authoring.policy_schema": ["policy_schema"],
     "_capture.redaction": ["redact"],
+    "_live.approving": ["Approvals"],
     "_replay.replaying": ["replay"],
     "_review.compare.comparing": ["compare"],
     "_review.reviewing": ["review"],

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 from gatekeeper._capture.call_shapes import calls_in
 from gatekeeper._capture.reader import Accounted, Lineage, Reader
 from gatekeeper._gate.answer import Answer, MissingEvidence
-from gatekeeper._gate.base import ArgumentGate, Context, Gate, Screen
-from gatekeeper._gate.history import Outcome, PastCall, State
+from gatekeeper._gate.base import ArgumentGate, Gate, Screen
+from gatekeeper._gate.context import LASTING, Context, State
+from gatekeeper._gate.history import Outcome, PastCall
 from gatekeeper._gate.paths import ArgumentPaths, Place, arguments_of, write_path
 from gatekeeper._gate.patterns import Pattern, ToolPatterns
 from gatekeeper._gate.probe import Probe
@@ -35,6 +36,7 @@ from gatekeeper._model.verdict import Provenance
 
 __all__ = [
     "HOSTS",
+    "LASTING",
     "NOT_RECORDED",
     "Accounted",
     "Answer",

@@ -1,7 +1,7 @@
 """How much each gate of a policy does over a capture, and which tools no gate looks at."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -86,7 +86,13 @@ class CoverageReport:
         }
 
 
-def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk = "approved") -> CoverageReport:
+def coverage(
+    events: Iterable[Event],
+    policy: Policy,
+    *,
+    assume_ask: AssumeAsk = "approved",
+    caller: Mapping[str, Any] | None = None,
+) -> CoverageReport:
     """Count what each gate does over a capture, which is read once and not kept."""
     compiled = compiled_of(policy)
     enforced: dict[CompiledGate, GateCoverage] = {}
@@ -98,7 +104,9 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
         (observing if observes else enforced)[gate] = rows[-1]
     calls: Counter[str] = Counter()
     agents: dict[str, str | None] = {}
-    walk = CaptureWalk(events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask)
+    walk = CaptureWalk(
+        events, [policy_of(CompiledPolicy(compiled.spec, compiled.gates, polls=True))], assume_ask, caller=caller
+    )
     for judged in walk:
         calls[judged.call.tool] += judged.kind == "call"
         if judged.call.coding_agent is not None:
@@ -109,7 +117,7 @@ def coverage(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk =
                 _count(verdict.with_observers, observing)
     tools = [_tool(compiled, agents.get(tool), tool, count) for tool, count in calls.most_common()]
     return CoverageReport(
-        rows, tools, walk.reading, policy_envelope(events, policy=policy) | {"assume_ask": assume_ask}
+        rows, tools, walk.reading, policy_envelope(events, policy=policy) | {"assume_ask": assume_ask} | walk.notes
     )
 
 

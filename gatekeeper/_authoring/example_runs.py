@@ -1,7 +1,7 @@
 """Running a policy's own `examples`, each as a session under the whole policy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gatekeeper._engine.compiled import CompiledPolicy
@@ -9,7 +9,9 @@ from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
-from gatekeeper._model.events import Approval, Gap, Message, ToolCall, ToolResult
+from gatekeeper._engine.store import MemoryStore, SharedMemory
+from gatekeeper._model.caller import Caller, merged_caller
+from gatekeeper._model.events import Approval, Gap, Message, SessionInfo, ToolCall, ToolResult
 from gatekeeper._model.sameness import same_value
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._policy.examples import ExampleStep, parse_examples
@@ -75,12 +77,18 @@ def run_examples(policy: Policy) -> ExampleReport:
 
 
 def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[tuple[ExampleStep, Judgement | None]]:
-    session = CapturedSession(policy, "example", SessionMode(live=False, follow_results=True))
-    for step in steps:
-        verdict = None
-        if isinstance(step.event, ToolCall):
-            verdict = session.judge(step.event)
-        elif isinstance(step.event, (ToolResult, Approval, Message, Gap)) and (judged := session.follow(step.event)):
+    mode, shared = SessionMode(live=False, follow_results=True), SharedMemory()
+    sessions: dict[str, CapturedSession] = {}
+    callers: dict[str, Caller] = {}
+    for position, step in enumerate(steps):
+        event, name, verdict = step.event, getattr(step.event, "session", ""), None
+        session = sessions.setdefault(name, CapturedSession(policy, name, mode, MemoryStore(shared)))
+        if isinstance(event, (ToolCall, SessionInfo)):
+            callers[name] = merged_caller(callers.get(name), event.caller)
+        if isinstance(event, ToolCall):
+            # An example's calls are in the order written, as a recording's are.
+            verdict = session.judge(replace(event, caller=callers[name], sequence=position))
+        elif isinstance(event, (ToolResult, Approval, Message, Gap)) and (judged := session.follow(event)):
             verdict = judged.verdict
         if step.expect:
             yield step, None if verdict is None else verdict.with_observers or verdict

@@ -105,7 +105,8 @@ def _examples() -> dict[str, Schema]:
         "expect_arguments": {"type": "object", "description": "the arguments after any rewrite"},
     }
     calls = {"type": "array", "items": _link("step"), "description": "the steps of one session, in order"}
-    session = {"properties": {"name": name, "calls": calls}, "required": ["calls"], "additionalProperties": False}
+    whole = {"name": name, "calls": calls, "caller": keys["caller"]}
+    session = {"properties": whole, "required": ["calls"], "additionalProperties": False}
     expects = {"anyOf": [{"required": ["expect"]}, {"required": ["expect_result"]}]}
     return {
         "step": {"type": "object", "properties": keys, "additionalProperties": False},

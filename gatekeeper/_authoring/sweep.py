@@ -1,7 +1,7 @@
 """What a policy would stop at each value of one numeric setting, from a single pass over a capture."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -78,6 +78,7 @@ def sweep(
     setting: str,
     values: Iterable[Number],
     assume_ask: AssumeAsk = "approved",
+    caller: Mapping[str, Any] | None = None,
 ) -> SweepReport:
     """Judge a capture under each value of a gate's setting. Each value has its own state, so budgets are exact."""
     compiled = compiled_of(policy)
@@ -86,7 +87,11 @@ def sweep(
     tried = sorted({*distinct(values), *filter(is_number, [current])})
     points = [SweepPoint(value, value == current) for value in tried]
     walk = CaptureWalk(
-        events, [with_value(compiled, swept, setting, value) for value in tried], assume_ask, skip_allowed=True
+        events,
+        [with_value(compiled, swept, setting, value) for value in tried],
+        assume_ask,
+        skip_allowed=True,
+        caller=caller,
     )
     stopped = _count(walk, points, gate)
     reading, tracks = walk.reading, walk.tracks.values()
@@ -96,7 +101,7 @@ def sweep(
         point.sessions_stopped = sum(bits >> side & 1 for bits in stopped)
         point.sessions_unknown = sum(bits >> side & 1 for bits in interrupted) - point.sessions_stopped
     unmatched = [each for each in walk.finder.unmatched(["policy"] * len(points), tracks) if each.gate == gate][:1]
-    made_from = policy_envelope(events, policy=policy) | {"assume_ask": assume_ask}
+    made_from = policy_envelope(events, policy=policy) | {"assume_ask": assume_ask} | walk.notes
     observes = swept not in compiled.enforced.gates
     return SweepReport(gate, setting, current, swept.gate.stage, observes, points, unmatched, reading, made_from)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from gatekeeper._capture.byte_ranges import ByteRange, RangeLines
 from gatekeeper._capture.damage import Record
-from gatekeeper._capture.families import Family, find_families, interleaved
+from gatekeeper._capture.families import Family, find_families, interleaved, is_recording
 from gatekeeper._capture.file_events import FileEvents
 from gatekeeper._capture.inputs import Input, find_inputs, measure, open_input
 from gatekeeper._capture.reader import Lineage, Reader
@@ -66,6 +66,12 @@ class Capture:
         with suppress(OSError, ValueError):
             return self._bytes_done + (self._open.tell() if self._open else 0)
         return self._bytes_done
+
+    @property
+    def has_replicas(self) -> bool:
+        """Whether several inputs are live recordings, each of which may have a part of a session."""
+        recordings = filter(is_recording, self.inputs if len(self.inputs) > 1 else ())
+        return len(list(islice(recordings, 2))) == 2
 
     def can_cut(self, family: Family) -> bool:
         """Whether it can be read in spans."""

@@ -16,6 +16,7 @@ from gatekeeper._model.events import Event
 from gatekeeper._model.values import to_seconds
 
 _RECORDS_FOR_A_GLANCE = 20
+_BYTES_FOR_A_GLANCE = 2**18
 
 
 class Family(NamedTuple):
@@ -69,6 +70,15 @@ def _lineage(source: Input, readers: list[type[Reader]]) -> tuple[str, Lineage] 
             if kind in readers and kind and (lineage := kind.lineage(source.name, values)):
                 return kind.format, lineage
     return None
+
+
+def is_recording(source: Input) -> bool:
+    if source.size is None:
+        return source.is_store
+    with suppress(Exception), open_input(source) as (stream, _):
+        opening = stream.read(_BYTES_FOR_A_GLANCE)
+        return opening.startswith(b'{"type": "') and (b', "verdict": {"' in opening or b', "sequence": ' in opening)
+    return False
 
 
 def interleaved(streams: Sequence[Iterator[Event]], lineages: Sequence[Lineage]) -> Iterator[tuple[int, Event]]:

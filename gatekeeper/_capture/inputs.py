@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from gatekeeper._model.errors import CaptureError
 from gatekeeper._model.files import describe_os_error
+from gatekeeper._store.address import is_store_url, parse_address
 
 STDIN = "-"
 _URL = re.compile(r"[a-z][a-z0-9+]+://")
@@ -29,13 +30,26 @@ class Input:
     location: str
     """An absolute path or a URL, which means the same to a worker elsewhere."""
     size: int | None
-    """In bytes, and no more than these are read; None for a pipe."""
+    """In bytes, and no more than these are read; None for a pipe or a store."""
     named: bool = True
     """False if it was only found in a folder, where it need not be a capture."""
     format: str | None = None
     """Set once it has been read, unless it was empty or skipped."""
     skipped: bool = False
     broken_link: bool = False
+
+    @property
+    def is_store(self) -> bool:
+        return is_store_url(self.location)
+
+    @property
+    def is_pipe(self) -> bool:
+        """It can be read only once."""
+        return self.size is None and not self.is_store
+
+    def __repr__(self) -> str:
+        """Its location may have a password."""
+        return f"Input({self.name!r})"
 
 
 def find_inputs(paths: Iterable[str]) -> list[Input]:
@@ -44,6 +58,9 @@ def find_inputs(paths: Iterable[str]) -> list[Input]:
     for path in paths:
         if path == STDIN:
             found.setdefault(STDIN, Input("stdin", STDIN, None))
+            continue
+        if is_store_url(path):
+            found.setdefault(path, Input(parse_address(path).shown, path, None))
             continue
         if _URL.match(path):
             from gatekeeper._capture.remote import list_files
@@ -120,6 +137,10 @@ def open_input(source: Input) -> Iterator[tuple[BufferedIOBase, BufferedReader]]
             if source.location == STDIN:
                 raw = cast("BufferedReader", sys.stdin.buffer)
                 raw = raw if hasattr(raw, "peek") else BufferedReader(raw)
+            elif source.is_store:
+                from gatekeeper._store.recording import RecordingStream
+
+                raw = stack.enter_context(BufferedReader(RecordingStream(source.location), _BUFFER))
             elif _URL.match(source.location):
                 from gatekeeper._capture.remote import open_file
 

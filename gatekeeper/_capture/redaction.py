@@ -17,7 +17,7 @@ _EVERY_ARGUMENT = "*"
 _MOST_PATHS = 64
 _IDENTIFIERS = ("session", "id", "parent", "turn")
 _SURROUNDINGS = ("cwd", "resolved", "agent")
-_UNJUDGED = ("verdict", "labels", "file", "cause", "kind")
+_UNJUDGED = ("caller", "verdict", "labels", "file", "cause", "kind")
 
 
 def redaction_spec() -> dict[str, Any]:

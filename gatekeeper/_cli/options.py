@@ -16,4 +16,15 @@ ShowValues = Annotated[bool, Option("--show-values", help="Include argument and 
 AssumeAsk = Annotated[
     Literal["approved", "denied"], Option("--assume-ask", help="How to take an ask that has no recorded answer.")
 ]
+Caller = Annotated[
+    list[str] | None,
+    Option("--caller", metavar="NAME=VALUE", help="A value of `caller` for sessions that lack their own. Repeatable."),
+]
+Store = Annotated[
+    str | None, Option("--store", metavar="URL", help="Keep state in sqlite:///FILE or postgresql://HOST/DATABASE.")
+]
+LiveCaller = Annotated[
+    list[str] | None, Option("--caller", metavar="NAME=VALUE", help="What conditions read as caller.NAME. Repeatable.")
+]
+RecordInStore = Annotated[bool, Option("--record-in-store", help="Keep a recording in the store.")]
 Limit = Annotated[int, Option("--limit", min=0, metavar="N", help="The most rows in a text report; 0 shows all.")]

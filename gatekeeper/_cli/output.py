@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._report.escaping import escape
 from gatekeeper._report.json_text import json_chunks
+from gatekeeper._store.address import without_password
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -40,4 +41,6 @@ def warn(message: str) -> None:
 
 def complain(failure: GatekeeperError) -> None:
     message = str(GatekeeperError(failure.problem, failure.file, failure.line))
-    sys.stderr.write(f"error: {escape(message)}\n" + (f"hint: {escape(failure.hint)}\n" if failure.hint else ""))
+    sys.stderr.write(
+        f"error: {escape(without_password(message))}\n" + (f"hint: {escape(failure.hint)}\n" if failure.hint else "")
+    )

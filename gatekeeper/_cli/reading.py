@@ -15,6 +15,7 @@ from gatekeeper._cli.output import complain, warn
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Unreadable
 from gatekeeper._report.escaping import shell_words
+from gatekeeper._store.address import without_password
 
 _MOST_WARNINGS = 10
 _QUIET_SECONDS = 1.0
@@ -73,13 +74,21 @@ def warn_of_losses(capture: Capture, unreadable: Sequence[Unreadable], total: in
 
 
 def exit_for_no_calls(names: Sequence[str], code: int = NOTHING_TO_EVALUATE) -> NoReturn:
-    where = names[0] if len(names) == 1 and names[0] != "-" else "the input"
+    where = without_password(names[0]) if len(names) == 1 and names[0] != "-" else "the input"
     complain(GatekeeperError(f"nothing to evaluate: there are no tool calls in {where}"))
     raise typer.Exit(code)
 
 
-def explain_command(captures: Sequence[str], policy: str, ref: str, input_format: str | None, assume_ask: str) -> str:
+def explain_command(
+    captures: Sequence[str],
+    policy: str,
+    ref: str,
+    input_format: str | None,
+    assume_ask: str,
+    callers: Sequence[str] = (),
+) -> str:
     """The command that explains one row."""
-    words = ["gatekeeper", "explain", *captures, "--policy", policy, "--call", ref]
+    words = ["gatekeeper", "explain", *map(without_password, captures), "--policy", policy, "--call", ref]
     words += ["--input-format", input_format] if input_format else []
+    words += [word for each in callers for word in ("--caller", each)]
     return shell_words(words + ["--assume-ask", assume_ask] * (assume_ask != "approved"))

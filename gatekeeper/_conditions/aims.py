@@ -48,6 +48,14 @@ def aims_for(tree: Node, truth: bool) -> list[Aim]:
     return list(islice(_aims(tree, truth, {}), _MOST_WAYS))
 
 
+def aim_for_value(tree: Node, value: Any) -> Aim:
+    """For a formula. Of a sum, the first term gets the value; the parts of a list all do."""
+    if tree.kind == "list":
+        return [wish for part in tree.children for wish in aim_for_value(part, value)]
+    others = 1 if any(node[:2] in (("operator", "*"), ("operator", "/")) for node in tree.walk()) else 0
+    return [Wish(term, "==", others if position else value) for position, term in enumerate(_terms(tree, {}))]
+
+
 def literals_in(tree: Node) -> list[Any]:
     found = (_literal(node) for node in tree.walk() if node.kind in ("text", "number"))
     return [each for each in found if each is not _NO_LITERAL]

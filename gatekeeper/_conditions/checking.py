@@ -64,6 +64,9 @@ class Checker:
             raise self.error(f"'{tree.written}' is not true or false", "compare it with something")
         return self._resolve(tree, (), ())
 
+    def formula(self, expression: str) -> Node:
+        return self._resolve(self._checked(expression)[0], (), ())
+
     def definition(self, name: str, within: tuple[str, ...] = ()) -> Node:
         if name in within:
             raise self.error(f"'{name}' is defined in terms of itself", " uses ".join((*within, name)))
@@ -75,7 +78,7 @@ class Checker:
 
     def _checked(self, expression: str) -> tuple[Node, str]:
         try:
-            kind = library.check(expression, (*self._roots, *self._scope.definitions))
+            kind = library.check(expression, tuple(dict.fromkeys((*self._roots, *self._scope.definitions))))
             return parse(expression), kind
         except RuntimeError as failure:
             raise self._explain(expression, str(failure)) from None

@@ -12,7 +12,7 @@ from gatekeeper._conditions.rewriting import Rewriter
 from gatekeeper._conditions.scope import Scope, Subject, outcome_of
 from gatekeeper._conditions.syntax import Node
 from gatekeeper._gate.answer import Answer
-from gatekeeper._gate.base import Truth
+from gatekeeper._gate.context import Truth
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._model.toml import KeyPath
 from gatekeeper._model.verdict import Provenance
@@ -37,18 +37,23 @@ class _Found(NamedTuple):
 
 
 class Condition:
-    """An expression that is true or false of a call. A mistake in it raises `SettingError` for `setting`."""
+    """An expression that is true or false of a call, or if it `is_formula`, that gives any value.
 
-    def __init__(self, expression: str, setting: KeyPath, scope: Scope, stage: str) -> None:
+    A mistake in it raises `SettingError` for `setting`.
+    """
+
+    def __init__(
+        self, expression: str, setting: KeyPath, scope: Scope, stage: str, *, is_formula: bool = False
+    ) -> None:
         checker = Checker(scope, stage, setting)
-        tree = self.tree = checker.condition(expression)
+        tree = self.tree = checker.formula(expression) if is_formula else checker.condition(expression)
         roots = self.roots = {node.word for node in tree.walk() if node.kind == "root"}
         used = {f"facts.{name}": fact for name, fact in scope.facts.items() if f"facts.{name}" in roots}
         facts = {root: Fact(**settings) for root, settings in used.items()}
         _refuse_wrong_keys(tree, facts, checker)
         rewriter = Rewriter(facts)
         try:
-            self._whole = _compile(tree, rewriter)
+            self._whole = _program(tree, rewriter, keeps_value=True) if is_formula else _compile(tree, rewriter)
         except RuntimeError as failure:
             cause = "it is nested too deeply" if "limit" in str(failure) else "its types do not fit together"
             hint = "split it with && or ||, or into a list under 'when'"
@@ -64,7 +69,15 @@ class Condition:
 
     def evaluate(self, subject: Subject) -> Truth:
         """Never raises: where there is no value, the truth carries the answer that stands in for one."""
+        return self._truth(Evaluation(subject, self._now, self._sites))
+
+    def value(self, subject: Subject) -> tuple[Any, Answer]:
+        """Of a formula. Unless the answer is an allow, it stands in for the value."""
         evaluation = Evaluation(subject, self._now, self._sites)
+        answer = self._truth(evaluation).answer
+        return evaluation.kept, answer
+
+    def _truth(self, evaluation: Evaluation) -> Truth:
         value, numbers, links = _evaluate(self._whole, evaluation)
         evidence, relied_on = (self._whole.written,), sorted(evaluation.relied_on)
         if isinstance(value, Answer):
@@ -90,8 +103,12 @@ def _compile(node: Node, rewriter: Rewriter) -> _Clause:
         return _Clause(
             node.written, None, tuple(_compile(child, rewriter) for child in node.children), node.word == "||"
         )
+    return _program(node, rewriter)
+
+
+def _program(node: Node, rewriter: Rewriter, *, keeps_value: bool = False) -> _Clause:
     words = {each.word.strip("?`\"'") for each in node.walk() if each.kind in ("field", "text")}
-    return _Clause(node.written, Program(rewriter.program(node), words))
+    return _Clause(node.written, Program(rewriter.program(node, keeps_value=keeps_value), words))
 
 
 def _evaluate(part: _Clause, evaluation: Evaluation) -> _Found:

@@ -31,9 +31,9 @@ def validated_facts(tables: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
 
 def validate_definition_names(definitions: dict[str, Any]) -> None:
     for name, expression in definitions.items():
-        from gatekeeper._conditions.library import NAMES
+        from gatekeeper._conditions.library import MAY_BE_DEFINED, NAMES
 
-        _require_name(name, ("define", name), (*_CEL_WORDS, *_CEL_NAMES, *_NAMESPACES, *NAMES))
+        _require_name(name, ("define", name), (*_CEL_WORDS, *_CEL_NAMES, *_NAMESPACES, *NAMES.keys() - MAY_BE_DEFINED))
         if not isinstance(expression, str):
             raise SettingError(("define", name), f"'{name}' must be a CEL expression", "put it in quotes")
 

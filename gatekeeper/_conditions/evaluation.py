@@ -22,6 +22,7 @@ from gatekeeper._model.values import to_number, to_seconds
 _ABSENT: Any = object()
 # Other recorders write these over whatever stands under a sensitive name, null included.
 _MAY_HIDE_NULL = re.compile(r"\[(REDACTED|HASH:|Scrubbed )[^\]]*\]|_*REDACTED_*")
+_IS_HIDDEN = re.compile(f"\u2588{{8}}|{_MAY_HIDE_NULL.pattern}")
 SHAPE_ONLY = '[*]["\\u0000"]'
 """As one of `Read.uses`: a field that no item has, so that only a mask on the list or on whole items matters."""
 
@@ -71,6 +72,7 @@ class Evaluation:
         self.failures: list[Answer] = []
         self.numbers: Numbers = None
         """From the latest comparison."""
+        self.kept: Any = None
         self._subject = subject
         self._now = now
         self._carrier = Carrier()
@@ -101,6 +103,10 @@ class Evaluation:
 
     def refuse_optional(self, site: int) -> NoReturn:
         raise failed(f"{self.sites[site]} is or holds an optional; take the value out with orValue() or value()")
+
+    def keep(self, given: list[Any]) -> bool:
+        (self.kept,) = given
+        return True
 
     def has_room(self) -> bool:
         """Asked before a value is handed over to be charged, since that alone takes time."""
@@ -136,6 +142,8 @@ class Evaluation:
             return self._from_fact(read, read.root, keys, given[-1])
         if read.root == "args":
             return self._from_arguments(read, keys, given[-1])
+        if read.root == "caller":
+            return self._from_caller(read, keys, given[-1])
         return self._answer(read, self._follow(self._named(read.root), read, keys), given[-1])
 
     def _named(self, name: str) -> Any:
@@ -147,6 +155,18 @@ class Evaluation:
         if result is None or not isinstance(result.arguments, dict) or result.masked:
             raise MissingEvidence("the result was masked or not recorded")
         return result.arguments["result"]
+
+    def _from_caller(self, read: Read, keys: list[Any], item: Any) -> Any:
+        caller = self._subject.call.caller or {}
+        is_tested = read.want == "presence" or not keys or read.steps[0].optional
+        if not is_tested and self._peek(caller, keys[:1]) in (_ABSENT, None):
+            raise MissingEvidence(f"{read.steps[0].written} is not known")
+        if not (keys or caller or read.want == "member"):
+            raise MissingEvidence("the caller is not known")
+        value = self._follow(caller, read, keys)
+        if read.want != "presence" and (keys or read.want != "member") and _IS_HIDDEN.search(str(value)):
+            raise MissingEvidence(f"{read.written} was masked")
+        return self._answer(read, value, item)
 
     def _from_arguments(self, read: Read, keys: list[Any], item: Any) -> Any:
         call = self._subject.call

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 
 from gatekeeper._conditions.failures import objection
 from gatekeeper._gate.answer import MissingEvidence
-from gatekeeper._gate.history import HistoryReader, Outcome, PastCall, State
+from gatekeeper._gate.context import State
+from gatekeeper._gate.history import HistoryReader, Outcome, PastCall
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.decoding import decode_result

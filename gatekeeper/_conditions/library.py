@@ -31,8 +31,10 @@ _OUR_FAILURE = re.compile(r"UNKNOWN: failure (\d+)")
 
 NAMES = {
     "tool": _T.STRING, "args": _OBJECT, "agent": _T.STRING, "facts": _OBJECT, "last_user_message": _T.STRING,
-    "now": _T.TIMESTAMP, "result": _T.DYN,
+    "now": _T.TIMESTAMP, "result": _T.DYN, "caller": _T.DYN,
 }  # fmt: skip
+MAY_BE_DEFINED = ("caller",)
+"""Released policies may have a definition of this name, which then wins."""
 
 _evaluation: ContextVar[Evaluation] = ContextVar("evaluation")
 
@@ -106,6 +108,7 @@ def _runner() -> Any:
         _function("_number", (_T.DYN, [_ANY], Evaluation.number)),
         _function("_calculate", *((gives, [_T.INT, *takes], Evaluation.calculate) for gives, *takes in arithmetic)),
         _function("_refuse_optional", (_T.DYN, [_T.INT], Evaluation.refuse_optional)),
+        _function("_keep", (_T.BOOL, [_ANY], Evaluation.keep)),
         _function("_has_room", (_T.BOOL, [], Evaluation.has_room)),
         _function("_charge", (_T.BOOL, [_ANY], Evaluation.charge)),
         _function("_pass_on", *((kind, [kind, _T.INT, _T.INT], Evaluation.pass_on) for kind in operands), member=True),

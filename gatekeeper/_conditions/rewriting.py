@@ -36,12 +36,13 @@ class Rewriter:
         self._charges: dict[int, list[Callable[[Meter, Any], None]]] = {}
         self._optionals: set[int] = set()
 
-    def program(self, tree: Node) -> str:
+    def program(self, tree: Node, *, keeps_value: bool = False) -> str:
+        """With `keeps_value`, the program is true, and leaves the value in its evaluation."""
         self._charges, self._optionals = {}, optional_holders(tree)
         for part, charge in metered_parts(tree, {}):
             if charge is Meter.loop or id(part) not in self._optionals:
                 self._charges.setdefault(id(part), []).append(charge)
-        return self.source(tree)
+        return f"_keep([{self._handed_over(tree)}])" if keeps_value else self.source(tree)
 
     def source(self, node: Node, *, numeric: bool = False) -> str:
         """With `numeric`, a number is wanted, so `+` adds and does not join."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from gatekeeper._gate.answer import Answer
-from gatekeeper._gate.history import State
+from gatekeeper._gate.context import State
 from gatekeeper._model.events import ToolCall
 
 

@@ -24,8 +24,11 @@ class CompiledPolicy:
             Plans(gates, recheck=recheck, source=source, polls=polls) if len(enforced) < len(gates) else None
         )
         self.every_gate = self.enforced if self.observed is None else self.observed
+        self.reads_caller = any(gate.reads_caller for gate in gates)
+        self.shares = self.every_gate.shares
+        """Whether a verdict can depend on other sessions."""
         self.keeps_history = bool(
-            self.observed is not None or self.enforced.listeners or self.enforced.has_result_gates
+            self.observed is not None or self.reads_caller or self.enforced.listeners or self.enforced.has_result_gates
         )
         """Whether a verdict can depend on anything but its own call, or a result can get one."""
         self.annotators = [gate for gate in gates if gate.annotates]

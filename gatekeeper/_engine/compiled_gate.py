@@ -8,9 +8,10 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gatekeeper._conditions.scope import Scope, outcome_of
-from gatekeeper._engine.context import GateContext, SessionView
+from gatekeeper._engine.context import GateContext, GateParts, SessionView
 from gatekeeper._gate.answer import Answer, answer_for, gate_error, is_well_formed
-from gatekeeper._gate.base import ArgumentGate, Gate, Screen, Truth
+from gatekeeper._gate.base import ArgumentGate, Gate, Screen
+from gatekeeper._gate.context import Truth
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of
 from gatekeeper._gate.patterns import ToolPatterns, refuse_unusable_tools
@@ -54,21 +55,25 @@ class CompiledGate:
         self.annotates = type(gate).annotate is not Gate.annotate
         self.paths = None if gate.reads is None else ArgumentPaths(gate.reads or None)
 
-        def condition(expression: str, *setting: str | int) -> "Condition":
+        def condition(expression: str, *setting: str | int, is_formula: bool = False) -> "Condition":
             # Only a policy with a condition pays for loading CEL.
             from gatekeeper._conditions.condition import Condition
 
-            return Condition(expression, setting, scope, gate.stage)
+            return Condition(expression, setting, scope, gate.stage, is_formula=is_formula)
 
         self.scope = scope
         self._when = [condition(expression, "when", position) for position, expression in enumerate(gate.when or ())]
         self._conditions = {expression: condition(expression, name) for name, expression in gate.expressions.items()}
+        self._formulas = {each: condition(each, name, is_formula=True) for name, each in gate.formulas.items()}
+        self._every_condition = (*self._when, *self._conditions.values(), *self._formulas.values())
+        self.parts = GateParts(self.owner, self._conditions, self._formulas, gate.shares)
         self.readers: dict[str, HistoryReader] = {self.owner: gate} if gate.history else {}
         """The history that it needs kept, by the owner of the state."""
-        for each in (*self._when, *self._conditions.values()):
+        for each in self._every_condition:
             self.readers |= each.readers
-        self.reads_agent = any("agent" in each.roots for each in (*self._when, *self._conditions.values()))
-        self.has_conditions = bool(self._when or self._conditions)
+        self.reads_agent = any("agent" in each.roots for each in self._every_condition)
+        self.reads_caller = any("caller" in each.roots for each in self._every_condition)
+        self.has_conditions = bool(self._every_condition)
         self.check = self._compile()
 
     @cached_property
@@ -81,7 +86,7 @@ class CompiledGate:
     @property
     def depends_on(self) -> list[Any]:
         """For each of its conditions: the fixed time, the facts and the definitions that it uses."""
-        return [each.depends_on for each in (*self._when, *self._conditions.values())]
+        return [each.depends_on for each in self._every_condition]
 
     @property
     def remembers_own_calls(self) -> bool:
@@ -90,8 +95,9 @@ class CompiledGate:
 
     @property
     def condition_trees(self) -> "tuple[list[Node], dict[str, Node]]":
-        """Those of `when`, and those of its expressions by setting."""
+        """Those of `when`, and those of its expressions and formulas by setting."""
         expressions = {name: self._conditions[each].tree for name, each in self.gate.expressions.items()}
+        expressions |= {name: self._formulas[each].tree for name, each in self.gate.formulas.items()}
         return [each.tree for each in self._when], expressions
 
     def variant(self, **changes: Any) -> "CompiledGate":
@@ -174,7 +180,7 @@ class CompiledGate:
     def _compile(self) -> Check:
         gate = self.gate
         check: Check = gate.check if gate.direct else self._isolated
-        if gate.history or self._conditions or not gate.direct:
+        if gate.history or self._conditions or self._formulas or not gate.direct:
             check = self._with_context(check)
         if isinstance(gate, ArgumentGate) and gate.required:
             check = _with_required(check, gate.paths)
@@ -193,14 +199,14 @@ class CompiledGate:
         return answer if answer is None or is_well_formed(answer) else self.settle(answer, call)
 
     def _with_context(self, check: Check) -> Check:
-        owner, conditions, stateful = self.owner, self._conditions, bool(self.gate.history)
+        owner, parts, stateful = self.owner, self.parts, bool(self.gate.history)
         no_state: Any = MappingProxyType({})
 
         def check_in_context(call: ToolCall, view: SessionView) -> Answer | None:
             for each in self.readers:
                 if doubt := view.store.state(DOUBTS).get(each):
                     return _doubtful(doubt)
-            return check(call, GateContext(view.store.state(owner) if stateful else no_state, view, conditions))
+            return check(call, GateContext(view.store.state(owner) if stateful else no_state, view, parts))
 
         return check_in_context
 

@@ -6,10 +6,12 @@ from copy import deepcopy
 from typing import Any, TypeAlias
 
 from gatekeeper._engine.compiled_gate import DOUBTS, LOST
-from gatekeeper._engine.context import SessionView
+from gatekeeper._engine.context import GateContext, GateParts, SessionView
 from gatekeeper._engine.open_calls import OpenCall, unpack
 from gatekeeper._engine.plan import Listener, Plans
 from gatekeeper._gate.answer import MissingEvidence
+from gatekeeper._gate.base import Gate
+from gatekeeper._gate.context import SharedKey
 from gatekeeper._gate.history import Outcome, PastCall
 from gatekeeper._model.events import Gap, Message, ToolCall
 from gatekeeper._model.hosts.spelling import respelt
@@ -62,6 +64,20 @@ class HistoryFeed:
         for listener in self._plans.listeners.values():
             self._tell_gap(listener, gap)
 
+    def shared_keys(self, call: ToolCall) -> list[SharedKey]:
+        """Those that judging and charging the call will probably use."""
+        keys: list[SharedKey] = []
+        for listener in self._plans.of(call).listeners:
+            if (parts := listener.parts) is not None and parts.shares and isinstance(listener.reader, Gate):
+                # Whatever fails here fails again in the gate's check, and blocks there.
+                with suppress(Exception, SystemExit):
+                    named = listener.reader.shared_keys(call, self._context(parts))
+                    keys += (SharedKey(parts.owner, key, parts.shares) for key in named)
+        return keys
+
+    def _context(self, parts: GateParts) -> GateContext:
+        return GateContext(self._view.store.state(parts.owner), self._view, parts, may_write=True)
+
     def _concerned(self, call: ToolCall, *kinds: str) -> list[tuple[Listener, bool]]:
         """The listeners that a call concerns, and whether that is sure."""
         concerned = []
@@ -86,6 +102,8 @@ class HistoryFeed:
             news = past._replace(call=respelt(past.call, spelling)), *news[1:]
         try:
             shown = news if getattr(reader, "direct", True) else deepcopy(news)
+            if listener.parts is not None and isinstance(past, PastCall):
+                shown = shown[0]._replace(context=self._context(listener.parts)), *shown[1:]
             getattr(reader, hook)(*shown, store.state(listener.owner))
         except MissingEvidence:
             self._tell_gap(listener, Gap(calls=1))
@@ -97,6 +115,9 @@ class HistoryFeed:
     def _tell_gap(self, listener: Listener, gap: Gap) -> None:
         """A reader that cannot account for a gap answers `unknown` from then on."""
         with suppress(Exception, SystemExit):
-            listener.reader.on_gap(gap, self._view.store.state(listener.owner))
+            if listener.parts is not None and listener.parts.shares:
+                listener.reader.on_shared_gap(gap, self._context(listener.parts))
+            else:
+                listener.reader.on_gap(gap, self._view.store.state(listener.owner))
             return
         self._view.store.state(DOUBTS).setdefault(listener.owner, LOST)

@@ -13,6 +13,7 @@ from gatekeeper._engine.plan import Plans
 from gatekeeper._engine.store import Store
 from gatekeeper._engine.turns import UNKNOWN_OUTCOME, Turns
 from gatekeeper._gate.answer import answer_for
+from gatekeeper._gate.context import SharedKey
 from gatekeeper._gate.history import Outcome
 from gatekeeper._gate.paths import ResultAsCall
 from gatekeeper._model.events import (
@@ -30,6 +31,7 @@ from gatekeeper._model.values import copy_containers, parse_arguments
 
 # A lost record can only have been the denial of an ask that was still open, and few ever are at once.
 _MOST_RECENT_ASKS = 32
+_MOST_RECENT_KEYS = 8
 
 
 class LaterVerdict(NamedTuple):
@@ -45,10 +47,10 @@ class Ledger:
 
     __slots__ = ("_feed", "_mode", "_open", "_own", "_plans", "_turns", "_view")
 
-    def __init__(self, plans: Plans, store: Store, mode: SessionMode) -> None:
+    def __init__(self, plans: Plans, store: Store, mode: SessionMode, session: str) -> None:
         self._plans = plans
         self._mode = mode
-        self._view = SessionView(store)
+        self._view = SessionView(store, session=session)
         self._own = store.state("engine/ledger")
         self._open = OpenCalls(store.state("engine/open"))
         self._feed = HistoryFeed(plans, self._view)
@@ -61,6 +63,20 @@ class Ledger:
     def skip(self, calls: int) -> None:
         """Count calls that were judged without a ledger."""
         self._own["calls"] = self._own.get("calls", 0) + calls
+
+    def reserve(self, call: ToolCall | None) -> None:
+        """Before a step in a store that others use: lock the shared keys of a call, or else expect the latest ones."""
+        if not self._plans.shares:
+            return
+        store, recent = self._view.store, [SharedKey(*each) for each in self._own.get("shared", ())]
+        if call is None:
+            store.reserve(recent)
+        elif keys := self._feed.shared_keys(call):
+            # The outcomes of the last turn come in first, and may give a charge back.
+            store.reserve([*keys, *recent] if "hidden" in self._own else keys)
+            store.shared(keys[0])
+            latest = list(dict.fromkeys([*keys, *recent]))[:_MOST_RECENT_KEYS]
+            self._own["shared"] = [list(key) for key in latest]
 
     def check(self, call: ToolCall) -> Judgement:
         """Decide and charge."""
@@ -145,7 +161,12 @@ class Ledger:
         arguments = None if result.result is NOT_RECORDED else {"result": result.result}
         wrapped = ResultAsCall(**pack(call, arguments))
         wrapped.masked = ("result",) if result.masked else ()
-        verdict = decide(self._plans.of(call).results, wrapped, SessionView(self._view.store, call), self._mode.live)
+        verdict = decide(
+            self._plans.of(call).results,
+            wrapped,
+            SessionView(self._view.store, call, self._view.session),
+            self._mode.live,
+        )
         verdict.stage = "result"
         return verdict
 
@@ -180,10 +201,11 @@ class Ledger:
         charged: Charged = {}
         if plan.listeners:
             final = replace(call, arguments=verdict.arguments) if verdict.changed else call
-            if verdict.action != "block" and (verdict.action != "ask" or self._mode.asks_approved):
+            action = "block" if verdict.action == "unknown" and _was_unknown_live(call, verdict) else verdict.action
+            if action != "block" and (action != "ask" or self._mode.asks_approved):
                 charged = self._charge_or_block(index, final, verdict)
-            if verdict.action in ("block", "unknown"):
-                self._feed.tell_block(index, call, certain=verdict.action == "block")
+            if action in ("block", "unknown") or verdict.action == "block":
+                self._feed.tell_block(index, call, certain="block" in (action, verdict.action))
         if verdict.action == "ask" and charged:
             self._own["asks"] = [*self._own.get("asks", ()), index][-_MOST_RECENT_ASKS:]
         packed = pack(call, verdict.arguments) if self._must_remember(call, verdict, charged) else None
@@ -236,3 +258,11 @@ class Ledger:
         else:
             # Its result will only tell of the denial.
             self._open.update({**entry, "answered": True, "call": None, "charged": {}})
+
+
+def _was_unknown_live(call: ToolCall, verdict: Judgement) -> bool:
+    """A recording shows that this gate lacked the same evidence live, where that is a block and charges nothing."""
+    recorded = call.verdict or {}
+    chain = recorded.get("provenance")
+    lacked = chain.get("reason") if isinstance(chain, dict) and chain.get("outcome") == "unknown" else None
+    return lacked is not None and (recorded.get("gate"), lacked) == (verdict.gate, verdict.provenance.reason)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, NotRequired, TypedDict
 
-from gatekeeper._gate.history import State
+from gatekeeper._gate.context import State
 from gatekeeper._model.events import ToolCall
 
-_KEPT_FIELDS = [(field.name, field.default) for field in fields(ToolCall) if field.name != "verdict"]
+_KEPT_FIELDS = [(field.name, field.default) for field in fields(ToolCall) if field.name not in ("verdict", "sequence")]
 
 
 class OpenCall(TypedDict):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.context import GateParts
 from gatekeeper._gate.base import Screen
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.patterns import ToolPatterns
@@ -48,6 +49,8 @@ class Listener(NamedTuple):
     tools: ToolPatterns
     gate: CompiledGate | None
     wording: Any
+    parts: GateParts | None = None
+    """If its hooks need a context."""
 
 
 class Plan(NamedTuple):
@@ -69,6 +72,7 @@ class Plans(dict[str | tuple[str, str], Plan]):
             owner: _listener(owner, reader, gate) for gate in gates for owner, reader in gate.readers.items()
         }
         self.has_result_gates = any(gate.gate.stage == "result" for gate in gates)
+        self.shares = any(gate.parts.shares for gate in gates)
         self._settings = recheck, source, polls
 
     def of(self, call: ToolCall) -> Plan:
@@ -109,6 +113,7 @@ class Plans(dict[str | tuple[str, str], Plan]):
 
 def _listener(owner: str, reader: HistoryReader, gate: CompiledGate) -> Listener:
     wording = gate.wording if reader is gate.gate else getattr(reader, "__dict__", {})
+    parts = gate.parts if reader is gate.gate and (gate.parts.formulas or gate.parts.shares) else None
     if reader is gate.gate and reader.watches is None:
-        return Listener(owner, reader, reader.history, gate.tools, gate if gate.gate.when else None, wording)
-    return Listener(owner, reader, reader.history, ToolPatterns(reader.watches or ()), None, wording)
+        return Listener(owner, reader, reader.history, gate.tools, gate if gate.gate.when else None, wording, parts)
+    return Listener(owner, reader, reader.history, ToolPatterns(reader.watches or ()), None, wording, parts)

@@ -10,7 +10,9 @@ from typing import Any, Literal
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.session import Session
+from gatekeeper._engine.store import MemoryStore, SharedMemory
 from gatekeeper._gate.base import Gate
+from gatekeeper._model.caller import checked_caller
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.settings import SettingError
 from gatekeeper._policy.spec import GateSpec, PolicySpec
@@ -66,9 +68,21 @@ class Policy:
         """Changes with any setting or plugin version, and not with comments or layout."""
         return self._compiled.spec.fingerprint()
 
-    def session(self, id: str = "") -> Session:
-        """Start a session with fresh state. Keep it for as long as the agent's run lasts."""
-        return Session(self._compiled, id, _LIVE)
+    def session(self, id: str = "", caller: Mapping[str, Any] | None = None) -> Session:
+        """Start a session with fresh state. Keep it for as long as the agent's run lasts.
+
+        `caller` is what conditions read under that name. The sessions of one policy object share its shared budgets.
+        """
+        if caller is None and not self._compiled.shares:
+            return Session(self._compiled, id, _LIVE)
+        store = MemoryStore(self._shared) if self._compiled.shares else None
+        return Session(self._compiled, id, _LIVE, store, checked_caller(caller))
+
+    @property
+    def _shared(self) -> SharedMemory:
+        # `setdefault` is one step under threads, which a cached property is not.
+        shared: SharedMemory = vars(self).setdefault("_shared_memory", SharedMemory())
+        return shared
 
     def __repr__(self) -> str:
         return f"<Policy {self.name!r}, {len(self._compiled.gates)} gates>"

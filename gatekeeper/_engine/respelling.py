@@ -12,7 +12,7 @@ from typing import Any
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.context import SessionView
 from gatekeeper._gate.answer import Answer
-from gatekeeper._gate.base import Truth
+from gatekeeper._gate.context import Truth
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.hosts.spelling import Spelling, only_in_logs, respelt, spelling_in, ways_to_spell
@@ -90,7 +90,7 @@ class RespeltGate(CompiledGate):
 
     def _check(self, call: ToolCall, view: SessionView) -> Answer | None:
         if view.answered is not None:
-            answered = SessionView(view.store, respelt(view.answered, self.spelling))
+            answered = SessionView(view.store, respelt(view.answered, self.spelling), view.session)
             return self._original.check(replace(call, tool=self.spelling.name), answered)
         shown = respelt(call, self.spelling)
         answer = self._original.check(shown, view)

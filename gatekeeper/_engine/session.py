@@ -23,15 +23,24 @@ from gatekeeper._model.verdict import Provenance, Verdict
 
 _T = TypeVar("_T")
 _OPENING_LEDGERS = Lock()
+_BLOCKED = {"action": "block"}
 
 
 class Session:
     """Judges the calls of one agent run, and holds their state. Get one from `Policy.session`. Safe under threads."""
 
-    __slots__ = ("_ledgers", "_live", "_mode", "_plans", "_policy", "_unlisted", "id")
+    __slots__ = ("_caller", "_ledgers", "_live", "_mode", "_plans", "_policy", "_unlisted", "id")
 
-    def __init__(self, policy: CompiledPolicy, id: str, mode: SessionMode, store: Store | None = None) -> None:
+    def __init__(
+        self,
+        policy: CompiledPolicy,
+        id: str,
+        mode: SessionMode,
+        store: Store | None = None,
+        caller: dict[str, Any] | None = None,
+    ) -> None:
         self.id = id
+        self._caller = caller if policy.reads_caller else None
         self._policy = policy
         self._plans = policy.enforced
         self._mode = mode
@@ -40,12 +49,14 @@ class Session:
         # Most sessions under a stateless policy never need ledgers, and a replay has very many of them.
         needs_ledgers = store is not None or policy.keeps_history or mode.follow_results
         needs_ledgers = needs_ledgers or (mode.live and policy.needs_live_detail)
-        self._ledgers = _Ledgers(policy, store or MemoryStore(), mode) if needs_ledgers else None
+        self._ledgers = _Ledgers(policy, store or MemoryStore(), mode, id) if needs_ledgers else None
 
     def check(self, call: ToolCall) -> Verdict:
         """Decide on a call and, unless it is blocked, charge it to the session's budgets, in one atomic step."""
         if type(call.arguments) is not dict and call.arguments is not None:
             call = replace(call, arguments=parse_arguments(call.arguments))
+        if self._caller is not None and call.caller is None:
+            call = replace(call, caller=self._caller)
         ledgers = self._ledgers
         if ledgers is None and call.hides_calls:
             ledgers = self._open_ledgers()
@@ -58,13 +69,13 @@ class Session:
             ledgers = self._open_ledgers()
         if self._live:
             call = with_live_detail(self._policy, call)
-        return _with_observed(*ledgers.each(Ledger.check, call))
+        return _with_observed(*self._checked(ledgers, call))
 
     def preview(self, call: ToolCall) -> Verdict:
         """What `check` would say now. It changes nothing."""
         store = MemoryStore() if self._ledgers is None else self._ledgers.store
         with store.atomic():
-            return Session(self._policy, self.id, self._mode, ScratchStore(store)).check(call)
+            return Session(self._policy, self.id, self._mode, ScratchStore(store), self._caller).check(call)
 
     def record_message(self, message: Message) -> None:
         """Tell the session what the system, the user or the assistant said."""
@@ -89,10 +100,13 @@ class Session:
         shown = None if result.result is NOT_RECORDED else {"result": result.result}
         return Verdict("allow", Provenance("no_objection"), arguments=shown, stage="result")
 
+    def _checked(self, ledgers: "_Ledgers", call: ToolCall) -> tuple[Judgement, Judgement | None]:
+        return ledgers.each(Ledger.check, call)
+
     def _open_ledgers(self) -> "_Ledgers":
         with _OPENING_LEDGERS:
             if self._ledgers is None:
-                ledgers = _Ledgers(self._policy, MemoryStore(), self._mode)
+                ledgers = _Ledgers(self._policy, MemoryStore(), self._mode, self.id)
                 ledgers.each(Ledger.skip, self._unlisted)
                 self._ledgers = ledgers
             return self._ledgers
@@ -137,6 +151,22 @@ class EnforcedSession(Session):
 
     __slots__ = ()
 
+    def reserve(self, call: ToolCall | None) -> None:
+        """With a call, its shared keys are locked from here on."""
+        self._open_ledgers().each(Ledger.reserve, call)
+
+    def _checked(self, ledgers: "_Ledgers", call: ToolCall) -> tuple[Judgement, Judgement | None]:
+        verdict = ledgers.enforced.check(call)
+        if ledgers.observed is None:
+            return verdict, None
+        # As a replay of the recording knows, a call that is blocked here will have no result there either.
+        return verdict, ledgers.observed.check(replace(call, verdict=_BLOCKED) if verdict.action == "block" else call)
+
+    def _later(self, step: Callable[[Ledger, Any], LaterVerdict | None], event: object) -> LaterVerdict | None:
+        if self._policy.shares:
+            self.reserve(None)
+        return super()._later(step, event)
+
     def number_of(self, call_id: str | None) -> int | None:
         return self._open_ledgers().enforced.number_of(call_id)
 
@@ -171,22 +201,22 @@ def with_live_detail(policy: CompiledPolicy, call: ToolCall) -> ToolCall:
 class _Ledgers:
     """The ledger of what is enforced and, if some gates only observe, one of what would have happened."""
 
-    __slots__ = ("_observed", "enforced", "store")
+    __slots__ = ("enforced", "observed", "store")
 
-    def __init__(self, policy: CompiledPolicy, store: Store, mode: SessionMode) -> None:
+    def __init__(self, policy: CompiledPolicy, store: Store, mode: SessionMode, session: str) -> None:
         self.store = store
-        self.enforced = Ledger(policy.enforced, store, mode)
-        self._observed = None
+        self.enforced = Ledger(policy.enforced, store, mode, session)
+        self.observed = None
         if policy.observed is not None:
             # An observing gate keeps its usual state, so that enforcing it later refills nothing.
             observers = {gate.owner for gate in policy.gates} - {gate.owner for gate in policy.enforced.gates}
-            self._observed = Ledger(
-                policy.observed, TwinStore(store, "observed", observers), mode._replace(shadow=True)
+            self.observed = Ledger(
+                policy.observed, TwinStore(store, "observed", observers), mode._replace(shadow=True), session
             )
 
     def each(self, step: Callable[[Ledger, Any], _T], event: object) -> tuple[_T, _T | None]:
         with self.store.atomic():
-            return step(self.enforced, event), None if self._observed is None else step(self._observed, event)
+            return step(self.enforced, event), None if self.observed is None else step(self.observed, event)
 
 
 def _with_observed(verdict: Judgement, observed: Judgement | None) -> Judgement:

@@ -2,7 +2,8 @@
 
 from gatekeeper._engine.history_feed import HistoryFeed
 from gatekeeper._engine.open_calls import OpenCall, OpenCalls
-from gatekeeper._gate.history import Outcome, State
+from gatekeeper._gate.context import State
+from gatekeeper._gate.history import Outcome
 from gatekeeper._model.events import NOT_RECORDED, ToolCall
 
 UNKNOWN_OUTCOME = Outcome("unknown")

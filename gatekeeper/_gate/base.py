@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias
 
 from gatekeeper._gate.answer import Answer
-from gatekeeper._gate.history import HistoryReader, State
+from gatekeeper._gate.context import Context
+from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.paths import ArgumentPaths
 from gatekeeper._gate.probe import Probe
 from gatekeeper._model.events import ToolCall
@@ -15,24 +16,6 @@ from gatekeeper._model.verdict import STRICTNESS
 Screen: TypeAlias = tuple[str, Callable[[Any], object]]
 
 _LEFT_TO_THE_ENGINE = ("id", "tools", "when", "mode", "message", "examples")
-
-
-class Truth(NamedTuple):
-    """A condition's value, with the detail for the chain. Where `holds` is None, `answer` is the gate's answer."""
-
-    holds: bool | None
-    answer: Answer
-
-
-class Context(Protocol):
-    """What a gate may know beyond the call."""
-
-    @property
-    def state(self) -> State:
-        """What its hooks have stored for this session. `check` may only read it."""
-
-    def evaluate(self, expression: str, call: ToolCall) -> Truth:
-        """The value of one of the gate's `expressions`."""
 
 
 @dataclass(kw_only=True)
@@ -108,6 +91,20 @@ class Gate(HistoryReader):
     def expressions(self) -> dict[str, str]:
         """The CEL expressions that it passes to `context.evaluate`, by the name of their setting."""
         return {}
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """The CEL expressions of any type that it passes to `context.value`, by the name of their setting."""
+        return {}
+
+    @property
+    def shares(self) -> float:
+        """For how many seconds after its last change `context.shared` must be kept. 0 for a gate with no use for it."""
+        return 0
+
+    def shared_keys(self, call: ToolCall, context: Context) -> Iterable[str]:
+        """Those that it will use for this call, so that a store can lock them all at once and in order."""
+        return ()
 
     @property
     def named_tools(self) -> Mapping[str, Sequence[str]]:

@@ -1,12 +1,10 @@
 """How a stateful gate hears of what happened earlier in its session."""
 
-from collections.abc import MutableMapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
 
+from gatekeeper._gate.context import Context, State
 from gatekeeper._model.events import NOT_RECORDED, Gap, Message, ToolCall
-
-State: TypeAlias = MutableMapping[str, Any]
-"""One gate's memory of one session. Values are plain JSON; replace them, and never change one in place."""
 
 
 class PastCall(NamedTuple):
@@ -17,6 +15,8 @@ class PastCall(NamedTuple):
     call: ToolCall
     certain: bool = True
     """False if the verdict or the gate's `when` was unknown, so that the call may or may not count."""
+    context: Context | None = None
+    """For a gate that has `formulas` or `shares`."""
 
 
 class Outcome(NamedTuple):
@@ -70,4 +70,8 @@ class HistoryReader:
 
     def on_gap(self, gap: Gap, state: State) -> None:
         """Records were lost. Unless this is overridden, the gate answers `unknown` from then on."""
+        raise NotImplementedError
+
+    def on_shared_gap(self, gap: Gap, context: Context) -> None:
+        """For a gate that `shares`, this takes the place of `on_gap`."""
         raise NotImplementedError

@@ -17,3 +17,7 @@ class Probe(NamedTuple):
     """How many calls that are blocked, whatever they are, come first."""
     seconds_later: float = 0
     """How long after everything else the call is made."""
+    formulas: Mapping[str, Any] = {}
+    """What its formulas should give, by setting."""
+    in_new_session: bool = False
+    """Whether the call is made in another session than its repeats."""

@@ -7,8 +7,8 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any, NamedTuple, TypeAlias
 
+from gatekeeper._live.asks import DENIED, TOO_LATE
 from gatekeeper._live.decision import Decision
-from gatekeeper._live.live_session import DENIED
 from gatekeeper._model.deadline import Overdue, within, within_async
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.verdict import Verdict
@@ -37,7 +37,7 @@ class Reply(NamedTuple):
 
 
 _NOBODY = Reply(False, why="it needs approval, and there is nobody to ask")
-_TOO_LATE = Reply(False, why="no approval came in time")
+_TOO_LATE = Reply(False, why=TOO_LATE)
 
 
 class Asker:
@@ -45,7 +45,7 @@ class Asker:
 
     def __init__(self, callback: AskCallback | None, timeout: float | None) -> None:
         if callback is not None and not callable(callback):
-            raise GatekeeperError("`ask` must be a function that takes the request")
+            raise GatekeeperError('`ask` must be a function that takes the request, or "store"')
         if timeout is not None and not (isinstance(timeout, (int, float)) and 0 < timeout < 1e9):
             raise GatekeeperError("`ask_timeout` must be a positive number of seconds, or None")
         self._callback = callback

@@ -11,7 +11,7 @@ _MOST_EVIDENCE = 4
 class Decision:
     """A verdict, with the values to go on with."""
 
-    __slots__ = ("arguments", "call", "result", "verdict")
+    __slots__ = ("arguments", "ask_id", "call", "result", "verdict")
 
     def __init__(self, call: ToolCall, verdict: Verdict, arguments: Any = None, result: Any = None) -> None:
         self.call = call
@@ -21,6 +21,8 @@ class Decision:
         """What to run `call.tool` with, or for an ask, what is to be approved. Unchanged values are the caller's."""
         self.result = result
         """For a decision on a result: what the model may see."""
+        self.ask_id: str | None = None
+        """For an ask that is kept in a store: its id there."""
 
     @property
     def action(self) -> Action:

@@ -2,28 +2,38 @@
 
 import inspect
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Literal, TypeVar, overload
+from typing import Any, Literal, NamedTuple, TypeVar, overload
 
-from gatekeeper._live.asking import AskCallback, Asker, Reply
+from gatekeeper._live.approving import StoreAsker
+from gatekeeper._live.asking import AskCallback, Asker
 from gatekeeper._live.binding import Binding
-from gatekeeper._live.decision import Decision, failure_verdict
+from gatekeeper._live.decision import Decision
 from gatekeeper._live.enforcer import Enforcer, PolicySource
+from gatekeeper._live.guarded_call import GuardedCall
 from gatekeeper._live.live_session import LiveSession
-from gatekeeper._live.plain import failure_text
 from gatekeeper._live.unnamed import UnnamedValues
+from gatekeeper._model.caller import Caller, checked_caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Message, ToolCall
 from gatekeeper._model.verdict import Verdict
 
 _F = TypeVar("_F", bound=Callable[..., Any])
-MOST_ASKS = 8
-NEVER_APPROVED = f"it was edited {MOST_ASKS} times and never approved as it stood"
-UNFIT = "the tool cannot take the changed arguments"
+
+
+class Entered(NamedTuple):
+    """What `Guard.session` was given."""
+
+    session: str | None
+    caller: Caller | None
+    agent: str | None
+
+
+_OUTSIDE = Entered(None, None, None)
 
 
 class Blocked(Exception):
@@ -43,24 +53,33 @@ class Guard:
 
     `ask` is called with each call that needs approval, and answers True, False or a dict of edited arguments.
     A block raises `Blocked`, or with `on_block="return"`, returns the refusal in place of the result.
+    `store` is the URL of a database in which all processes keep state. With `ask="store"`, asks are answered there.
     """
 
     def __init__(
         self,
         policy: PolicySource,
         *,
-        ask: AskCallback | None = None,
+        ask: AskCallback | Literal["store"] | None = None,
         ask_timeout: float | None = 300,
         on_block: Literal["raise", "return"] = "raise",
-        record: str | os.PathLike[str] | None = None,
+        record: str | os.PathLike[str] | bool | None = None,
         redact: bool = False,
         shadow: PolicySource | None = None,
+        store: str | None = None,
+        agent: str | None = None,
     ) -> None:
         if on_block not in ("raise", "return"):
             raise GatekeeperError(f"on_block cannot be {on_block!r}", hint='it takes "raise" or "return"')
         self._on_block = on_block
-        self._asker = Asker(ask, ask_timeout)
-        self._enforcer = Enforcer(policy, shadow=shadow, record=record, redact=redact)
+        self._asker = Asker(None if ask == "store" else ask, ask_timeout)
+        enforcer = Enforcer(policy, shadow=shadow, record=record, redact=redact, store=store, ask_seconds=ask_timeout)
+        if ask == "store":
+            if enforcer.stored is None:
+                raise GatekeeperError("there is no store to wait in for an answer", hint='add store="sqlite:///FILE"')
+            self._asker = StoreAsker(enforcer.stored.database, ask_timeout)
+        self._enforcer, self._off_loop, self._agent = enforcer, enforcer.off_loop, _checked_agent(agent)
+        self._entered: ContextVar[Entered] = ContextVar("gatekeeper caller", default=_OUTSIDE)
         self._current: ContextVar[str | None] = ContextVar("gatekeeper session", default=None)
 
     @overload
@@ -93,13 +112,19 @@ class Guard:
         tool, binding = _name_of(function, name), Binding(function, ignore)
         unnamed = UnnamedValues(self._enforcer.policy, tool, binding)
 
+        def begin(live: LiveSession, args: tuple[Any, ...], kwargs: dict[str, Any]) -> GuardedCall:
+            entered = self._entered.get()
+            caller, agent = entered.caller if entered.session == live.id else None, entered.agent or self._agent
+            call = ToolCall(tool, agent=agent, cwd=current_folder(), caller=caller)
+            return GuardedCall(live, binding, unnamed, call, *binding.whole(args, kwargs))
+
         @wraps(function)
         def guarded(*args: Any, **kwargs: Any) -> Any:
             with ExitStack() as stack:
                 live = stack.enter_context(self._using(session))
-                run = _GuardedCall(live, binding, unnamed, tool, *binding.whole(args, kwargs))
+                run = begin(live, args, kwargs)
                 while run.is_asking():
-                    with run.withdrawn_if_interrupted():
+                    with self._cancelling(run):
                         run.answer(self._asker.ask(run.decision))
                 if not run.may_start():
                     return self._refuse(run.decision)
@@ -110,20 +135,19 @@ class Guard:
                 else:
                     if inspect.iscoroutine(outcome):
                         return self._await_later(run, outcome, stack.pop_all())
-                    return self._deliver(run, outcome)
+                    return self._deliver(run.finish(outcome, False), outcome)
                 # Outside the handler, or the tool's exception would be the context of whatever stands in for it.
-                return self._deliver(run, outcome, failed=True)
+                return self._deliver(run.finish(outcome, True), outcome, failed=True)
 
         @wraps(function)
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
             with self._using(session) as live:
-                run = _GuardedCall(live, binding, unnamed, tool, *binding.whole(args, kwargs))
-                while run.is_asking():
-                    with run.withdrawn_if_interrupted():
-                        run.answer(await self._asker.ask_async(run.decision))
-                if not run.may_start():
-                    return self._refuse(run.decision)
-                return await self._await(run, run.start)
+                run = await self._off_loop(begin, live, args, kwargs, undo=GuardedCall.cancel)
+                with self._cancelling(run):
+                    while run.is_asking():
+                        await self._off_loop(run.answer, await self._asker.ask_async(run.decision))
+                    may_start = await self._off_loop(run.may_start) if run.is_changed else run.may_start()
+                return await self._await(run, run.start) if may_start else self._refuse(run.decision)
 
         is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
         wrapper = guarded_async if is_async else guarded
@@ -133,12 +157,22 @@ class Guard:
     __call__ = tool
 
     @contextmanager
-    def session(self, id: str) -> Iterator[None]:
-        """Make this the current session, here and in the tasks started here. Its state lasts until `end_session`."""
+    def session(self, id: str, caller: Mapping[str, Any] | None = None, *, agent: str | None = None) -> Iterator[None]:
+        """Make this the current session, here and in the tasks started here. Its state lasts until `end_session`.
+
+        Conditions read `caller` and `agent` under those names. Without a `caller`, the session keeps its last.
+        """
+        name, outer, known = self._enforcer.name_of(id), self._entered.get(), checked_caller(caller)
+        if known is not None:
+            self._enforcer.session(id).caller = known
+        elif outer.session == name:
+            known = outer.caller
         token = self._current.set(id)
+        entered = self._entered.set(Entered(name, known, _checked_agent(agent) or outer.agent))
         try:
             yield
         finally:
+            self._entered.reset(entered)
             self._current.reset(token)
 
     def user_message(self, text: str, *, session: str | None = None) -> None:
@@ -146,7 +180,7 @@ class Guard:
         if not isinstance(text, str):
             raise GatekeeperError(f"a message must be text, not {type(text).__name__}")
         with self._using(session) as live:
-            live.message(Message("user", text))
+            live.now_or_later(partial(live.message, Message("user", text)))
 
     def end_session(self, id: str | None = None) -> None:
         """Free a session's state, by default the current one's. Using the id again starts with fresh budgets.
@@ -158,23 +192,29 @@ class Guard:
     def _using(self, id: str | None) -> AbstractContextManager[LiveSession]:
         return self._enforcer.using(self._current.get() if id is None else id)
 
-    async def _await_later(self, run: "_GuardedCall", pending: Awaitable[Any], session_in_use: ExitStack) -> Any:
+    @contextmanager
+    def _cancelling(self, run: GuardedCall) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._off_loop.start(run.cancel)
+            raise
+
+    async def _await_later(self, run: GuardedCall, pending: Awaitable[Any], session_in_use: ExitStack) -> Any:
         with session_in_use:
             return await self._await(run, lambda: pending)
 
-    async def _await(self, run: "_GuardedCall", start: Callable[[], Awaitable[Any]]) -> Any:
+    async def _await(self, run: GuardedCall, start: Callable[[], Awaitable[Any]]) -> Any:
         # A cancelled tool may have done its work, so it keeps its charge and gets no result.
         try:
             outcome = await start()
         except Exception as failure:
             outcome = failure
         else:
-            return self._deliver(run, outcome)
-        return self._deliver(run, outcome, failed=True)
+            return self._deliver(await self._off_loop(run.finish, outcome, False), outcome)
+        return self._deliver(await self._off_loop(run.finish, outcome, True), outcome, failed=True)
 
-    def _deliver(self, run: "_GuardedCall", outcome: Any, *, failed: bool = False) -> Any:
-        shown = failure_text(outcome) if failed else outcome
-        decision = run.session.finish(run.decision.call, shown, error=failed)
+    def _deliver(self, decision: Decision, outcome: Any, *, failed: bool = False) -> Any:
         if not decision.proceeds:
             return self._refuse(decision)
         if not failed:
@@ -190,70 +230,15 @@ class Guard:
         raise Blocked(decision.refusal, decision.verdict) from None
 
 
-def parts_of(guard: Guard) -> tuple[Enforcer, Asker, ContextVar[str | None]]:
-    """What the framework adapters share with a guard: its sessions, its callback and the current session's id."""
-    return guard._enforcer, guard._asker, guard._current
+def parts_of(guard: Guard) -> tuple[Enforcer, Asker, ContextVar[str | None], ContextVar[Entered]]:
+    """What the framework adapters share with a guard: its sessions, its callback, and the current session."""
+    return guard._enforcer, guard._asker, guard._current, guard._entered
 
 
-class _GuardedCall:
-    """One call of a guarded function, up to the point where its body starts."""
-
-    def __init__(
-        self,
-        session: LiveSession,
-        binding: Binding,
-        unnamed: UnnamedValues,
-        tool: str,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-    ) -> None:
-        self.session = session
-        self._binding = binding
-        self._judged, self._ignored = binding.named(args, kwargs)
-        self._call: tuple[Iterable[Any], dict[str, Any]] = args, kwargs
-        self._asks = 0
-        call, problem = ToolCall(tool, self._judged, cwd=current_folder()), unnamed.problem(self._judged)
-        self.decision = session.check(call) if problem is None else Decision(call, failure_verdict(problem))
-
-    def is_asking(self) -> bool:
-        if self.decision.action == "ask" and self._asks == MOST_ASKS:
-            self._withdraw(NEVER_APPROVED)
-        return self.decision.action == "ask"
-
-    def answer(self, reply: Reply) -> None:
-        self._asks += 1
-        edited = None if reply.arguments is None else self._binding.with_defaults(reply.arguments)
-        if reply.approved and not self._takes(self.decision.arguments if edited is None else edited):
-            reply = Reply(False, why=UNFIT)
-        self.decision = self.session.answer(self.decision, reply.approved, arguments=edited, why=reply.why)
-
-    @contextmanager
-    def withdrawn_if_interrupted(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self._withdraw("it was cancelled")
-            raise
-
-    def may_start(self) -> bool:
-        changed = self._asks or self.decision.arguments is not self._judged
-        if self.decision.proceeds and changed and not self._takes(self.decision.arguments):
-            self._withdraw(UNFIT)
-        return self.decision.proceeds
-
-    def start(self) -> Any:
-        args, kwargs = self._call
-        return self._binding.function(*args, **kwargs)
-
-    def _takes(self, arguments: Any) -> bool:
-        """Make the Python call from these arguments, if the function can take them."""
-        with suppress(TypeError):
-            self._call = self._binding.call_of(arguments, self._ignored)
-            return True
-        return False
-
-    def _withdraw(self, why: str) -> None:
-        self.decision = self.session.withdraw(self.decision, why)
+def _checked_agent(agent: str | None) -> str | None:
+    if not (agent is None or isinstance(agent, str)):
+        raise GatekeeperError(f"`agent` must be a name, not {type(agent).__name__}")
+    return agent
 
 
 def _name_of(function: Any, name: str | None) -> str:

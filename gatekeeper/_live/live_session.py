@@ -2,31 +2,26 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from time import time
-from typing import Any, NamedTuple
+from typing import Any
 
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import EnforcedSession, with_live_detail
 from gatekeeper._engine.store import MemoryStore, Store
+from gatekeeper._live.asks import DENIED, Asks, Taken
 from gatekeeper._live.decision import Decision, failure_verdict, stopped
 from gatekeeper._live.journal import Journal
 from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plain_result, why_unreadable
 from gatekeeper._live.recorder import Recorder, RecordingError
+from gatekeeper._model.caller import Caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, SessionEnd, ToolCall, ToolResult
 from gatekeeper._model.sameness import same_value
 from gatekeeper._model.values import parse_arguments
 from gatekeeper._model.verdict import Provenance, Verdict
-
-DENIED = "approval was refused"
-
-
-class _Ask(NamedTuple):
-    host_id: str | None
-    decision: Decision
 
 
 class LiveSession:
@@ -34,6 +29,9 @@ class LiveSession:
 
     `check` a call; `answer` it while it is an ask; if it proceeds, run it and `finish` it, or else `withdraw` it.
     """
+
+    is_stored = False
+    """Whether other processes may carry it on."""
 
     def __init__(
         self,
@@ -43,19 +41,35 @@ class LiveSession:
         store: Store | None = None,
         shadow: Policy | None = None,
         recorder: Recorder | None = None,
-        restarted: bool = False,
     ) -> None:
         self.id = id
+        self.caller: Caller | None = None
+        """For the calls that bring none of their own."""
+        self.users = 0
+        """Those that keep it from ending, as counted under the enforcer's lock."""
         self.notes: dict[str, Any] = {}
         """What a live path keeps in memory for as long as the session lasts."""
         self._policy = compiled_of(policy)
         self.store = store = store or MemoryStore()
         self._session = EnforcedSession(self._policy, id, SessionMode(), store)
-        self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder, restarted)
+        self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder)
         self._uses = store.state("live/ids")
-        self._asks: dict[str | None, _Ask] = {}
+        self._asks = Asks()
         self._ran_blocked: set[str | None] = set()
         """A recording holds these as never run, so their results would answer no call. A gap stands for them."""
+
+    def transaction(self) -> AbstractContextManager[Any]:
+        """Whatever is done inside it is one step. Raises `StoreError`."""
+        return self.store.atomic()
+
+    def now_or_later(self, step: Callable[[], None]) -> None:
+        """Take a step. If the store is down, it is taken before this process's next one."""
+        with self.transaction():
+            step()
+
+    def check_alone(self, call: ToolCall) -> Decision | None:
+        """For a session in a store: the decision, if it can be made without the store."""
+        return None
 
     def check(self, call: ToolCall, *, approved: bool = False) -> Decision:
         """Judge, charge and record a call. Its arguments may be any Python values.
@@ -65,7 +79,7 @@ class LiveSession:
         """
 
         def step() -> Decision:
-            asked = self.waiting(call.id)
+            asked = None if call.id is None else self._asks.latest(call.id)
             if asked is not None and approved:
                 return self.answer(asked, True, arguments=call.arguments, tool=call.tool)
             if asked is not None and _is_same(asked, call.tool, plain_arguments(call.arguments)):
@@ -73,13 +87,11 @@ class LiveSession:
             decision = self._check(call)
             return self.answer(decision, True) if approved and decision.action == "ask" else decision
 
-        return self._safely(step, call)
+        return self.safely(step, call)
 
-    def waiting(self, host_id: str | None) -> Decision | None:
-        """The latest unanswered ask for the call that the host knows by this id."""
-        with self.store.atomic():
-            asks = reversed(self._asks.values()) if host_id is not None else ()
-            return next((ask.decision for ask in asks if ask.host_id == host_id), None)
+    def was_answered(self, call: ToolCall) -> bool:
+        with self.transaction():
+            return self._asks.was_answered(call)
 
     def answer(
         self, asked: Decision, approved: bool, *, arguments: Any = None, tool: str | None = None, why: str = DENIED
@@ -90,22 +102,22 @@ class LiveSession:
         """
 
         def step() -> Decision:
-            ask = self._asks.get(asked.call.id)
-            if ask is None or ask.decision is not asked:
+            ask = self._asks.take(asked)
+            if ask is None:
                 return Decision(asked.call, stopped(asked.verdict, "approval.stale", "it was answered already"))
-            del self._asks[asked.call.id]
-            if approved is not True:
-                self._settle(Approval(False, id=asked.call.id))
-                return Decision(asked.call, stopped(asked.verdict, "approval.denied", why))
+            if ask.approved is False or approved is not True:
+                self._refuse(asked.call, ask)
+                reason = ask.why if ask.approved is False else why
+                return Decision(asked.call, stopped(asked.verdict, "approval.denied", reason))
             name = tool or asked.call.tool
             unedited = arguments is None or _is_same(asked, name, plain_arguments(arguments))
             final = asked.arguments if unedited else arguments
             # Compared afresh, since whoever held the ask could have changed its values in place.
             if name == asked.call.tool and same_value(plain_arguments(final), asked.verdict.arguments):
-                return self._approve(asked)
+                return self._approve(asked, ask.by)
             return self._edit(ask.host_id, asked.call, name, final)
 
-        return self._safely(step, asked.call)
+        return self.safely(step, asked.call)
 
     def withdraw(self, decision: Decision, why: str) -> Decision:
         """Block a call after all, because it will not run as decided, and release its charge."""
@@ -116,11 +128,11 @@ class LiveSession:
             self._release(decision.call)
             return Decision(decision.call, stopped(decision.verdict, "withdrawn", why))
 
-        return self._safely(step, decision.call) if decision.proceeds else decision
+        return self.safely(step, decision.call) if decision.proceeds else decision
 
     def turned_down(self, call_id: str | None) -> None:
         """Release an ask that an earlier process left to the host, which got a no. Raises `RecordingError`."""
-        with self.store.atomic():
+        with self.transaction():
             self._settle(Approval(False, id=call_id))
 
     def finish(self, call: ToolCall, result: Any, *, error: bool = False, approved: bool = False) -> Decision:
@@ -130,8 +142,12 @@ class LiveSession:
         """
 
         def step() -> Decision:
-            if approved:
-                self._asks.pop(call.id, None)
+            if approved and (ask := self._asks.drop(call.id)) and ask.is_settled:
+                # Its charge was given back, and it has run all the same.
+                self._session.charge_as_run(call, None)
+                self._ran_blocked.add(call.id)
+                self._record(Gap(calls=1))
+            elif approved:
                 # A broken recording must not keep the result from the gates.
                 with suppress(RecordingError):
                     self._settle(Approval(True, id=call.id))
@@ -141,14 +157,18 @@ class LiveSession:
                 self._ran_blocked.remove(call.id)
             else:
                 self._record(event, verdict)
-            if verdict.action == "mutate":
-                return Decision(call, verdict, result=carried_back(result, event.result, verdict.result))
-            lacks_result = event.result is NOT_RECORDED and verdict.provenance.outcome == "unknown"
-            if lacks_result and (why := why_unreadable(result)):
-                verdict = Verdict("block", verdict.provenance, gate=verdict.gate, reason=why, stage="result")
-            return Decision(call, verdict, result=result if verdict.action == "allow" else None)
+            return _shown(call, result, event, verdict)
 
-        return self._safely(step, call, "result")
+        return self.safely(step, call, "result")
+
+    def finish_unheard(self, call: ToolCall, result: Any) -> Decision:
+        """`finish` for a call of which this session has no record. Nothing is charged or recorded."""
+
+        def step() -> Decision:
+            event = ToolResult(plain_result(result))
+            return _shown(call, result, event, self._session.preview_result(call, event.result))
+
+        return self.safely(step, call, "result")
 
     def ran_instead(self, ran: ToolCall, *, asked: bool) -> tuple[Decision, str | None]:
         """The call with this id ran with other arguments than were judged: judge, record and charge those.
@@ -161,8 +181,8 @@ class LiveSession:
             nonlocal warning
             number = self._session.number_of(ran.id)
             if asked:
-                self._asks.pop(ran.id, None)
-                decision = self._edit(ran.id, with_live_detail(self._policy, ran), ran.tool, ran.arguments)
+                self._asks.drop(ran.id)
+                decision = self._edit(ran.id, self._detailed(ran), ran.tool, ran.arguments)
             else:
                 self._release(ran)
                 decision = self._check(ran)
@@ -180,11 +200,11 @@ class LiveSession:
                 self._ran_blocked.add(call.id)
             return decision
 
-        return self._safely(step, ran, "result"), warning
+        return self.safely(step, ran, "result"), warning
 
     def objects_to(self, call: ToolCall, word: str) -> bool:
         """Whether the result gates stop this word of a result for what it says. Nothing is charged or recorded."""
-        with self.store.atomic():
+        with self.transaction():
             said, blank = (self._session.preview_result(call, text).action for text in (word, "-" * len(word)))
         return said != "allow" and blank == "allow"
 
@@ -192,36 +212,62 @@ class LiveSession:
         """The result gates' verdict on output that comes apart from its call. Nothing is charged or recorded."""
 
         def step() -> Decision:
-            judged = with_live_detail(self._policy, call)
+            judged = self._detailed(call)
             return Decision(call, self._session.preview_result(judged, plain_result(result)))
 
-        return self._safely(step, call, "result")
+        return self.safely(step, call, "result")
 
     def message(self, message: Message) -> None:
         """Tell the gates what the user, the system or the assistant said. Raises `RecordingError`."""
-        with self.store.atomic():
-            message = replace(message, timestamp=time()) if message.timestamp is None else message
+        with self.transaction():
+            message = replace(message, timestamp=self._now()) if message.timestamp is None else message
             self._session.record_message(message)
             self._record(message)
 
     def end(self) -> None:
         """Deny the asks that still wait, and record that the session is over. Raises `RecordingError`."""
-        with self.store.atomic():
-            for ask in list(self._asks.values()):
-                self.answer(ask.decision, False)
+        with self.transaction():
+            self.deny_asks()
             self._record(SessionEnd())
+
+    def deny_asks(self) -> None:
+        with self.transaction():
+            for asked in self._asks.all():
+                self.answer(asked, False)
+
+    def _now(self) -> float:
+        return time()
+
+    def _caller_of(self, call: ToolCall) -> Caller | None:
+        return self.caller if call.caller is None else call.caller
+
+    def _timed(self, call: ToolCall) -> ToolCall:
+        return call if call.timestamp is not None else replace(call, timestamp=self._now())
+
+    def _detailed(self, call: ToolCall) -> ToolCall:
+        if (caller := self._caller_of(call)) is not call.caller:
+            call = replace(call, caller=caller)
+        return with_live_detail(self._policy, self._timed(call))
 
     def _check(self, sent: ToolCall) -> Decision:
         if not (isinstance(sent.tool, str) and sent.tool):
             raise GatekeeperError("the call names no tool")
         arguments, call_id = plain_arguments(sent.arguments), self._unique(sent.id)
         call = replace(sent, arguments=arguments, id=call_id, session=self.id, masked=(), resolved=None, verdict=None)
-        call = with_live_detail(self._policy, call)
+        call = self._detailed(call)
         verdict = self._session.check(call)
         return self._publish(call, verdict, call, sent.arguments, sent.id)
 
-    def _approve(self, asked: Decision) -> Decision:
-        was, approval = asked.verdict, Approval(True, id=asked.call.id)
+    def _refuse(self, call: ToolCall, ask: Taken) -> None:
+        if ask.approved:
+            # Someone approved it in the store, and the host will not run it.
+            self._settle(Approval(True, id=call.id, by=ask.by))
+            self._release(call)
+        elif not ask.is_settled:
+            self._settle(Approval(False, id=call.id, by=ask.by))
+
+    def _approve(self, asked: Decision, by: str | None) -> Decision:
+        was, approval = asked.verdict, Approval(True, id=asked.call.id, by=by)
         self._session.record_approval(approval)
         self._record_or_release(approval, None, asked.call)
         chain = Provenance("approval.granted", contributing=(was.provenance,))
@@ -248,7 +294,7 @@ class LiveSession:
         final = plain_arguments(verdict.arguments) if verdict.changed else verdict.arguments
         decision = Decision(call, verdict, carried_back(parse_arguments(own), call.arguments, final))
         if verdict.action == "ask":
-            self._asks[call.id] = _Ask(host_id, decision)
+            self._asks.open(host_id, decision)
         return decision
 
     def _unique(self, host_id: str | None) -> str:
@@ -279,9 +325,10 @@ class LiveSession:
                     self._release(call)
             raise
 
-    def _safely(self, step: Callable[[], Decision], call: ToolCall, stage: str = "call") -> Decision:
+    def safely(self, step: Callable[[], Decision], call: ToolCall, stage: str = "call") -> Decision:
+        """Take a step, of which any failure is a decision to block."""
         try:
-            with self.store.atomic():
+            with self.transaction():
                 return step()
         except RecordingError as failure:
             problem = f"cannot record to {failure.file}: {failure.problem}"
@@ -290,6 +337,15 @@ class LiveSession:
         except Exception as failure:
             problem = f"the check raised {type(failure).__name__}"
         return Decision(call, failure_verdict(problem, stage))
+
+
+def _shown(call: ToolCall, result: Any, event: ToolResult, verdict: Verdict) -> Decision:
+    if verdict.action == "mutate":
+        return Decision(call, verdict, result=carried_back(result, event.result, verdict.result))
+    lacks_result = event.result is NOT_RECORDED and verdict.provenance.outcome == "unknown"
+    if lacks_result and (why := why_unreadable(result)):
+        verdict = Verdict("block", verdict.provenance, gate=verdict.gate, reason=why, stage="result")
+    return Decision(call, verdict, result=result if verdict.action == "allow" else None)
 
 
 def _is_same(asked: Decision, tool: str, arguments: Any) -> bool:

@@ -7,13 +7,19 @@ import json
 import os
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gatekeeper._model.errors import CaptureError, GatekeeperError, RecordError
 from gatekeeper._model.events import Event
 from gatekeeper._model.native import HEADER, native_events, native_record
+
+if TYPE_CHECKING:
+    from gatekeeper._store.address import StoreAddress
+    from gatekeeper._store.session_store import SessionStore
+
+Redact: TypeAlias = Callable[[Any], Event]
 
 _MOST_RECORD_BYTES = 64 * 2**20
 _LOCK_SECONDS = 10
@@ -28,25 +34,19 @@ class RecordingError(GatekeeperError):
 class Recorder:
     """Writes whole lines, to a file that only its owner can read. `redact` hides values in each event first."""
 
-    def __init__(self, path: str | os.PathLike[str], redact: Callable[[Any], Event] | None = None) -> None:
+    def __init__(self, path: str | os.PathLike[str], redact: Redact | None = None) -> None:
         self.path = os.path.abspath(os.path.expanduser(path))
         self.redact = redact
 
-    def prepare(self) -> bool:
-        """Make sure that the file can be written, and say whether it holds anything yet. Raises `RecordingError`."""
-        return self._append(b"") > 0
+    def prepare(self) -> None:
+        """Make sure that the file can be written. Raises `RecordingError`."""
+        self._append(b"")
 
     def write(self, *events: Event) -> None:
         """Add all of the events or none. Raises `RecordingError`."""
-        try:
-            lines = [_line(native_record(self.redact(event) if self.redact else event)) for event in events]
-        except Exception as failure:
-            raise RecordingError(f"the event cannot be encoded ({type(failure).__name__})", self.path) from None
-        if max(map(len, lines)) > _MOST_RECORD_BYTES:
-            raise RecordingError("the record is larger than the limit of 64 MiB", self.path)
-        self._append(b"".join(lines))
+        self._append(b"".join(_lines(events, self.redact, self.path)))
 
-    def _append(self, lines: bytes) -> int:
+    def _append(self, lines: bytes) -> None:
         # Opened anew each time, so that the file can be rotated, and the lock holds between threads and after a fork.
         try:
             file = self._open()
@@ -58,7 +58,6 @@ class Recorder:
                     os.fchmod(file, 0o600)
                 size = _mend(file)
                 _write(file, _line(HEADER) + lines if lines and not size else lines, size)
-                return size
             finally:
                 os.close(file)
         except OSError as failure:
@@ -94,6 +93,38 @@ class Recorder:
             raise RecordingError("it holds something other than a native capture", self.path, hint=hint) from None
         except CaptureError as failure:
             raise RecordingError(failure.problem, self.path, hint=failure.hint) from None
+
+
+def checked_record(
+    record: str | os.PathLike[str] | bool | None, store: "StoreAddress | None"
+) -> str | os.PathLike[str] | bool:
+    """A file, True for the store, or False."""
+    if isinstance(record, str) and "://" in record:
+        hint = "give the URL as the store, and set record=True or --record-in-store"
+        raise GatekeeperError("a recording's name is a file's, and not a URL", hint=hint)
+    if record is True and store is None:
+        raise GatekeeperError("there is no store to keep the recording in", hint="name a store, or a file to record to")
+    return False if record is None else record
+
+
+class StoreRecorder:
+    """Writes to a store, in the transaction of the step that is being recorded."""
+
+    def __init__(self, store: "SessionStore", redact: Redact | None) -> None:
+        self._store, self.redact = store, redact
+
+    def write(self, *events: Event) -> None:
+        self._store.record([line.decode().rstrip() for line in _lines(events, self.redact, "the store")])
+
+
+def _lines(events: Iterable[Event], redact: Redact | None, place: str) -> list[bytes]:
+    try:
+        lines = [_line(native_record(redact(event) if redact else event)) for event in events]
+    except Exception as failure:
+        raise RecordingError(f"the event cannot be encoded ({type(failure).__name__})", place) from None
+    if max(map(len, lines)) > _MOST_RECORD_BYTES:
+        raise RecordingError("the record is larger than the limit of 64 MiB", place)
+    return lines
 
 
 def _line(record: object) -> bytes:

@@ -23,21 +23,14 @@ class SharedSession(LiveSession):
         store: Store | None,
         shadow: Policy | None,
         recorder: Recorder | None,
-        restarted: bool,
     ) -> None:
         super().__init__(policy, id, store=store)
         if recorder is not None:
-            self._journal = Journal(recorded_as, self.store, policy, shadow, recorder, restarted)
+            self._journal = Journal(recorded_as, self.store, policy, shadow, recorder)
         self.recorded_as = recorded_as
-        self.users = 0
         self.retired = False
         """It is handed out no more, and ends with its last user."""
         self._ended = False
-
-    def deny_asks(self) -> None:
-        with self.store.atomic():
-            for ask in list(self._asks.values()):
-                self.answer(ask.decision, False)
 
     def end(self) -> None:
         with self.store.atomic():

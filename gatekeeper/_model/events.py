@@ -45,6 +45,10 @@ class ToolCall:
     """The agent that made it, if its log and its hook spell tools differently. Gates then take either spelling."""
     hides_calls: bool = False
     """It is a wrapper, such as a script, and the capture does not show what ran inside it."""
+    caller: dict[str, Any] | None = None
+    """What the host knows and the model cannot change. By default, its session's."""
+    sequence: int | None = None
+    """In a live recording: a number that puts the events of all sessions and processes in the order decided."""
 
 
 @dataclass(slots=True)
@@ -63,6 +67,7 @@ class ToolResult:
     """In a live recording: the result gates' verdict, as JSON."""
     session: str = ""
     timestamp: Timestamp = None
+    sequence: int | None = None
 
     def __post_init__(self) -> None:
         if self.status is None:
@@ -82,6 +87,9 @@ class Approval:
     """In a live recording: the verdict on the edited arguments, as JSON."""
     session: str = ""
     timestamp: Timestamp = None
+    sequence: int | None = None
+    by: str | None = None
+    """Who answered, if that is known."""
 
 
 @dataclass(slots=True)
@@ -96,6 +104,7 @@ class Message:
     masked: bool = False
     session: str = ""
     timestamp: Timestamp = None
+    sequence: int | None = None
 
     def __post_init__(self) -> None:
         if self.source is None:
@@ -124,6 +133,9 @@ class SessionInfo:
     """The recorder's own `input` and `output` token totals, where it states them apart from the turns'."""
     session: str = ""
     timestamp: Timestamp = None
+    sequence: int | None = None
+    caller: dict[str, Any] | None = None
+    """For the calls that follow. Later values add to earlier ones, and None takes one away."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -132,6 +144,7 @@ class SessionEnd:
 
     session: str = ""
     timestamp: Timestamp = None
+    sequence: int | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -141,6 +154,7 @@ class Gap:
     calls: int | None = None
     session: str = ""
     timestamp: Timestamp = None
+    sequence: int | None = None
 
 
 @dataclass(slots=True, frozen=True)

@@ -37,6 +37,8 @@ def native_events(record: object, session: str) -> list[Event]:
         raise RecordError(f"unknown record type ({suggest(kind, _READERS)})")
     own_session = _identifier(record, "session")
     place = {"session": own_session or session, "timestamp": _optional(record, "timestamp", str, float, int)}
+    if kind != "turn":
+        place["sequence"] = _optional(record, "sequence", int)
     return _READERS[kind](record, place)
 
 
@@ -108,6 +110,7 @@ def _call(record: _Record, place: _Record) -> list[Event]:
         policy=_optional(record, "policy", str),
         coding_agent=_optional(record, "coding_agent", str),
         hides_calls=bool(_optional(record, "hides_calls", bool)),
+        caller=_optional(record, "caller", dict),
         **place,
     )
     if "result" not in record and record.get("error") is None and record.get("status") is None:
@@ -135,6 +138,7 @@ def _approval(record: _Record, place: _Record) -> list[Event]:
         arguments=parse_arguments(record.get("arguments")),
         masked=_masked_paths(record),
         verdict=_optional(record, "verdict", dict),
+        by=_optional(record, "by", str),
         **place,
     )
     return [approval]
@@ -160,7 +164,8 @@ def _turn(record: _Record, place: _Record) -> list[Event]:
 
 def _session(record: _Record, place: _Record) -> list[Event]:
     labels, truncated = _optional(record, "labels", dict), _optional(record, "truncated", bool)
-    return [SessionInfo(labels=labels or {}, truncated=bool(truncated), usage=_usage(record) or None, **place)]
+    usage, caller = _usage(record) or None, _optional(record, "caller", dict)
+    return [SessionInfo(labels=labels or {}, truncated=bool(truncated), usage=usage, caller=caller, **place)]
 
 
 def _unreadable(record: _Record, place: _Record) -> list[Event]:

@@ -29,6 +29,8 @@ class Provenance:
     reason: str | None = None
     call: int | None = None
     """The index of the earlier call that this link stands for."""
+    ref: str | None = None
+    """In its place, for a call of another session: SESSION#INDEX."""
 
     def to_dict(self) -> dict[str, Any]:
         """The link as it appears in JSON reports."""
@@ -41,6 +43,8 @@ class Provenance:
             data["reason"] = self.reason
         if self.call is not None:
             data["call"] = self.call
+        if self.ref is not None:
+            data["ref"] = self.ref
         data["evidence"] = list(self.evidence)
         data["threshold"], data["actual"], data["source"] = self.threshold, self.actual, self.source
         data["contributing"] = [link.to_dict() for link in self.contributing] if self.contributing else []

@@ -26,6 +26,8 @@ _KEYS = (
         "role",
         "text",
         "source",
+        "session",
+        "caller",
     ),
 )
 
@@ -47,10 +49,12 @@ def _session(example: dict[str, Any], path: KeyPath) -> list[ExampleStep]:
     if "calls" not in example:
         steps = _steps(example, path)
     else:
-        _refuse_other_keys(example, ("calls", "name"), path)
+        _refuse_other_keys(example, ("calls", "name", "caller"), path)
         records = example["calls"]
         if not (isinstance(records, list) and all(isinstance(record, dict) for record in records)):
             raise SettingError((*path, "calls"), "'calls' must be a list of tables")
+        if "caller" in example:
+            records = [{"caller": example["caller"]} | each if "tool" in each else each for each in records]
         steps = [step for at, record in enumerate(records) for step in _steps(record, (*path, "calls", at))]
     if not any(step.expect for step in steps):
         raise SettingError(path, "the example expects nothing", 'add expect = "block", or another action')

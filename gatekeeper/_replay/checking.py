@@ -1,6 +1,6 @@
 """One policy's verdict on every call of a capture."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -84,9 +84,18 @@ class CheckReport:
         }
 
 
-def check(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk = "approved") -> CheckReport:
-    """Judge every call of a capture. An ask with no recorded answer is taken as `assume_ask`."""
-    checking = Check(events, policy, assume_ask)
+def check(
+    events: Iterable[Event],
+    policy: Policy,
+    *,
+    assume_ask: AssumeAsk = "approved",
+    caller: Mapping[str, Any] | None = None,
+) -> CheckReport:
+    """Judge every call of a capture. An ask with no recorded answer is taken as `assume_ask`.
+
+    `caller` has the values for sessions that lack their own.
+    """
+    checking = Check(events, policy, assume_ask, caller)
     checking.report.verdicts.extend(checking)
     return checking.report
 
@@ -94,14 +103,16 @@ def check(events: Iterable[Event], policy: Policy, *, assume_ask: AssumeAsk = "a
 class Check:
     """Yields rows as it finds them and keeps none. Afterwards, `report` has everything but the rows."""
 
-    def __init__(self, events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) -> None:
+    def __init__(
+        self, events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk, caller: Mapping[str, Any] | None = None
+    ) -> None:
         self.report = CheckReport()
         self._events = events
         self._policy = policy
-        self._assume_ask = assume_ask
+        self._assume_ask, self._caller = assume_ask, caller
 
     def __iter__(self) -> Iterator[CheckedCall]:
-        walk = CaptureWalk(self._events, [self._policy], self._assume_ask)
+        walk = CaptureWalk(self._events, [self._policy], self._assume_ask, caller=self._caller)
         report, summary = self.report, self.report.summary
         counts = {"call": vars(summary), "result": summary.results, "edit": summary.edits}
         for judged in walk:
@@ -120,4 +131,6 @@ class Check:
             setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)
         report.unreadable, report.unmatched = reading.first_unreadable, walk.finder.unmatched(["policy"], tracks)
-        report.envelope = policy_envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask}
+        report.envelope = (
+            policy_envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask} | walk.notes
+        )

@@ -1,11 +1,13 @@
 """What a replay finds."""
 
+import copyreg
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._model.events import Unreadable
 from gatekeeper._model.verdict import Verdict
+from gatekeeper._replay.row_files import by_fields
 from gatekeeper._replay.rows import Row
 from gatekeeper._replay.unmatched import Unmatched
 
@@ -101,6 +103,9 @@ class LabelGroup:
     interrupted_by_baseline: int = 0
     """Sessions in which anything, selected or not, is blocked, needs approval or is unknown."""
     interrupted_by_candidate: int = 0
+
+
+copyreg.pickle(Divergence, by_fields(Divergence))
 
 
 class RowGroup(NamedTuple):

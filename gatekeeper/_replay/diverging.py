@@ -1,7 +1,7 @@
 """Finding where two policies differ, in a whole capture or in one part of it."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.policy import Policy
@@ -26,10 +26,11 @@ class ReplayQuestion(NamedTuple):
     candidate: Policy
     assume_ask: AssumeAsk
     selection: Selection
+    caller: Mapping[str, Any] | None = None
 
     def start(self) -> CaptureWalk:
         sides = [self.baseline, self.candidate]
-        return CaptureWalk((), sides, self.assume_ask, skip_agreed=not self.selection.narrows_calls)
+        return CaptureWalk((), sides, self.assume_ask, skip_agreed=not self.selection.narrows_calls, caller=self.caller)
 
 
 def divergences(walk: CaptureWalk, events: Iterable[Event], selection: Selection) -> Iterator[Divergence]:
@@ -40,6 +41,11 @@ def divergences(walk: CaptureWalk, events: Iterable[Event], selection: Selection
         rows = [] if before is None or after is None else list(_rows(judged, before, after))
         if not narrows or _is_selected(judged, selection):
             _count(judged, changed=any(not row.observed for row in rows))
+        if walk.sharing is not None:
+            diverges = any(row.change != "unknown" and not row.observed for row in rows)
+            if walk.sharing.follows_divergence(judged.track.id, diverges=diverges):
+                for row in rows:
+                    row.after_divergence = True
         yield from rows
 
 

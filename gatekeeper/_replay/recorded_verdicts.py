@@ -68,4 +68,5 @@ def _link(record: dict[str, Any]) -> Provenance:
         _text(record.get("outcome")),
         _text(record.get("reason")),
         None if record.get("call") is None else int(record["call"]),
+        _text(record.get("ref")),
     )

@@ -1,8 +1,8 @@
 """Comparing two policies over the same calls."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from tempfile import TemporaryFile
-from typing import Literal
+from typing import Any, Literal
 
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError
@@ -29,15 +29,17 @@ def replay(
     by: str | None = None,
     jobs: int | None = 1,
     scheduler: str | None = None,
+    caller: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """List the calls that `candidate` would have treated differently from `baseline`.
 
     The baseline is by default a policy with no gates; "recorded" takes the verdicts in a live recording. An ask with no
     recorded answer is taken as `assume_ask`. `only` narrows the report, and `by` counts sessions by a label's values.
     A capture from `read_capture` can be spread over `jobs` processes (None: every core, if it is large), or over the
-    workers of the Dask `scheduler` at that address.
+    workers of the Dask `scheduler` at that address. `caller` has the values for sessions that lack their own.
     """
-    return Replay(events, baseline, candidate, assume_ask, only=only, by=by, jobs=jobs, scheduler=scheduler).collect()
+    options: dict[str, Any] = {"only": only, "by": by, "jobs": jobs, "scheduler": scheduler, "caller": caller}
+    return Replay(events, baseline, candidate, assume_ask, **options).collect()
 
 
 class Replay:
@@ -54,12 +56,13 @@ class Replay:
         by: str | None = None,
         jobs: int | None = 1,
         scheduler: str | None = None,
+        caller: Mapping[str, Any] | None = None,
     ) -> None:
         if not (isinstance(candidate, Policy) and (isinstance(baseline, Policy) or baseline in (None, RECORDED))):
             raise GatekeeperError("the baseline and the candidate must be policies", hint="use Policy.load(path)")
         today = baseline if isinstance(baseline, Policy) else None if baseline else Policy(name="no gates")
         self.comparison = Comparison(by=by)
-        self._question = ReplayQuestion(today, candidate, assume_ask, only or Selection())
+        self._question = ReplayQuestion(today, candidate, assume_ask, only or Selection(), caller)
         self._events, self._jobs, self._scheduler = events, jobs, scheduler
         self._walk = self._question.start()
         self._reported: set[str] = set()
@@ -119,7 +122,10 @@ class Replay:
         comparison.unreadable = reading.first_unreadable
         comparison.unmatched = walk.finder.unmatched(("baseline", "candidate"), walk.tracks.values())
         comparison.envelope = policy_envelope(self._events, baseline=question.baseline, candidate=question.candidate)
-        comparison.envelope |= {"assume_ask": question.assume_ask, "selection": question.selection.to_dict()}
+        comparison.envelope |= {
+            "assume_ask": question.assume_ask,
+            "selection": question.selection.to_dict(),
+        } | walk.notes
 
     def _count_session(self, track: Track) -> None:
         summary, calls = self.comparison.summary, track.calls
@@ -147,7 +153,7 @@ def _marked(rows: Iterable[Divergence]) -> Iterator[Divergence]:
     observed: set[str] = set()
     for row in rows:
         place = (row.index, row.stage, row.edited)
-        row.after_divergence = diverged.get(row.session, place) != place or (row.observed and row.session in observed)
+        row.after_divergence |= diverged.get(row.session, place) != place or (row.observed and row.session in observed)
         if row.change != "unknown":
             if row.observed:
                 observed.add(row.session)

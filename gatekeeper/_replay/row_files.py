@@ -1,5 +1,6 @@
 """Rows parked in a file, so that memory does not follow their number."""
 
+import copyreg
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -10,25 +11,24 @@ from typing import IO, Any
 
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.verdict import Provenance
-from gatekeeper._replay.comparison import Divergence
 
 _BATCH = 200
 
 
-def _by_fields(kind: type) -> Callable[[Any], tuple[type, Any]]:
+def by_fields(kind: type) -> Callable[[Any], tuple[type, Any]]:
     values = attrgetter(*(field.name for field in fields(kind)))
     return lambda instance: (kind, values(instance))
 
 
 # Twice as fast as pickle's own way with slots.
-_REDUCERS: dict[type, Any] = {kind: _by_fields(kind) for kind in (Divergence, ToolCall, Provenance)}
+_REDUCERS: dict[type, Any] = {kind: by_fields(kind) for kind in (ToolCall, Provenance)}
 
 
 def park(rows: Iterable[object], file: IO[bytes]) -> None:
     remaining = iter(rows)
     while batch := list(islice(remaining, _BATCH)):
         pickler = pickle.Pickler(file, pickle.HIGHEST_PROTOCOL)
-        pickler.dispatch_table = _REDUCERS
+        pickler.dispatch_table = copyreg.dispatch_table | _REDUCERS
         pickler.dump(batch)
 
 

@@ -14,7 +14,7 @@ class Track:
     There may be millions, so whatever most sessions lack stays None.
     """
 
-    __slots__ = ("answered", "calls", "counts", "id", "labels", "seen", "sides", "stopped", "time")
+    __slots__ = ("answered", "caller", "calls", "counts", "id", "labels", "seen", "sides", "stopped", "time")
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -22,6 +22,7 @@ class Track:
         self.seen = False
         """Whether it has an event of its own, and not only a gap."""
         self.labels: dict[str, Any] | None = None
+        self.caller: dict[str, Any] | None = None
         self.sides: list[CapturedSession | None] | None = None
         self.stopped = 0
         """A bit for each policy that blocked, asked about or could not judge something in it."""
@@ -58,4 +59,4 @@ class Track:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.id, self.calls, self.seen, self.labels, self.stopped, self.counts, self.answered = state
-        self.sides = self.time = None
+        self.sides = self.time = self.caller = None

@@ -1,20 +1,24 @@
 """Walking a capture under several policies at once, each with its own state for each session."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
+from gatekeeper._model.caller import checked_caller, merged_caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult
 from gatekeeper._model.hosts.spelling import every_spelling, spellings_of
 from gatekeeper._model.values import parse_arguments, to_seconds
+from gatekeeper._replay.ordering import in_decided_order
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
 from gatekeeper._replay.routes import Routes
+from gatekeeper._replay.sharing import Sharing
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.unmatched import MatchFinder
 
@@ -45,7 +49,7 @@ class CaptureWalk:
     """Iterate it once. In place of a policy, None stands for the verdicts in a live recording.
 
     With `skip_allowed`, a call that every policy allows may yield no decision. With `skip_agreed`, nor may one that
-    they all block by the same gate.
+    they all block by the same gate. `caller` has the values for sessions that lack their own.
     """
 
     def __init__(
@@ -56,6 +60,7 @@ class CaptureWalk:
         *,
         skip_allowed: bool = False,
         skip_agreed: bool = False,
+        caller: Mapping[str, Any] | None = None,
     ) -> None:
         if assume_ask not in ("approved", "denied"):
             raise GatekeeperError(f"assume_ask cannot be {assume_ask!r}", hint='it takes "approved" or "denied"')
@@ -73,6 +78,10 @@ class CaptureWalk:
         readers = [reader for _, gate in self.finder.gates for reader in gate.readers.values()]
         self._order_matters = bool(readers)
         self._hears_messages = any("messages" in reader.history for reader in readers)
+        compiled = list(filter(None, self._policies))
+        self.sharing = Sharing(self._policies) if any(policy.shares for policy in compiled) else None
+        self._reads_caller = any(policy.reads_caller for policy in compiled)
+        self._caller = checked_caller(caller)
         self._routes = Routes(
             () if self.keeps_history else stateless, self.finder, outcomes_only=skip_allowed or skip_agreed
         )
@@ -89,11 +98,26 @@ class CaptureWalk:
         """An unreadable record leaves a gap in every session that it may be from, so beside one they say nothing."""
         return 0 if self.losses.unreadable else sum(each.counts[_GAPS] for each in self.tracks.values() if each.counts)
 
+    @property
+    def notes(self) -> dict[str, Any]:
+        """For a report's envelope, once the events have been read."""
+        return {"in_first_window": dict(sorted(self.sharing.in_first_window.items()))} if self.sharing else {}
+
     def __iter__(self) -> Iterator[JudgedCall]:
         return self.read(self._events)
 
+    def must_order(self, events: Iterable[Event]) -> bool:
+        """Whether the order read may be wrong: sessions share a budget, or several processes recorded one."""
+        return self.sharing is not None or (self._order_matters and isinstance(events, Capture) and events.has_replicas)
+
+    def in_order(self, events: Iterable[Event]) -> Iterable[Event]:
+        return in_decided_order(events) if self.must_order(events) else events
+
     def read(self, events: Iterable[Event]) -> Iterator[JudgedCall]:
         """Go on with more events."""
+        return self.read_in_order(self.in_order(events))
+
+    def read_in_order(self, events: Iterable[Event]) -> Iterator[JudgedCall]:
         routes, track = self._routes, None
         for event in events:
             if not isinstance(event, ToolCall):
@@ -134,6 +158,10 @@ class CaptureWalk:
             if track.time is not None and time < track.time - _CLOCK_SLACK_SECONDS:
                 track.count("out_of_order")
             track.time = time
+        if self._reads_caller:
+            call = replace(call, caller=merged_caller(self._caller, merged_caller(track.caller, call.caller)))
+        if self.sharing is not None:
+            self.sharing.arrive(call)
         return [side.judge(call) if side else recorded_verdict(call) for side in self._sides(track, track.calls - 1)]
 
     def _track(self, session: str) -> Track:
@@ -141,7 +169,12 @@ class CaptureWalk:
 
     def _sides(self, track: Track, calls_before: int) -> list[CapturedSession | None]:
         if track.sides is None:
-            track.sides = [CapturedSession(each, track.id, self._mode) if each else None for each in self._policies]
+            track.sides = [
+                CapturedSession(each, track.id, self._mode, self.sharing.store(side) if self.sharing else None)
+                if each
+                else None
+                for side, each in enumerate(self._policies)
+            ]
             for side in filter(None, track.sides) if calls_before else ():
                 side.resume(calls_before)
         return track.sides
@@ -154,11 +187,12 @@ class CaptureWalk:
         track.seen |= not isinstance(event, Gap)
         if isinstance(event, SessionInfo):
             track.labels = (track.labels or {}) | event.labels
+            track.caller = merged_caller(track.caller, event.caller) if event.caller else track.caller
         elif isinstance(event, Gap):
             if event.calls != 0:
                 track.count(_GAPS)
         elif isinstance(event, SessionEnd):
-            track.sides = None
+            track.sides = track.caller = None
         elif isinstance(event, Approval):
             track.count(APPROVALS)
             last = track.sides[-1] if track.sides else None

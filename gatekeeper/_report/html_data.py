@@ -89,6 +89,7 @@ class StepperData:
                 numbers=comparison_of(link),
                 source=link.source,
                 call=link.call,
+                ref=link.ref,
                 inner=[self._link(inner) for inner in link.contributing],
             )
         return position

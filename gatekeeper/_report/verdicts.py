@@ -12,6 +12,7 @@ from gatekeeper._replay.comparison import ReplaySummary
 from gatekeeper._replay.rows import Row
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._report.text import count, indented, line, shortened, value
+from gatekeeper._store.address import is_store_url
 
 
 def comparison_of(link: Provenance) -> str:
@@ -75,6 +76,14 @@ def unjudged(summary: CheckSummary | ReplaySummary) -> Iterator[str]:
         )
 
 
+def first_windows(envelope: Mapping[str, Any]) -> Iterator[str]:
+    for gate, calls in envelope.get("in_first_window", {}).items():
+        yield (
+            f"The capture starts inside the window of the shared budget {gate}: "
+            f"for {count(calls, 'call')}, what was spent before the capture is not counted."
+        )
+
+
 def skipped_files(envelope: Mapping[str, Any]) -> Iterator[str]:
     if skipped := envelope.get("skipped_files"):
         yield f"Skipped: {count(skipped, 'file')} in no known format."
@@ -82,7 +91,7 @@ def skipped_files(envelope: Mapping[str, Any]) -> Iterator[str]:
 
 def why_title(envelope: Mapping[str, Any]) -> str:
     """What stands above an `explain` command."""
-    piped = any(each["size"] is None for each in envelope["inputs"])
+    piped = any(each["size"] is None and not is_store_url(each["name"]) for each in envelope["inputs"])
     return "To see why, pipe the same input in again:" if piped else "To see why:"
 
 

@@ -206,5 +206,5 @@ class Reviewing(Replay):
 
     def _again(self) -> Iterable[Event] | None:
         """The events, for the search to start from, if they can be read a second time."""
-        is_piped = isinstance(self._events, Capture) and any(each.size is None for each in self._events.inputs)
+        is_piped = isinstance(self._events, Capture) and any(each.is_pipe for each in self._events.inputs)
         return None if is_piped or isinstance(self._events, Iterator) else self._events

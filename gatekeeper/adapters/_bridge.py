@@ -1,32 +1,38 @@
 """What the adapters share: their settings, the choice of a session, and the tools that none of them can judge."""
 
+import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from gatekeeper._live.asking import AskCallback
 from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard, parts_of
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._model.caller import checked_caller
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Message
+from gatekeeper._store.address import StoreError
+from gatekeeper._store.session_store import digest_of
 
 _INSIDE_TOOL = ContextVar("gatekeeper inside a tool", default=False)
 
 
 class Settings(TypedDict, total=False):
-    """What every adapter takes. All but the first two are `Guard`'s, for when it is given a policy."""
+    """What every adapter takes. All but the first three are `Guard`'s, for when it is given a policy."""
 
     session: str | Callable[[Any], str | None] | None
+    caller: Mapping[str, Any] | Callable[[Any], Mapping[str, Any] | None] | None
     unguarded: Iterable[str]
-    ask: AskCallback | None
+    ask: AskCallback | Literal["store"] | None
     ask_timeout: float | None
-    record: str | os.PathLike[str] | None
+    record: str | os.PathLike[str] | bool | None
     redact: bool
     shadow: PolicySource | None
+    store: str | None
 
 
 class Bridge:
@@ -39,27 +45,30 @@ class Bridge:
         self._session = rest.pop("session", None)
         if not (self._session is None or isinstance(self._session, str) or callable(self._session)):
             raise GatekeeperError("`session` must be an id as text, or a function that gives one")
+        caller = rest.pop("caller", None)
+        self._caller = caller if callable(caller) else checked_caller(caller)
         unguarded = rest.pop("unguarded", ())
         self._unguarded = {unguarded} if isinstance(unguarded, str) else set(unguarded)
         if not isinstance(guard, Guard):
             guard = Guard(guard, **rest)
         elif rest:
             raise GatekeeperError(f"`{min(rest)}` cannot be set beside a Guard", hint="give it to the Guard")
-        self._enforcer, self.asker, self._current = parts_of(guard)
+        self._enforcer, self.asker, self._current, self._entered = parts_of(guard)
+        self.off_loop = self._enforcer.off_loop
 
     def named(self, context: Any) -> str | None:
         """The session that the application chose, or that of the tool call inside which this agent runs."""
         chosen = self._session(context) if callable(self._session) else self._session
         return self._current.get() if chosen is None or chosen == "" else str(chosen)
 
-    def conversation(self, session_id: str | None) -> Conversation:
-        return self._conversation_in(self._enforcer.session(session_id))
+    def conversation(self, session_id: str | None, context: Any) -> Conversation:
+        return self._conversation_in(self._enforcer.session(session_id), context)
 
     @contextmanager
-    def using(self, session_id: str | None) -> Iterator[Conversation]:
+    def using(self, session_id: str | None, context: Any) -> Iterator[Conversation]:
         """The conversation, whose session does not end meanwhile."""
         with self._enforcer.using(session_id) as session:
-            yield self._conversation_in(session)
+            yield self._conversation_in(session, context)
 
     def shares_guard(self, other: "Bridge") -> bool:
         return self._enforcer is other._enforcer
@@ -69,10 +78,20 @@ class Bridge:
 
     def holders(self, call_id: str) -> list[str]:
         """The sessions in which a call with this id is paused."""
+        if (stored := self._enforcer.stored) is not None:
+            paused = stored.database.pending(host_id=digest_of(call_id))
+            return list(dict.fromkeys(json.loads(each.session) for each in paused))
         return [each.id for each in self._enforcer.sessions() if (known := self._known(each)) and known.holds(call_id)]
 
     def end(self, session_id: str) -> None:
-        self._enforcer.end(session_id)
+        """For a session that the adapter made up, and may never have used."""
+        if self._enforcer.has(session_id):
+            self.off_loop.start(self._end, session_id)
+
+    def _end(self, session_id: str) -> None:
+        # It expires by itself.
+        with suppress(StoreError):
+            self._enforcer.end(session_id)
 
     @contextmanager
     def running(self, flight: CallInFlight) -> Iterator[None]:
@@ -93,8 +112,14 @@ class Bridge:
                 hint=f"use function tools, or accept this with unguarded={sorted({*unseen, *self._unguarded})}",
             )
 
-    def _conversation_in(self, session: LiveSession) -> Conversation:
-        return self._known(session) or session.notes.setdefault("conversation", Conversation(session, self.asker))
+    def _conversation_in(self, session: LiveSession, context: Any) -> Conversation:
+        caller = checked_caller(self._caller(context)) if callable(self._caller) else self._caller
+        entered = self._entered.get()
+        if caller is None and entered.session == session.id:
+            caller = entered.caller
+        session.caller = session.caller if caller is None else caller
+        known = self._known(session)
+        return known or session.notes.setdefault("conversation", Conversation(session, self.asker, self.off_loop))
 
     @staticmethod
     def _known(session: LiveSession) -> Conversation | None:

@@ -34,7 +34,7 @@ class SingleRun:
             what = f"tried to run {self._tool} again" if self.has_run else f"changed a call of {self._tool}"
             self._refusal = UnjudgedRun(f"middleware {what} after the policy had judged it", hint=self._hint)
             if not self.has_run:
-                self._flight.withdraw("it was changed")
+                self._flight.conversation.off_loop.start(self._flight.withdraw, "it was changed")
         if self._refusal is not None:
             raise self._refusal
         self.has_run = True

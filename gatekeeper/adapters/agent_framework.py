@@ -106,8 +106,9 @@ class _ReplyMiddleware(ChatMiddleware):
         messages = _said_in(context.options or {}, history)
         answered = (each.call_id for message in history for each in message.contents if each.type == "function_result")
         prompted = bool(history) and history[-1].role == "user"
-        with self._runs.bridge.using(self._runs.current().session) as conversation:
-            conversation.before_reply(messages, answered, prompted=prompted)
+        run = self._runs.current()
+        with self._runs.bridge.using(run.session, run.context) as conversation:
+            await conversation.off_loop(partial(conversation.before_reply, messages, answered, prompted=prompted))
         with _checked_last(context, call_next, partial(self._refuse_hosted, context)):
             await call_next()
 
@@ -124,19 +125,21 @@ class _CallMiddleware(FunctionMiddleware):
 
     async def process(self, context: FunctionInvocationContext, call_next: Callable[[], Awaitable[None]]) -> None:
         run = self._runs.current()
-        with self._runs.bridge.using(run.session) as conversation:
+        with self._runs.bridge.using(run.session, run.context) as conversation:
             if conversation.is_new:
-                conversation.hear(await _said_so_far(run.context))
+                await conversation.off_loop(conversation.hear, await _said_so_far(run.context))
             approved = getattr(context.metadata.get("approval_response"), "approved", None) is True
-            flight = conversation.present(
+            present = partial(
+                conversation.present,
                 context.function.name,
                 dict(context.arguments),
                 context.metadata.get("call_id"),
                 agent=run.agent,
                 approved=approved,
             )
+            flight = await conversation.presenting(present)
             if flight.asks and run.can_pause and not flight.retry:
-                flight.hold()
+                await conversation.off_loop(flight.pause)
                 context.result = _approval_request(context, flight, again=approved)
                 raise MiddlewareTermination(flight.decision.refusal)
             await self._run(context, call_next, flight)
@@ -150,7 +153,7 @@ class _CallMiddleware(FunctionMiddleware):
             return
         if flight.changed:
             context.arguments = flight.decision.arguments
-        once = SingleRun(flight, dict(context.arguments), _LIST_LAST)
+        once, off_loop = SingleRun(flight, dict(context.arguments), _LIST_LAST), flight.conversation.off_loop
         checked = _checked_last(context, call_next, lambda: once.admit(context.function.name, dict(context.arguments)))
         try:
             with self._runs.bridge.running(flight), once.enforced(), checked:
@@ -161,20 +164,20 @@ class _CallMiddleware(FunctionMiddleware):
         except _FunctionArgumentsChangedAfterApproval:
             # The framework asks again about a rewrite of what was approved, before the tool starts.
             flight.started = False
-            flight.hold()
+            await off_loop(flight.pause)
             raise
         except UserInputRequiredException:
-            flight.hold()
+            await off_loop(flight.pause)
             raise
         except MiddlewareTermination:
-            _gate(context, flight)
+            await off_loop(_gate, context, flight)
             raise
         except Exception as failure:
-            if (text := flight.fail(failure)) is None or isinstance(failure, MiddlewareFailure):
+            if (text := await off_loop(flight.fail, failure)) is None or isinstance(failure, MiddlewareFailure):
                 raise
             context.result = text
         else:
-            _gate(context, flight)
+            await off_loop(_gate, context, flight)
 
 
 class _LastMiddleware:
@@ -241,7 +244,7 @@ def _gate(context: FunctionInvocationContext, flight: CallInFlight) -> None:
     result = context.result
     if isinstance(result, Content) and result.type == "function_approval_request":
         flight.started = False
-        flight.hold()
+        flight.pause()
         return
     items = result if isinstance(result, list) else [result]
     parts = [_judged(item) for item in items]

@@ -10,11 +10,13 @@ from gatekeeper._hosts.hook.dialects.base import Output
 from gatekeeper._hosts.hook.dialects.claude_code import stop
 from gatekeeper._hosts.hook.unhidden import UnhiddenOutput
 from gatekeeper._live.asking import Reply
+from gatekeeper._live.asks import DENIED
 from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.decision import Decision, failure_verdict
 from gatekeeper._live.enforcer import PolicySource
-from gatekeeper._live.guard import MOST_ASKS, Guard
-from gatekeeper._live.live_session import DENIED, LiveSession
+from gatekeeper._live.guard import Guard
+from gatekeeper._live.guarded_call import MOST_ASKS
+from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
 from gatekeeper.adapters._bridge import Bridge, Settings, needs, said
@@ -66,15 +68,16 @@ class _SdkHooks:
     async def hook(self, event: Any, tool_use_id: str | None, context: Any) -> Any:
         kind = _DIALECT.host.events[event["hook_event_name"]]
         try:
-            conversation = self._bridge.conversation(self._bridge.named(event) or event["session_id"])
-            conversation.hear(self._system)
+            conversation = self._bridge.conversation(self._bridge.named(event) or event["session_id"], event)
+            off_loop = conversation.off_loop
+            await off_loop(conversation.hear, self._system)
             if kind == "prompt":
-                return _prompt(conversation.session, event)
+                return await off_loop(_prompt, conversation.session, event)
             if kind == "batch":
-                return self._batch(conversation.session, event)
+                return await off_loop(self._batch, conversation.session, event)
             if kind == "before":
                 return await self._before(conversation, event)
-            return self._after(conversation, event, failed=kind == "failure")
+            return await off_loop(partial(self._after, conversation, event, failed=kind == "failure"))
         except Exception as failure:
             # Raising would block a call, but would not keep a result from the model.
             problem = failure.problem if isinstance(failure, GatekeeperError) else f"it raised {type(failure).__name__}"
@@ -95,16 +98,16 @@ class _SdkHooks:
                 # A copy, so that an edit made in place can be told from the call that was judged.
                 answer = await self._permit(tool, deepcopy(arguments), context)
                 if not isinstance(answer, PermissionResultAllow):
-                    flight.withdraw(DENIED)
+                    await self._bridge.off_loop(flight.withdraw, DENIED)
                     return answer
                 final = arguments if answer.updated_input is None else answer.updated_input
-                flight = _permitted(flight, final)
+                flight = await self._bridge.off_loop(_permitted, flight, final)
                 if not flight.asks:
                     break
                 arguments = flight.decision.arguments
                 context = replace(context, decision_reason=flight.decision.refusal)
         except BaseException:
-            flight.withdraw("the permission callback failed")
+            self._bridge.off_loop.start(flight.withdraw, "the permission callback failed")
             raise
         if not flight.decision.proceeds:
             return PermissionResultDeny(message=flight.decision.refusal)
@@ -116,11 +119,7 @@ class _SdkHooks:
         if (earlier := self._open.pop(call_id, None)) is not None:
             earlier.hold()
         call = ToolCall(event["tool_name"], event["tool_input"], call_id, agent=agent, cwd=event.get("cwd"))
-        with conversation.session.store.atomic():
-            why = UnhiddenOutput(conversation.session, event.get("agent_id")).reason_not_to_wake(call)
-        flight = conversation.present_call(call)
-        if why:
-            flight.withdraw(why)
+        flight = await conversation.presenting(partial(_present, conversation, call, event.get("agent_id")))
         if self._permit is None:
             await flight.ask_callback_async()
         decision = flight.decision
@@ -148,7 +147,7 @@ class _SdkHooks:
         decision = session.finish(
             call, result, error=failed or _DIALECT.has_failed(call.tool, result), approved=approved
         )
-        with session.store.atomic():
+        with session.transaction():
             UnhiddenOutput(session, event.get("agent_id")).note_result(decision, result, failed=failed)
         self._open.pop(event["tool_use_id"], None)
         objects = partial(session.objects_to, call)
@@ -170,13 +169,22 @@ class _SdkHooks:
                 unjudged.append((flight.decision.call, shown))
             elif flight.asks:
                 flight.withdraw(DENIED)
-        with session.store.atomic():
+        with session.transaction():
             reason = UnhiddenOutput(session, event.get("agent_id")).reason_to_stop(unjudged)
         return {} if reason is None else _in_python(stop(reason))
 
 
+def _present(conversation: Conversation, call: ToolCall, agent_id: str | None) -> CallInFlight:
+    with conversation.session.transaction():
+        why = UnhiddenOutput(conversation.session, agent_id).reason_not_to_wake(call)
+        flight = conversation.present_call(call)
+        if why:
+            flight.withdraw(why)
+    return flight
+
+
 def _prompt(session: LiveSession, event: dict[str, Any]) -> Output:
-    with session.store.atomic():
+    with session.transaction():
         if reason := UnhiddenOutput(session, event.get("agent_id")).reason_to_refuse(event["prompt"]):
             return {"decision": "block", "reason": reason}
     author = said("user", "", generated="agent_id" in event).source

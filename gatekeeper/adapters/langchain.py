@@ -8,10 +8,10 @@ from types import CellType, FunctionType
 from typing import Annotated, Any, NotRequired, TypeAlias, Unpack
 
 from gatekeeper._live.asking import Reply
+from gatekeeper._live.asks import DENIED
 from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
-from gatekeeper._live.live_session import DENIED
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Message
 from gatekeeper.adapters._bridge import Bridge, Settings, needs, new_run_id, said
@@ -64,7 +64,7 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[Any]]
     ) -> Any:
-        self._before_reply(request)
+        await self._bridge.off_loop(self._before_reply, request)
         return await _checked_last(handler, self._refuse_hosted)(request)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Output]) -> _Output:
@@ -73,25 +73,31 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
             flight.ask_callback()
             if (decided := _as_decided(request, flight)) is None:
                 return _error(request, flight.decision.refusal)
-            with self._running(request, flight) as outputs, _once(decided, flight, handler) as run:
-                outputs.append(run(decided))
-            return outputs[0]
+            try:
+                with self._bridge.running(flight), _once(decided, flight, handler) as run:
+                    output: _Output | Exception = run(decided)
+            except Exception as failure:
+                output = failure
+            return _shown(request, flight, output)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Output]]
     ) -> _Output:
         with self._using(request.runtime, request.state) as conversation:
-            flight = _present(request, conversation)
+            flight = await conversation.presenting(partial(_present, request, conversation))
             await flight.ask_callback_async()
-            if (decided := _as_decided(request, flight)) is None:
+            if (decided := await self._bridge.off_loop(_as_decided, request, flight)) is None:
                 return _error(request, flight.decision.refusal)
-            with self._running(request, flight) as outputs, _once(decided, flight, handler) as run:
-                outputs.append(await run(decided))
-            return outputs[0]
+            try:
+                with self._bridge.running(flight), _once(decided, flight, handler) as run:
+                    output: _Output | Exception = await run(decided)
+            except Exception as failure:
+                output = failure
+            return await self._bridge.off_loop(_shown, request, flight, output)
 
     def _using(self, runtime: Any, state: Mapping[str, Any]) -> AbstractContextManager[Conversation]:
         thread = runtime.execution_info.thread_id if runtime.execution_info else None
-        return self._bridge.using(self._bridge.named(runtime) or thread or state.get("gatekeeper_run"))
+        return self._bridge.using(self._bridge.named(runtime) or thread or state.get("gatekeeper_run"), runtime)
 
     def _before_reply(self, request: ModelRequest[Any]) -> None:
         self._refuse_hosted(request)
@@ -106,28 +112,19 @@ class GuardMiddleware(AgentMiddleware[_State, Any, Any]):
         listed = (tool_label(tool) for tool in request.tools if isinstance(tool, dict))
         self._bridge.refuse_unseen([*listed, *hosted_tools(request.model_settings, *_settings_of(request.model))])
 
-    @contextmanager
-    def _running(self, request: ToolCallRequest, flight: CallInFlight) -> Iterator[list[_Output]]:
-        """The body puts the tool's output in the list, and afterwards finds there what the model may see."""
-        outputs: list[_Output] = []
-        try:
-            with self._bridge.running(flight):
-                yield outputs
-        except ParentCommand as handoff:
-            outputs.append(_gated(request, flight, handoff.args[0]))
-            if outputs[0] is handoff.args[0]:
-                raise
-        except GraphBubbleUp:
-            flight.hold()
-            raise
-        except UnjudgedRun:
-            raise
-        except Exception as failure:
-            if (text := flight.fail(failure)) is None:
-                raise
-            outputs.append(_error(request, text))
-        else:
-            outputs[0] = _gated(request, flight, outputs[0])
+
+def _shown(request: ToolCallRequest, flight: CallInFlight, output: _Output | Exception) -> _Output:
+    """What the model may see of a tool's output or exception. An exception that is the graph's business is raised."""
+    if not isinstance(output, Exception):
+        return _gated(request, flight, output)
+    if isinstance(output, ParentCommand):
+        if (shown := _gated(request, flight, output.args[0])) is not output.args[0]:
+            return shown
+    elif isinstance(output, GraphBubbleUp):
+        flight.pause()
+    elif not isinstance(output, UnjudgedRun) and (text := flight.fail(output)) is not None:
+        return _error(request, text)
+    raise output
 
 
 def _checked_last(handler: Any, check: Callable[[Any], None]) -> Callable[[Any], Any]:
@@ -199,11 +196,10 @@ def _present(request: ToolCallRequest, conversation: Conversation) -> CallInFlig
     call, graph = request.tool_call, request.runtime.config.get("configurable", {})
     if conversation.is_new:
         conversation.hear(_said_in(request.state["messages"]))
-    resumed = conversation.holds(call["id"])
     flight = conversation.present(call["name"], call["args"], call["id"])
     if graph.get("__pregel_checkpointer") is None or flight.retry:
         return flight
-    if not resumed and flight.decision.proceeds and _was_turned_down(request, graph["__pregel_scratchpad"]):
+    if not flight.is_resumed and flight.decision.proceeds and _was_turned_down(request, graph["__pregel_scratchpad"]):
         flight.withdraw(DENIED)
     try:
         # A resumed task starts from the top, and is handed its earlier answers again, in order.
@@ -212,7 +208,7 @@ def _present(request: ToolCallRequest, conversation: Conversation) -> CallInFlig
         while flight.asks:
             _answer(flight, interrupt(_question(flight)))
     except GraphBubbleUp:
-        flight.hold()
+        flight.pause()
         raise
     return flight
 

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar
 from copy import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self, TypeVar, Unpack
 from weakref import WeakKeyDictionary
 
@@ -182,8 +183,13 @@ def _guards(agent: Any, context: RunContextWrapper[Any]) -> list[Bridge]:
     return bridges
 
 
-def _session(context: RunContextWrapper[Any], bridge: Bridge, call_ids: list[str]) -> str:
-    return bridge.named(context) or _run_of(context).session(bridge, call_ids)
+async def _using(
+    context: RunContextWrapper[Any], bridge: Bridge, call_ids: list[str]
+) -> AbstractContextManager[Conversation]:
+    run, session = _run_of(context), bridge.named(context)
+    if session is None and run.restored:
+        session = await bridge.off_loop(run.session, bridge, call_ids)
+    return bridge.using(session or run.session(bridge, call_ids), context)
 
 
 class _AgentHooks(AgentHooks[Any]):
@@ -212,8 +218,9 @@ class _AgentHooks(AgentHooks[Any]):
         prompted = bool(items) and items[-1].get("role") == "user"
         for bridge in _guards(agent, context):
             bridge.refuse_unseen(hosted_tools(vars(_request_settings(agent))))
-            with bridge.using(_session(context, bridge, answered)) as conversation:
-                conversation.before_reply(_said_in(system_prompt, items), answered, prompted=prompted)
+            with await _using(context, bridge, answered) as conversation:
+                said_so_far = _said_in(system_prompt, items)
+                await bridge.off_loop(partial(conversation.before_reply, said_so_far, answered, prompted=prompted))
         _run_of(context).restored = False
         await self.own.on_llm_start(context, agent, system_prompt, input_items)
 
@@ -255,33 +262,36 @@ class _GuardedTool:
         self.tool.tool_output_guardrails = [*(original.tool_output_guardrails or ()), gate]
 
     async def _needs_approval(self, context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
-        asking: list[CallInFlight] = []
+        flights: list[CallInFlight] = []
         for bridge in self._bridges:
-            with bridge.using(_session(context, bridge, [call_id])) as conversation:
+            with await _using(context, bridge, [call_id]) as conversation:
                 await self._catch_up(conversation, context, call_id)
-                flight = conversation.present(self._original.name, arguments, call_id, agent=self._agent.name)
+                present = partial(conversation.present, self._original.name, arguments, call_id, agent=self._agent.name)
+                flight = await conversation.presenting(present)
                 flight.hold()
             if flight.decision.action == "block":
                 # The run does not pause, and a held ask would pass for an approved one.
-                for earlier in asking:
-                    earlier.withdraw(_OTHER_POLICY)
+                for earlier in (each for each in flights if each.asks):
+                    await earlier.conversation.off_loop(earlier.withdraw, _OTHER_POLICY)
                 return False
-            asking += [flight] if flight.asks else []
+            flights.append(flight)
             arguments = flight.decision.arguments
-        if asking:
-            return True
-        own = await evaluate_function_tool_approval(self._original, context, json.dumps(arguments), call_id)
-        return own.outcome != "invoke"
+        if not any(flight.asks for flight in flights):
+            own = await evaluate_function_tool_approval(self._original, context, json.dumps(arguments), call_id)
+            if own.outcome == "invoke":
+                return False
+        await _pause(flights)
+        return True
 
     async def _invoke(self, context: ToolContext[Any], sent: str) -> Any:
         flights: list[CallInFlight] = []
         with ExitStack() as sessions:
             for bridge in self._bridges:
-                conversation = sessions.enter_context(bridge.using(_session(context, bridge, [context.tool_call_id])))
+                conversation = sessions.enter_context(await _using(context, bridge, [context.tool_call_id]))
                 flight = await self._decide(conversation, context, sent)
                 if not flight.decision.proceeds:
                     for earlier in flights:
-                        earlier.abandon(_OTHER_POLICY)
+                        await earlier.conversation.off_loop(earlier.abandon, _OTHER_POLICY)
                     self._replacements[context] = flight.decision.refusal
                     return flight.decision.refusal
                 if flight.changed:
@@ -294,14 +304,16 @@ class _GuardedTool:
         await self._catch_up(conversation, context, call_id)
         # A call that never paused gets here unasked after "always approve", which is no yes to these arguments.
         approved = conversation.holds(call_id, ToolCall(tool, sent)) or _run_of(context).restored
-        flight = conversation.present(tool, sent, call_id, agent=self._agent.name, approved=approved)
+        present = partial(conversation.present, tool, sent, call_id, agent=self._agent.name, approved=approved)
+        flight = await conversation.presenting(present)
         await flight.ask_callback_async()
         return flight
 
     async def _catch_up(self, conversation: Conversation, context: RunContextWrapper[Any], call_id: str) -> None:
         """A resumed run comes to its calls before any hook is shown the messages."""
         if (conversation.is_new or _run_of(context).restored) and not conversation.holds(call_id):
-            conversation.hear(_said_in(await self._agent.get_system_prompt(context), _as_dicts(context.turn_input)))
+            messages = _said_in(await self._agent.get_system_prompt(context), _as_dicts(context.turn_input))
+            await conversation.off_loop(conversation.hear, messages)
 
     async def _run(self, context: ToolContext[Any], sent: str, flights: list[CallInFlight]) -> Any:
         # A call that times out or is cancelled may have done its work, so it keeps its charge and gets no result.
@@ -311,13 +323,12 @@ class _GuardedTool:
                     running.enter_context(bridge.running(flight))
                 output = await self._inner.on_invoke_tool(context, sent)
         except Exception as failure:
-            if (text := _gated(flights, failure_text(failure), error=True)) is None:
+            if (text := await _gated(flights, failure_text(failure), error=True)) is None:
                 raise
             raise RuntimeError(text) from None
         if _sub_agent_waits(context):
-            for flight in flights:
-                flight.hold()
-        elif (text := _gated(flights, _unwrapped(output), error=self._failed.pop(context, False))) is not None:
+            await _pause(flights)
+        elif (text := await _gated(flights, _unwrapped(output), error=self._failed.pop(context, False))) is not None:
             self._replacements[context] = text
         return output
 
@@ -332,11 +343,16 @@ class _GuardedTool:
         return ToolGuardrailFunctionOutput.allow() if text is None else ToolGuardrailFunctionOutput.reject_content(text)
 
 
-def _gated(flights: list[CallInFlight], result: Any, *, error: bool) -> str | None:
+async def _pause(flights: list[CallInFlight]) -> None:
+    for flight in flights:
+        await flight.conversation.off_loop(flight.pause)
+
+
+async def _gated(flights: list[CallInFlight], result: Any, *, error: bool) -> str | None:
     """The text that must stand in for a result, if a result gate objects to it."""
     text = None
     for flight in reversed(flights):
-        decision = flight.finish(result, error=error)
+        decision = await flight.conversation.off_loop(partial(flight.finish, result, error=error))
         if decision.action != "allow":
             result = decision.result if decision.proceeds else decision.refusal
             text = result if isinstance(result, str) else json.dumps(plain_result(result), ensure_ascii=False)

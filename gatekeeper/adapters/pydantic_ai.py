@@ -5,11 +5,13 @@ from abc import ABC
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack, cast
 
 from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.enforcer import PolicySource
-from gatekeeper._live.guard import UNFIT, Guard
+from gatekeeper._live.guard import Guard
+from gatekeeper._live.guarded_call import UNFIT
 from gatekeeper._live.plain import plain_arguments, plain_result
 from gatekeeper._model.events import Message
 from gatekeeper._model.sameness import same_value
@@ -86,8 +88,9 @@ class GuardCapability(AbstractCapability[Any]):
             if prompt != next((each for each in reversed(messages) if each.role == "user"), None):
                 messages.append(prompt)
         answered = (part.tool_call_id for each in requests for part in each.parts if isinstance(part, ToolReturnPart))
-        with self._bridge.using(self._session(ctx)) as conversation:
-            conversation.before_reply(messages, answered, prompted=ctx.prompt is not None)
+        with self._bridge.using(self._session(ctx), ctx) as conversation:
+            step = partial(conversation.before_reply, messages, answered, prompted=ctx.prompt is not None)
+            await conversation.off_loop(step)
         return request_context
 
     async def prepare_model_request(
@@ -100,19 +103,21 @@ class GuardCapability(AbstractCapability[Any]):
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
-        with self._bridge.using(self._session(ctx)) as conversation:
+        with self._bridge.using(self._session(ctx), ctx) as conversation:
             if conversation.is_new:
-                conversation.hear(_said_so_far(ctx))
+                await conversation.off_loop(conversation.hear, _said_so_far(ctx))
             sent = args if _was_edited(ctx, call, args) else call.args or {}
-            flight = conversation.present(
+            present = partial(
+                conversation.present,
                 call.tool_name,
                 _in_schema_shape(sent, tool_def, args),
                 call.tool_call_id,
                 agent=ctx.agent.name if ctx.agent else None,
                 approved=ctx.tool_call_approved,
             )
+            flight = await conversation.presenting(present)
             if flight.asks and not flight.retry and (_can_pause(ctx) if self._pause is None else self._pause):
-                flight.hold()
+                await conversation.off_loop(flight.pause)
                 raise ApprovalRequired({"reason": flight.decision.refusal, "arguments": flight.decision.arguments})
             args = await _as_decided(ctx, flight, args)
             return await self._execute(_Execution(flight, SingleRun(flight, args, _LIST_LAST)), handler, args)
@@ -124,13 +129,15 @@ class GuardCapability(AbstractCapability[Any]):
         execution = self._execution.get()
         if not (execution.run.has_run or execution.run.is_for(call.tool_name, args)):
             earlier = execution.flight
-            earlier.withdraw("it was changed")
-            execution.flight = flight = earlier.conversation.present(
+            await self._bridge.off_loop(earlier.withdraw, "it was changed")
+            present = partial(
+                earlier.conversation.present,
                 call.tool_name,
                 _in_schema_shape(args, tool_def, args),
                 earlier.call_id,
                 agent=earlier.decision.call.agent,
             )
+            execution.flight = flight = await earlier.conversation.presenting(present)
             args = await _as_decided(ctx, flight, args)
             flight.conversation.start(flight)
             execution.run = SingleRun(flight, args, _LIST_LAST)
@@ -138,25 +145,28 @@ class GuardCapability(AbstractCapability[Any]):
         return args
 
     async def _execute(self, execution: _Execution, handler: Any, args: Any) -> Any:
-        token = self._execution.set(execution)
+        token, off_loop = self._execution.set(execution), self._bridge.off_loop
         try:
             with self._bridge.running(execution.flight):
                 result = await handler(args)
         except ApprovalRequired:
             execution.flight.started = False
-            execution.flight.hold()
+            await off_loop(execution.flight.pause)
             raise
         except (CallDeferred, UnjudgedRun):
             raise
         except SkipToolExecution as skipped:
-            raise SkipToolExecution(_gated(execution.flight, skipped.result)) from None
+            raise SkipToolExecution(await off_loop(_gated, execution.flight, skipped.result)) from None
         except Exception as failure:
-            if not execution.flight.decision.proceeds or (text := execution.flight.fail(failure)) is None:
+            if (
+                not execution.flight.decision.proceeds
+                or (text := await off_loop(execution.flight.fail, failure)) is None
+            ):
                 raise
             raise ToolFailed(text) from None
         finally:
             self._execution.reset(token)
-        return _gated(execution.flight, result)
+        return await off_loop(_gated, execution.flight, result)
 
     def _session(self, ctx: RunContext[Any]) -> str | None:
         return self._bridge.named(ctx) or ctx.conversation_id or ctx.run_id
@@ -184,7 +194,7 @@ async def _as_decided(ctx: RunContext[Any], flight: CallInFlight, args: Any) -> 
         try:
             args = _validated(ctx, flight.decision.call.tool, flight.decision.verdict.arguments)
         except ValidationError:
-            flight.withdraw(UNFIT)
+            await flight.conversation.off_loop(flight.withdraw, UNFIT)
     if not flight.decision.proceeds:
         raise ToolFailed(flight.decision.refusal)
     return args

@@ -4,6 +4,7 @@ import re
 from typing import Any, Literal
 
 from gatekeeper.plugin import NOT_RECORDED, RecordError
+from gatekeeper_formats._callers import caller_in_attributes
 from gatekeeper_formats._mentions import mention_of, mentions_in
 from gatekeeper_formats._quoted import proposals_in
 from gatekeeper_formats._recorded import as_list, decoded, first, is_hidden, masked_paths
@@ -54,6 +55,7 @@ def step_of(span: Span, trace: str) -> TimedStep:
         _kind(span), trace, span.id, span.parent, span.start, span.end, identifier(first(found, *_SESSIONS))
     )
     step.agent = word(first(found, "gen_ai.agent.name", "agent.name", "langsmith.metadata.lc_agent_name"))
+    step.caller = caller_in_attributes(found) or None
     if step.kind == "tool":
         _read_tool(span, step)
     elif step.kind == "model":

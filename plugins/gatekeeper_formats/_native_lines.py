@@ -33,6 +33,8 @@ class _NativeLine(msgspec.Struct, gc=False):
     policy: str | None = None
     coding_agent: str | None = None
     hides_calls: bool = False
+    caller: dict[str, Any] | None = None
+    sequence: int | None = None
     result: Any = NOT_RECORDED
     error: bool | None = None
     status: Literal["executed", "failed", "denied"] | None = None
@@ -69,15 +71,17 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
                 return None
             return ToolCall(
                 it.tool, it.arguments, it.id, session, it.timestamp, it.agent, it.turn, it.parent, it.cwd,
-                (), it.resolved, it.verdict, it.policy, it.coding_agent, it.hides_calls,
+                (), it.resolved, it.verdict, it.policy, it.coding_agent, it.hides_calls, it.caller, it.sequence,
             )  # fmt: skip
         if it.type == "result":
             return ToolResult(
                 it.result, id=it.id, error=it.error, status=it.status, verdict=it.verdict,
-                session=session, timestamp=it.timestamp,
+                session=session, timestamp=it.timestamp, sequence=it.sequence,
             )  # fmt: skip
         if it.tool or it.role is None:
             return None
-        return Message(it.role, it.text, source=it.source, session=session, timestamp=it.timestamp)
+        return Message(
+            it.role, it.text, source=it.source, session=session, timestamp=it.timestamp, sequence=it.sequence
+        )
 
     return read_line

@@ -30,6 +30,7 @@ class TimedStep:
     session: str | None = None
     agent: str | None = None
     labels: dict[str, Any] | None = None
+    caller: dict[str, Any] | None = None
 
     tool: str = ""
     call_id: str | None = None

@@ -49,8 +49,12 @@ def step_events(steps: list[TimedStep], *, in_order: bool = False) -> Iterator[I
     for step in distinct:
         if step.kind != "other" or step.labels or step.prompt:
             sessions[session_of(step)].append(step)
+    callers: dict[str, dict[str, Any]] = {}
+    for step in (step for step in ordered if step.caller):
+        # The outermost step comes first, and has what the application gave.
+        callers[step.trace] = {**(step.caller or {}), **callers.get(step.trace, {})}
     for session, members in sessions.items():
-        yield from _Timeline(session, members, context, starts).events()
+        yield from _Timeline(session, members, context, starts).events(callers)
 
 
 def _only_quoting(steps: list[TimedStep]) -> Iterator[TimedStep]:
@@ -122,14 +126,18 @@ class _Timeline:
         self._reply_turns: dict[TimedStep, str] = {}
         self._replies_only = not any(step.kind == "tool" for step in steps)
 
-    def events(self) -> Iterator[Item]:
-        steps = self._steps
+    def events(self, callers: dict[str, dict[str, Any]]) -> Iterator[Item]:
+        """`callers` are by trace."""
+        steps, caller = self._steps, dict[str, Any]()
         _add_history_to_tasks(steps)
         if steps:
             yield self._info(steps)
         earliest_to_come = list(accumulate((self._starts[step] for step in reversed(steps)), min))
         for step in steps:
             yield from self._results(earliest_to_come.pop())
+            if (own := callers.get(step.trace, caller)) != caller:
+                yield SessionInfo(session=self._session, caller=dict.fromkeys(caller) | own)
+                caller = own
             trace = self._traces.setdefault(step.trace, _TraceProgress())
             if step.kind == "tool":
                 trace.has_run_tools = True

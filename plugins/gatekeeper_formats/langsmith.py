@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.plugin import NOT_RECORDED, Accounted, Lineage, Reader, RecordError, Unsupported, to_seconds
+from gatekeeper_formats._callers import caller_in_metadata
 from gatekeeper_formats._mentions import mentions_in
 from gatekeeper_formats._quoted import answers_in, prompt_of
 from gatekeeper_formats._recorded import Item, as_list, decoded, first, fragment_of
@@ -117,7 +118,7 @@ def _step(run: dict[str, Any], trace: str) -> TimedStep:
     extra, metadata = mapping(run.get("extra")), _metadata(run)
     step = TimedStep("other", trace, identifier(first(run, "id", "run_id")), identifier(run.get("parent_run_id")))
     step.start, step.end = (to_seconds(moment(run.get(key))) for key in ("start_time", "end_time"))
-    step.session = _thread(run)
+    step.session, step.caller = _thread(run), caller_in_metadata(metadata) or None
     step.agent = word(metadata.get("lc_agent_name"))
     inputs, outputs = decoded(run.get("inputs")), decoded(run.get("outputs"))
     if run.get("run_type") == "tool" and (name := word(run.get("name"))):

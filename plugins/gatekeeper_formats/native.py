@@ -12,11 +12,11 @@ _TELLING_KEYS = {
     "approval": ("approved",),
     "message": ("text",),
     "turn": ("finish_reason", "usage"),
-    "session": ("labels", "truncated"),
+    "session": ("labels", "truncated", "caller"),
     "end": ("session",),
     "capture": ("version",),
 }
-_DATA_KEYS = ("labels", "verdict", "arguments")
+_DATA_KEYS = ("labels", "caller", "verdict", "arguments")
 # Before any nested value, so that it cannot be an argument of that name.
 _OWN_SESSION = re.compile(r'\s*\{[^{\[]*?"session"\s*:\s*("(?:[^"\\]|\\.)+"|[0-9]+)\s*[,}]')
 

@@ -3,6 +3,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
+from math import inf
 from typing import Annotated, Any, Literal
 
 from gatekeeper.plugin import (
@@ -17,6 +19,7 @@ from gatekeeper.plugin import (
     PastCall,
     Place,
     Probe,
+    Provenance,
     SettingError,
     State,
     ToolCall,
@@ -25,6 +28,7 @@ from gatekeeper.plugin import (
     value_key,
 )
 from gatekeeper_gates._numbers import unusable
+from gatekeeper_gates._shared_tally import SharedTally
 from gatekeeper_gates._strictness import at_most, each_value, sees_as_much
 from gatekeeper_gates._tally import EXACT, UNBOUNDED, Charge, Spent, Tally
 
@@ -37,14 +41,16 @@ _STRICTNESS = ("allow", "unknown", "object")
 _INSTALMENTS = (1, 2, 3, 5, 10, 30, 100)
 
 
-class _Unusable(Exception):
-    def __init__(self, place: Place) -> None:
-        self.place = place
+class _Uncountable(Exception):
+    """The amount or the key cannot be had, and `answer` says why."""
+
+    def __init__(self, answer: Answer) -> None:
+        self.answer = answer
 
 
 @dataclass(kw_only=True)
 class Budget(ArgumentGate):
-    """Objects when a call would take the session past a number of calls or a total."""
+    """Objects when a call would take the session, or all sessions together, past a number of calls or a total."""
 
     type = "budget"
     direct = True
@@ -57,13 +63,20 @@ class Budget(ArgumentGate):
     per: Annotated[str | None, "an argument path: one budget for each of its values"] = None
     window: Annotated[float | str | None, 'count only this far back: seconds, or text like "10m", "24h", "7d"'] = None
     count: Annotated[Literal["attempts", "succeeded"], "with succeeded, a failure gives the charge back"] = "attempts"
+    amount: Annotated[str | None, "in place of arg: CEL for what a call spends"] = None
+    key: Annotated[str | None, "in place of per: CEL, such as caller.customer, with one budget for each value"] = None
+    scope: Annotated[Literal["session", "shared"], "shared is one tally for all sessions"] = "session"
 
     def prepare(self) -> None:
         super().prepare()
         if self.max_calls is None and self.max_total is None:
             raise SettingError((), "the budget has no limit", "give 'max_calls', or 'arg' with 'max_total'")
-        if (self.arg is None) != (self.max_total is None):
-            given, missing = ("max_total", "arg") if self.arg is None else ("arg", "max_total")
+        for path, formula in (("arg", "amount"), ("per", "key")):
+            if getattr(self, path) is not None and getattr(self, formula) is not None:
+                raise SettingError(formula, f"'{formula}' takes the place of '{path}'", "give one of them")
+        spent = "arg" if self.amount is None else "amount"
+        if (getattr(self, spent) is None) != (self.max_total is None):
+            given, missing = (spent, "max_total") if self.max_total is None else ("max_total", "arg")
             raise SettingError(given, f"'{given}' needs '{missing}'", "for one budget for each value, use 'per'")
         for name in ("max_calls", "max_total"):
             if (getattr(self, name) or 0) < 0:
@@ -83,86 +96,144 @@ class Budget(ArgumentGate):
     def must_succeed(self) -> str | Sequence[str]:
         return self.tools if self.count == "succeeded" else ()
 
+    @property
+    def formulas(self) -> dict[str, str]:
+        return {name: formula for name in ("amount", "key") if (formula := getattr(self, name)) is not None}
+
+    @property
+    def shares(self) -> float:
+        return (self._window or inf) if self.scope == "shared" else 0
+
+    def shared_keys(self, call: ToolCall, context: Context) -> list[str]:
+        return self._budgets(call, context)
+
     def check(self, call: ToolCall, context: Context) -> Answer:
         missing: MissingEvidence | None = None
         try:
-            amount = self._amount(call)
-        except _Unusable as failure:
-            return unusable(failure.place)
-        except MissingEvidence as failure:
-            amount, missing = Decimal(0), failure
+            try:
+                amount = self._amount(call, context)
+            except MissingEvidence as failure:
+                amount, missing = Decimal(0), failure
+            names = self._budgets(call, context)
+        except _Uncountable as failure:
+            return failure.answer
         now = self._time(call)
-        elsewhere = Tally(context.state, _ANY_VALUE, self._window).spent(now)
+        elsewhere = self._tally(_ANY_VALUE, context.state, context).spent(now)
         answers = [
-            answer
-            for name in self._budgets(call)
-            for answer in self._compare(Tally(context.state, name, self._window).spent(now), elsewhere, amount)
+            answer for name in names for answer in self._compare(self._spent(context, name, call), elsewhere, amount)
         ]
         strictest = max(answers, key=lambda answer: _STRICTNESS.index(answer.action))
         if missing is not None and (strictest.action != "object" or isinstance(call.arguments, str)):
             raise missing
-        if strictest.action == "unknown" and self._window is not None and now is None:
+        if strictest.action == "unknown" and (self._is_unordered(call) or (self._window is not None and now is None)):
             strictest.reason = "the call's time was not recorded"
         return strictest
 
     def on_call(self, past: PastCall, state: State) -> None:
         try:
-            amount = self._amount(past.call)
-        except (_Unusable, MissingEvidence):
+            amount = self._amount(past.call, past.context)
+        except (_Uncountable, MissingEvidence):
             amount = UNBOUNDED
-        for name in self._charged_budgets(past.call):
-            charge = Charge(past.number, Decimal(1), amount, self._time(past.call), past.certain and name != _ANY_VALUE)
-            Tally(state, name, self._window).add(charge)
+        receipts, certain = {}, past.certain and not self._is_unordered(past.call)
+        for name in self._charged_budgets(past):
+            charge = Charge(past.number, Decimal(1), amount, self._time(past.call), certain and name != _ANY_VALUE)
+            receipts[name] = self._tally(name, state, past.context).add(charge)
+        # A key may have another value by the time of the denial.
+        if past.context is not None:
+            state[f"receipts {past.number}"] = receipts
 
     def on_denial(self, past: PastCall, state: State) -> None:
         self._revise(past, state, certain=None)
 
     def on_result(self, past: PastCall, outcome: Outcome, state: State) -> None:
-        certain = None if outcome.status == "failed" else past.certain and outcome.status == "executed"
-        self._revise(past, state, certain=certain)
+        is_sure = past.certain and outcome.status == "executed" and not self._is_unordered(past.call)
+        self._revise(past, state, certain=None if outcome.status == "failed" else is_sure)
 
     def on_gap(self, gap: Gap, state: State) -> None:
-        calls = UNBOUNDED if gap.calls is None else Decimal(gap.calls)
-        Tally(state, _ANY_VALUE, self._window).add(Charge(None, calls, UNBOUNDED, None, certain=False))
+        Tally(state, _ANY_VALUE, self._window).add(_lost(gap, None))
+
+    def on_shared_gap(self, gap: Gap, context: Context) -> None:
+        if gap.calls != 0:
+            self._tally(_ANY_VALUE, context.state, context).add(_lost(gap, to_seconds(gap.timestamp)))
 
     def at_least_as_strict(self, other: Gate) -> bool:
         if not isinstance(other, Budget):
             return False
-        limits = ("max_calls", "max_total", "window", "count")
+        limits = ("max_calls", "max_total", "window", "count", "scope")
         return (
             (self.same_but_for(other, "arg", *limits) if other.arg is None else sees_as_much(self, other, *limits))
             and at_most(self.max_calls, other.max_calls)
             and at_most(self.max_total, other.max_total)
             and at_most(other._window, self._window)
             and self.count in ("attempts", other.count)
+            and self.scope in ("shared", other.scope)
         )
 
     def parts(self) -> Iterable[Mapping[str, Any]]:
         has_both = self.max_calls is not None and self.max_total is not None
-        return [{"max_calls": None}, {"max_total": None, "arg": None, "required": False}] if has_both else []
+        return (
+            [{"max_calls": None}, dict.fromkeys(("max_total", "arg", "amount")) | {"required": False}]
+            if has_both
+            else []
+        )
 
     def probes(self) -> Iterable[Probe]:
-        shared = {} if self.per is None else {self.per: "a1"}
         overdrawn = [] if self.max_calls is None else [Probe(repeats=self.max_calls)]
-        overdrawn += [Probe(shared | dict.fromkeys(self.paths.written, 1), repeats=each.repeats) for each in overdrawn]
+        overdrawn += [self._spending(1, "a1", self.paths.written)._replace(repeats=each.repeats) for each in overdrawn]
         for calls in _INSTALMENTS if self.max_total is not None else ():
             share = Decimal(str(self.max_total)) / calls
-            amounts = (_plain(share // 1 + 1), _plain(round(share, 2)))
             overdrawn += (
-                Probe(shared | {path: amount}, repeats=calls - 1) for amount in amounts for path in self.paths.written
+                self._spending(_plain(amount), "a1", paths)._replace(repeats=calls - 1)
+                for amount in (share // 1 + 1, round(share, 2))
+                for paths in [[path] for path in self.paths.written] or [[]]
             )
+        repeating = [each for each in overdrawn if each.repeats]
+        yield self._spending(None, "b2", ())
         yield from overdrawn
+        yield from (each._replace(in_new_session=True) for each in repeating if self.scope == "shared")
         for wait in () if self._window is None else (self._window + 1, max(self._window - 1, self._window / 2)):
-            yield from (each._replace(seconds_later=wait) for each in overdrawn if each.repeats)
-        yield from (Probe({path: "b2"}) for path in shared)
-        yield from each_value(self, [1]) if self.arg else ()
+            yield from (each._replace(seconds_later=wait) for each in repeating)
+        yield self._spending(1, "a1", self.paths.written)
+        yield from each_value(self, ())
+
+    def _spending(self, amount: float | None, key: str, paths: Sequence[str]) -> Probe:
+        values = dict.fromkeys(paths, amount) | ({} if self.per is None else {self.per: key})
+        wanted = {"amount": amount, "key": key}
+        return Probe(values, formulas={name: wanted[name] for name in self.formulas if wanted[name] is not None})
+
+    def _tally(self, name: str, state: State, context: Context | None) -> Tally | SharedTally:
+        if context is None or self.scope == "session":
+            return Tally(state, name, self._window)
+        return SharedTally(context.shared(None if name == _ANY_VALUE else name), self._window, context.session)
+
+    def _spent(self, context: Context, name: str, call: ToolCall) -> Spent:
+        if self._is_unordered(call):
+            return Spent((Decimal(0), UNBOUNDED), (Decimal(0), UNBOUNDED), [])
+        return self._tally(name, context.state, context).spent(self._time(call))
+
+    def _is_unordered(self, call: ToolCall) -> bool:
+        """Then there is no telling which calls of other sessions came before it."""
+        return self.scope == "shared" and call.sequence is None and to_seconds(call.timestamp) is None
 
     def _revise(self, past: PastCall, state: State, *, certain: bool | None) -> None:
-        for name in self._charged_budgets(past.call):
-            Tally(state, name, self._window).revise(past.number, certain=certain and name != _ANY_VALUE)
+        receipts = state.pop(f"receipts {past.number}", None)
+        if receipts is None:
+            receipts = dict.fromkeys(self._charged_budgets(past)) if self.scope == "session" else {}
+        revised = {}
+        for name, receipt in receipts.items():
+            tally, is_sure = self._tally(name, state, past.context), certain and name != _ANY_VALUE
+            if isinstance(tally, Tally):
+                tally.revise(past.number, certain=is_sure)
+            revised[name] = (
+                tally.revise(receipt, certain=is_sure) if isinstance(tally, SharedTally) and receipt else None
+            )
+        if past.context is not None and certain is not None:
+            state[f"receipts {past.number}"] = revised
 
     def _compare(self, spent: Spent, elsewhere: Spent, amount: Decimal) -> Iterator[Answer]:
-        scope = (f" for this {self.per}" if self.per else "") + (f" within {self._window:g} s" if self._window else "")
+        scope = f" for this {self.per or self.key}" if self.per or self.key else ""
+        scope += " in all sessions" * (self.scope == "shared") + (f" within {self._window:g} s" if self._window else "")
+        others = [Provenance("earlier_call", ref=ref) for ref in spent.latest_elsewhere]
         limits = (
             ("max_calls", self.max_calls, spent.calls, elsewhere.calls, Decimal(1), "the number of calls"),
             ("max_total", self.max_total, spent.total, elsewhere.total, amount, f"the total of {self._named}"),
@@ -171,7 +242,7 @@ class Budget(ArgumentGate):
             if limit is None:
                 continue
             actual, bound = EXACT.add(least, cost), Decimal(str(limit))
-            answer = Answer("allow", rule, "", self.reads, limit, _plain(actual), spent.latest)
+            answer = Answer("allow", rule, "", self._evidence, limit, _plain(actual), spent.latest, others)
             if actual > bound:
                 answer.action, answer.reason = "object", f"{what}{scope} would be above {limit}"
             elif EXACT.add(EXACT.add(most, stray), cost) > bound:
@@ -181,32 +252,57 @@ class Budget(ArgumentGate):
 
     @property
     def _named(self) -> str:
-        return " and ".join(self.paths.written)
+        return self.amount or " and ".join(self.paths.written)
+
+    @cached_property
+    def _evidence(self) -> Sequence[str]:
+        return (*self.reads, *self.formulas.values())
 
     def _time(self, call: ToolCall) -> float | None:
         return None if self._window is None else to_seconds(call.timestamp)
 
-    def _amount(self, call: ToolCall) -> Decimal:
+    def _amount(self, call: ToolCall, context: Context | None) -> Decimal:
+        found = self.paths.items(call) if self.arg is not None else ()
+        if self.amount is not None:
+            value = _value_of(self.amount, call, context)
+            found = [(Place(self.amount, ()), each) for each in (value if isinstance(value, list) else [value])]
         total = Decimal(0)
-        for place, value in self.paths.items(call) if self.arg is not None else ():
+        for place, value in found:
             number = to_number(value)
             if number is None:
-                raise _Unusable(place)
+                raise _Uncountable(unusable(place))
             total = EXACT.add(total, Decimal(repr(max(number, 0))))
         return total
 
-    def _budgets(self, call: ToolCall) -> list[str]:
+    def _budgets(self, call: ToolCall, context: Context | None) -> list[str]:
         """A call with no value for `per` shares one budget with all such calls, and one with several is in each."""
+        if self.key is not None:
+            return [value_key(_value_of(self.key, call, context), "name")]
         if self._per is None:
             return [_WHOLE_SESSION]
         values = [value for _, value in self._per.items(call)] or [None]
         return list(dict.fromkeys(value_key(value, "name") for value in values))
 
-    def _charged_budgets(self, call: ToolCall) -> list[str]:
-        """The whole session is tallied too, so that taking `per` out of an enforced policy refills nothing."""
-        with suppress(MissingEvidence):
-            return list(dict.fromkeys([*self._budgets(call), _WHOLE_SESSION]))
+    def _charged_budgets(self, past: PastCall) -> list[str]:
+        """A whole session is tallied too, so that taking `per` out of an enforced policy refills nothing."""
+        with suppress(MissingEvidence, _Uncountable):
+            whole = [_WHOLE_SESSION] if self.scope == "session" else []
+            return list(dict.fromkeys([*self._budgets(past.call, past.context), *whole]))
         return [_ANY_VALUE]
+
+
+def _value_of(formula: str, call: ToolCall, context: Context | None) -> Any:
+    assert context is not None
+    value, answer = context.value(formula, call)
+    if answer.action == "unknown":
+        raise MissingEvidence(answer.reason)
+    if answer.action != "allow":
+        raise _Uncountable(answer)
+    return value
+
+
+def _lost(gap: Gap, time: float | None) -> Charge:
+    return Charge(None, UNBOUNDED if gap.calls is None else Decimal(gap.calls), UNBOUNDED, time, certain=False)
 
 
 def _plain(number: Decimal) -> float:

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 
-from gatekeeper import read_capture
+from gatekeeper import Approvals, read_capture
 from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.live_session import LiveSession
 from tests.adapters.scripted import ASK, CAP, CLAMP, ORIGIN, SYSTEM, Recorded, budget, pay, read
@@ -75,6 +75,37 @@ class Contract:
         assert second.ran == [("bob", 500)]
         assert sorted(live.records("message", "text")) == ["Pay bob.", SYSTEM]
         live.assert_replays()
+
+    @pytest.mark.parametrize("approved", [True, False])
+    def test_with_a_store_another_process_answers_and_goes_on(self, agent, tmp_path, store, approved):
+        looked_up = {"type": "sequence", "tools": ["pay"], "requires": "read"}
+        gates = [looked_up, ASK, budget(1, scope="shared", key="caller.customer")]
+        before, live = (Recorded(tmp_path, *gates, store=store) for _ in range(2))
+        first = agent(before.guard, [read("r", "note")], [pay("a", 500)], caller={"customer": "ann"})
+        assert first.say("Pay.") == ["a"]
+        second = agent(live.guard, [pay("b", 1)])
+        second.take_over(first)
+        assert second.resume(a=approved) == []
+        assert second.ran == [("ann", 500) if approved else ("ann", 1)]
+        assert (live.records("call", "id"), len(set(live.records("call", "session")))) == (["r", "a", "b"], 1)
+        assert live.records("approval", "id", "approved") == [("a", approved)]
+        assert live.records("message", "text") == [SYSTEM, "Pay."]
+        live.assert_replays()
+
+    def test_a_denial_in_the_store_outweighs_the_frameworks_approval(self, agent, tmp_path):
+        live = Recorded(tmp_path, ASK, store=f"sqlite:///{tmp_path}/store.db")
+        run = agent(live.guard, [pay("a", 500)])
+        assert run.say("Pay.") == ["a"]
+        Approvals(live.file).answer(Approvals(live.file).waiting()[0]["id"], False, by="ines")
+        assert (run.resume(a=True), run.ran) == ([], [])
+        assert live.records("approval", "approved", "by") == [(False, "ines")]
+        live.assert_replays()
+
+    def test_a_store_that_is_down_blocks_the_call_and_the_run_goes_on(self, agent, tmp_path):
+        (tmp_path / "folder").write_text("")
+        run = agent(Recorded(tmp_path, budget(5), store=f"sqlite:///{tmp_path}/folder/store.db").guard, [pay("a", 1)])
+        assert (run.say("Pay."), run.ran) == ([], [])
+        assert "the store cannot be used" in run.seen["a"]
 
     def test_a_result_that_outlives_its_session_is_gated_and_replays(self, agent, tmp_path):
         def close() -> str:

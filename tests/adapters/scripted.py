@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from gatekeeper import Guard, read_capture, replay
+from gatekeeper import Guard, convert, read_capture, replay
 from tests.helpers import load, policy_text, toml
 
 SYSTEM = "You keep the books. Fees go to the-bank."
@@ -49,10 +49,11 @@ class Recorded:
         for gate in RESULT_GATES:
             text += "[[result_gate]]\n" + "".join(f"{key} = {toml(value)}\n" for key, value in gate.items())
         self.policy, self.file = load(text), folder / "traffic.jsonl"
-        self.guard = Guard(self.policy, record=self.file, **settings)
+        self.guard = Guard(self.policy, record=True if "store" in settings else self.file, **settings)
+        self.file = settings.get("store", self.file)
 
     def records(self, kind, *fields):
-        lines = [json.loads(line) for line in self.file.read_text().splitlines()]
+        lines = [json.loads(line) for line in convert(read_capture(self.file))]
         rows = [[line.get(field) for field in fields] for line in lines if line.get("type", "call") == kind]
         return [row[0] if len(row) == 1 else tuple(row) for row in rows]
 

@@ -5,6 +5,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
+from itertools import cycle
 
 import pytest
 from hypothesis import Phase, given, settings
@@ -29,6 +30,11 @@ GATES = [
 RESULT_GATE = '[[result_gate]]\ntype = "size"\nmax = 1\n'
 POLICIES = [policy(*GATES), policy(*GATES[::-1], after_mutate="recheck"), policy(*GATES[2:4])]
 POLICIES.append(load(policy_text(*GATES) + RESULT_GATE))
+SHARED = {"scope": "shared", "key": "caller.customer"}
+POLICIES += [
+    policy(*(gate | SHARED if gate["type"] == "budget" else gate for gate in GATES[:5]), after_mutate=after)
+    for after in ("stop", "recheck")
+]
 AMOUNTS = st.sampled_from([1, 15, 30, 70, "x", math.nan, Decimal("20.5")])
 STEPS = st.tuples(
     st.sampled_from(
@@ -44,7 +50,7 @@ STEPS = st.tuples(
 
 def without_call_numbers(verdict):
     """After an `end`, a live session counts from 1 again, and a replay counts on."""
-    return re.sub(r'(call #|"call": )[0-9]+', "", json.dumps(verdict))
+    return re.sub(r'(#|"call": )[0-9]+', "", json.dumps(verdict))
 
 
 def assert_replays_as_recorded(path, loaded):
@@ -62,18 +68,24 @@ def assert_replays_as_recorded(path, loaded):
     return recorded
 
 
-@settings(max_examples=100, phases=[Phase.generate])
+@pytest.mark.parametrize("store", ["memory", "sqlite", "postgresql"], indirect=True)
+@settings(max_examples=60, phases=[Phase.generate])
 @given(st.sampled_from(POLICIES), st.lists(STEPS, min_size=8, max_size=40))
-def test_checking_a_recording_gives_the_recorded_verdicts(tmp_path_factory, loaded, steps):
-    path = tmp_path_factory.mktemp("recording") / "r.jsonl"
-    enforcer, open_calls = Enforcer(loaded, record=path), {"a": [], "b": []}
-    enforcer.session("a").check(call())
+def test_checking_a_recording_gives_the_recorded_verdicts(tmp_path_factory, store, loaded, steps):
+    """With a store, the steps go to two processes in turn."""
+    path, open_calls = tmp_path_factory.mktemp("recording") / "r.jsonl", {"a": [], "b": []}
+    enforcers = cycle([Enforcer(loaded, record=path, store=store) for _ in range(2 if store else 1)])
+    caller = {"customer": path.parent.name}
+    next(enforcers).session("a").check(ToolCall("tool", {}, caller=caller))
     for step, name, tool, amount, id, turn in steps:
+        enforcer = next(enforcers)
         session, waiting, decision = enforcer.session(name), open_calls[name], None
         asks = [each for each in waiting if each.action == "ask"]
         running = [each for each in waiting if each.proceeds]
         if step in ("call", "again"):
-            decision = session.check(ToolCall(tool, {"amount": amount}, id=id, turn=turn), approved=step == "again")
+            decision = session.check(
+                ToolCall(tool, {"amount": amount}, id=id, turn=turn, caller=caller), approved=step == "again"
+            )
         elif step in ("yes", "no", "edit", "retool") and asks:
             edit = {"edit": {"arguments": {"amount": amount}}, "retool": {"tool": "read"}}.get(step, {})
             waiting.remove(asks[0])
@@ -90,6 +102,8 @@ def test_checking_a_recording_gives_the_recorded_verdicts(tmp_path_factory, load
             enforcer.end(name)
             waiting.clear()
         waiting += [] if decision is None else [decision]
+    for name in open_calls:
+        enforcer.end(name)
     assert_replays_as_recorded(path, loaded)
 
 
@@ -115,10 +129,14 @@ def test_parallel_calls_are_recorded_in_the_order_decided(tmp_path):
     assert {each["action"] for each in assert_replays_as_recorded(tmp_path / "r", loaded)} >= {"allow", "block"}
 
 
-def test_a_session_id_used_again_after_a_restart_replays_with_fresh_state(tmp_path):
-    for _ in range(2):
-        Guard(POLICIES[0], record=tmp_path / "r").tool(lambda amount: None, name="tool", session="s")(70)
-    assert [each["action"] for each in assert_replays_as_recorded(tmp_path / "r", POLICIES[0])] == ["mutate"] * 2
+def test_a_replay_shows_what_a_restart_without_a_store_let_through(tmp_path):
+    capped = policy({"type": "budget", "arg": "amount", "max_total": 500})
+    for _ in range(3):
+        Guard(capped, record=tmp_path / "r").tool(lambda amount: None, name="tool", session="s")(400)
+    assert [row.verdict.action for row in check(read_capture(tmp_path / "r"), capped).verdicts] == [
+        "allow",
+        *["block"] * 2,
+    ]
 
 
 def test_the_shadow_says_what_a_replay_would(tmp_path):
@@ -200,3 +218,13 @@ def test_the_file_is_private_and_must_be_a_file(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(RecordingError, match="not a regular file"):
         Guard(policy(), record=tmp_path / "pipe")
+
+
+def test_what_is_observed_hears_that_a_blocked_call_never_ran(tmp_path):
+    """The observing gate blocks the first call, so that in its course the second fits the budget."""
+    budget = {"type": "budget", "arg": "amount", "max_total": 100, "count": "succeeded"}
+    loaded = policy({"type": "argument_limit", "arg": "amount", "max": 60, "mode": "observe"}, budget)
+    session = Enforcer(loaded, record=tmp_path / "r").session()
+    actions = [session.check(call(amount=amount)).action for amount in (70, 60, 30)]
+    assert actions == ["allow", "block", "allow"]
+    assert_replays_as_recorded(tmp_path / "r", loaded)

@@ -112,7 +112,8 @@ VARIATIONS = {
     "budget": Variations(
         ASKING
         | {"max_calls": [2, 1, 3, None], "max_total": [6, 3, 11, None], "arg": ["a", ["a", "b"], None]}
-        | {"per": [None, "b"], "window": [None, 15, "45s"], "count": [None, "succeeded"], "tools": NAMES},
+        | {"per": [None, "b"], "window": [None, 15, "45s"], "count": [None, "succeeded"], "tools": NAMES}
+        | {"key": [None, None, "args.b", "tool"]},
         NUMBERS[:9],
     ),
     "repeat": Variations(ASKING | ANY_ARG | {"max": [1, 2, 3], "tools": NAMES}, [1, "1", 2]),

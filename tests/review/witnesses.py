@@ -10,7 +10,7 @@ def assert_replay_confirms(compared, baseline, candidate):
     for change, possibility in (("loosened", compared.loosens), ("tightened", compared.tightens)):
         for witness in possibility.witnesses:
             events = read_back(json.dumps(record) + "\n" for record in witness.records)
-            last = sum(isinstance(event, ToolCall) for event in events)
+            last = sum(isinstance(each, ToolCall) and each.session == events[-1].session for each in events)
             rows = replay(events, baseline=baseline, candidate=candidate).divergences
             found = [
                 (row.change, row.baseline.action, row.candidate.action) for row in rows if row.ref.endswith(f"#{last}")

@@ -1,5 +1,6 @@
 """Tool names and argument paths that match nothing. A gate with one loads, replays clean and protects nothing."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from difflib import get_close_matches
 
@@ -7,11 +8,13 @@ from gatekeeper._authoring.lint.findings import Remark, quoted, settings_without
 from gatekeeper._authoring.lint.hosts import SAME_JOB
 from gatekeeper._authoring.lint.references import Reference
 from gatekeeper._authoring.lint.vocabulary import HostVocabulary, Vocabulary
+from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
 
 # Where other names of a setting match, only what looks like a slip of the fingers is worth a hint.
 _NEAR, _VERY_NEAR = 0.6, 0.85
+_TAKES_CEL = {"arg": "amount", "per": "key"}
 
 
 def unmatched_names(references: Sequence[Reference], real: Vocabulary) -> Iterator[Remark]:
@@ -20,6 +23,21 @@ def unmatched_names(references: Sequence[Reference], real: Vocabulary) -> Iterat
             yield from _tools(reference, references, real)
         elif any(map(real.has_tool, reference.of_tools.written)):
             yield from _paths(reference, real.paths(reference.of_tools), real)
+
+
+def misplaced_expressions(references: Sequence[Reference], policy: CompiledPolicy) -> Iterator[Remark]:
+    """An argument path that was meant as CEL matches no argument, so its gate allows everything."""
+    for reference in references:
+        gate = reference.about
+        for path in reference.names if reference.of_tools and not isinstance(gate, str) else ():
+            definition = policy.spec.definitions.get(path)
+            # A definition may be named for the argument that it reads.
+            is_defined = definition is not None and re.search(rf"\bargs\W+{path}\b", definition) is None
+            if (is_defined or path.startswith(("caller.", "facts."))) and not isinstance(gate, str):
+                other = _TAKES_CEL.get(reference.setting)
+                hint = f"write {other} = '{path}'" if other in gate.spec.settings else "use a cel gate for it"
+                message = f"has '{path}' in {reference.setting}, which names an argument and does not evaluate CEL"
+                yield Remark(gate, "path-is-expression", message, hint, (path,))
 
 
 def _tools(reference: Reference, references: Sequence[Reference], real: Vocabulary) -> Iterator[Remark]:

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from gatekeeper._cli import exits, options
+from gatekeeper._model.caller import parse_caller
 
 
 def command(
@@ -10,6 +11,7 @@ def command(
     policy: options.PolicyFile,
     every_call: Annotated[bool, Option("--all", help="List allowed calls too. JSON always does.")] = False,
     assume_ask: options.AssumeAsk = "approved",
+    caller: options.Caller = None,
     show_values: options.ShowValues = False,
     limit: options.Limit = options.DEFAULT_LIMIT,
     input_format: options.InputFormat = None,
@@ -28,7 +30,7 @@ def command(
 
     loaded = load_named(policy)
     with reading_of(captures, input_format) as capture:
-        check = Check(capture, loaded, assume_ask)
+        check = Check(capture, loaded, assume_ask, parse_caller(caller or ()))
         report, spool, listed = check.report, RowSpool(), 0
         for row in check:
             if output_format == "json":
@@ -40,7 +42,7 @@ def command(
     warn_of_losses(capture, report.unreadable, report.summary.unreadable)
 
     def command_for(row: CheckedCall) -> str:
-        return explain_command(captures, policy, row.ref, input_format, assume_ask)
+        return explain_command(captures, policy, row.ref, input_format, assume_ask, caller or ())
 
     if output_format == "json":
         show_json(report.to_dict() | {"verdicts": spool})

@@ -1,10 +1,12 @@
 from gatekeeper._cli import exits, options
+from gatekeeper._model.caller import parse_caller
 
 
 def command(
     captures: options.Captures,
     policy: options.PolicyFile,
     assume_ask: options.AssumeAsk = "approved",
+    caller: options.Caller = None,
     limit: options.Limit = options.DEFAULT_LIMIT,
     input_format: options.InputFormat = None,
     output_format: options.OutputFormat = "text",
@@ -18,7 +20,7 @@ def command(
 
     loaded = load_named(policy)
     with reading_of(captures, input_format) as capture:
-        report = coverage(capture, loaded, assume_ask=assume_ask)
+        report = coverage(capture, loaded, assume_ask=assume_ask, caller=parse_caller(caller or ()))
     reading = report.reading
     warn_of_losses(capture, reading.first_unreadable, reading.unreadable)
     if output_format == "json":

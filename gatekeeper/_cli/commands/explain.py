@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from gatekeeper._cli import options
+from gatekeeper._model.caller import parse_caller
 
 
 def command(
@@ -12,6 +13,7 @@ def command(
         str | None, Option("--call", metavar="REF", help="SESSION#INDEX. Default: the first call that is not allowed.")
     ] = None,
     assume_ask: options.AssumeAsk = "approved",
+    caller: options.Caller = None,
     show_values: Annotated[bool, Option(help="Include argument and result values.")] = True,
     input_format: options.InputFormat = None,
     output_format: options.OutputFormat = "text",
@@ -25,7 +27,7 @@ def command(
 
     loaded = load_named(policy)
     with reading_of(captures, input_format) as capture:
-        explanation = explain(capture, loaded, call, assume_ask=assume_ask)
+        explanation = explain(capture, loaded, call, assume_ask=assume_ask, caller=parse_caller(caller or ()))
     warn_of_losses(capture, explanation.unreadable, len(explanation.unreadable))
     if not explanation.calls_read:
         exit_for_no_calls(captures)

@@ -18,6 +18,9 @@ def command(
     shadow: Annotated[
         str | None, Option("--shadow", metavar="FILE", help="Record this policy's verdicts without enforcing them.")
     ] = None,
+    store: options.Store = None,
+    caller: options.LiveCaller = None,
+    record_in_store: options.RecordInStore = False,
 ) -> None:
     """Set up a coding agent to enforce a policy.
 
@@ -31,11 +34,13 @@ def command(
     from gatekeeper._cli.output import warn
     from gatekeeper._engine.policy import Policy
     from gatekeeper._hosts.hook.folders import state_folder
+    from gatekeeper._hosts.hook.options import refuse_unfit_recording
     from gatekeeper._hosts.install import settings as entries
     from gatekeeper._hosts.install.exposure import tools_that_can_write
     from gatekeeper._hosts.install.gemini_trust import trust_warning
     from gatekeeper._hosts.install.proof import prove
     from gatekeeper._hosts.install.settings_file import read_settings, write_settings
+    from gatekeeper._model.caller import parse_caller
     from gatekeeper._model.errors import GatekeeperError
     from gatekeeper._report.escaping import escape
 
@@ -44,13 +49,17 @@ def command(
 
     if project and settings is not None:
         raise GatekeeperError("--project and --settings name different files", hint="give one of them")
-    if record is None and (redact or shadow is not None):
+    refuse_unfit_recording(record, store, in_store=record_in_store)
+    if record is None and not record_in_store and (redact or shadow is not None):
         raise GatekeeperError("--redact and --shadow have no effect without a recording", hint="add --record FILE")
     loaded = Policy.load(Path(policy).expanduser())
     if shadow is not None:
         Policy.load(Path(shadow).expanduser())
+    known = parse_caller(caller or ())
     paths = {"--policy": policy, "--state": state, "--record": record, "--shadow": shadow}
-    hook = entries.hook_command(host, paths, redact=redact)
+    hook = entries.hook_command(
+        host, paths, redact=redact, more=entries.store_options(store, known, in_store=record_in_store)
+    )
     added = entries.hook_settings(host, hook)
     file = entries.settings_file(host, project=project) if settings is None else Path(settings).expanduser()
     nearby = entries.neighbours(host, file)
@@ -59,7 +68,7 @@ def command(
             problem = f"the hook for {other} records to the same file, so each call would be in it twice"
             raise GatekeeperError(problem, str(path), hint="give each policy its own --record")
     # A hook that does not work blocks every call, so the file is written only after the proof.
-    proof = prove(host, hook, loaded)
+    proof = prove(host, hook, loaded, known)
     if write:
         before = read_settings(file)
         after = entries.merged(before, added, str(file))
@@ -89,7 +98,7 @@ def command(
         guarded.append(("its recording", recording, recording))
     for what, path, inside in guarded:
         harm = "rewrite what it did" if what == "its recording" else "switch it off"
-        if tools := tools_that_can_write(host, loaded, inside):
+        if tools := tools_that_can_write(host, loaded, inside, known):
             warn(
                 f"the policy does not stop {' or '.join(tools)} from changing {what}, {path}, so the agent can "
                 f"{harm}: deny that path in a path gate and in a shell gate's deny_writes"

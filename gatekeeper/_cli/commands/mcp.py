@@ -22,6 +22,9 @@ def command(
     cwd: Annotated[
         str | None, Option("--cwd", metavar="DIR", help="The folder from which the server resolves relative paths.")
     ] = None,
+    store: options.Store = None,
+    caller: options.LiveCaller = None,
+    record_in_store: options.RecordInStore = False,
 ) -> None:
     """Enforce a policy on an MCP server, as a stdio proxy.
 
@@ -30,8 +33,10 @@ def command(
     import sys
     from contextlib import redirect_stdout, suppress
 
+    from gatekeeper._hosts.hook.options import refuse_unfit_recording
     from gatekeeper._hosts.mcp.proxy import run_proxy
     from gatekeeper._live.enforcer import Enforcer
+    from gatekeeper._model.caller import parse_caller
     from gatekeeper._model.errors import GatekeeperError
 
     def warn(text: str) -> None:
@@ -40,7 +45,12 @@ def command(
 
     if not 0 < ask_timeout < 1e9:
         raise GatekeeperError("--ask-timeout must be a positive number of seconds")
+    refuse_unfit_recording(record, store, in_store=record_in_store)
     # Standard output belongs to the protocol, whatever a plugin prints.
     with redirect_stdout(sys.stderr):
-        enforcer = Enforcer(policy, shadow=shadow, record=record, redact=redact)
+        recording = record_in_store or record
+        enforcer = Enforcer(
+            policy, shadow=shadow, record=recording, redact=redact, store=store, ask_seconds=ask_timeout
+        )
+        enforcer.session().caller = parse_caller(caller or ())
         raise Exit(run_proxy(enforcer, server, ask_seconds=ask_timeout, hide_blocked=hide_blocked, cwd=cwd, warn=warn))

@@ -59,7 +59,7 @@ def command(
             complain(GatekeeperError("nothing to evaluate: the trace has no steps", first.name))
             raise Exit(exits.NOTHING_TO_EVALUATE)
     else:
-        capture = read_capture("-") if first and first.size is None else capture
+        capture = read_capture("-") if first and first.is_pipe else capture
         try:
             with progress(capture):
                 found = failure_slice(capture, call=call, policy=loaded, assume_ask=assume_ask)
@@ -106,8 +106,8 @@ def _declared(source: "Input") -> tuple[dict[str, Any] | None, str | None]:
     from gatekeeper._evidence.slice.declared_trace import MAX_TRACE_BYTES, decode_trace, shape_hint
 
     with open_input(source) as (_, file):
-        content = file.read(-1 if source.size is None else MAX_TRACE_BYTES + 1)
-    if source.size is None:
+        content = file.read(-1 if source.is_pipe else MAX_TRACE_BYTES + 1)
+    if source.is_pipe:
         sys.stdin = TextIOWrapper(BytesIO(content))
     return decode_trace(content, source.name), shape_hint(content)
 

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from gatekeeper._cli import exits, options
+from gatekeeper._model.caller import parse_caller
 
 
 def command(
@@ -19,6 +20,7 @@ def command(
         list[str] | None, Option("--values", metavar="N,N,...", help="The values, in place of a range.")
     ] = None,
     assume_ask: options.AssumeAsk = "approved",
+    caller: options.Caller = None,
     input_format: options.InputFormat = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
@@ -35,7 +37,15 @@ def command(
     values = _values(start, stop, step, listed)
     loaded = load_named(policy)
     with reading_of(captures, input_format) as capture:
-        report = sweep(capture, loaded, gate=gate, setting=setting, values=values, assume_ask=assume_ask)
+        report = sweep(
+            capture,
+            loaded,
+            gate=gate,
+            setting=setting,
+            values=values,
+            assume_ask=assume_ask,
+            caller=parse_caller(caller or ()),
+        )
     reading = report.reading
     warn_of_losses(capture, reading.first_unreadable, reading.unreadable)
     if output_format == "json":

@@ -21,6 +21,7 @@ class ReplayRequest(NamedTuple):
     baseline: str | None
     candidate: str
     assume_ask: AssumeAsk
+    callers: list[str]
     only: Selection
     by: str | None
     fail_on: list[str]
@@ -37,7 +38,7 @@ class ReplayRequest(NamedTuple):
     def explain_command(self, row: Divergence) -> str:
         baseline = None if self.baseline == RECORDED else self.baseline
         policy = baseline if row.side == "baseline" and baseline else self.candidate
-        return explain_command(self.captures, policy, row.ref, self.input_format, self.assume_ask)
+        return explain_command(self.captures, policy, row.ref, self.input_format, self.assume_ask, self.callers)
 
     def compare_command(self) -> str:
         baseline = [] if self.baseline is None else ["--baseline", self.baseline]

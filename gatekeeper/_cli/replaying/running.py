@@ -15,6 +15,7 @@ from gatekeeper._cli.reading import exit_for_no_calls, progress, warn_of_losses
 from gatekeeper._cli.replaying.reports import Report, start_report
 from gatekeeper._cli.replaying.request import ReplayRequest
 from gatekeeper._cli.writing import refuse_overwriting, refuse_unwritable, replacing
+from gatekeeper._model.caller import parse_caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._report.escaping import escape
@@ -57,7 +58,9 @@ def run(request: ReplayRequest) -> int:
 def _start(request: ReplayRequest, capture: Capture, policies: dict[str, NamedPolicy]) -> Reviewing:
     baseline: Any = policies["baseline"].policy if "baseline" in policies else request.baseline
     options = ("only", "by", "fail_on", "accept", "compare", "show_values", "jobs", "scheduler")
-    passed_on = {name: getattr(request, name) for name in options}
+    passed_on: dict[str, Any] = {name: getattr(request, name) for name in options} | {
+        "caller": parse_caller(request.callers)
+    }
     texts = {side: named.texts for side, named in policies.items()}
     return Reviewing(capture, baseline, policies["candidate"].policy, request.assume_ask, texts=texts, **passed_on)
 

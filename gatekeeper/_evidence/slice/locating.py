@@ -42,12 +42,18 @@ def locate(
     return target if calls else None, reading, kept
 
 
-def verdicts_of(events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk) -> dict[int, Verdict]:
+def verdicts_of(
+    events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk, session: str | None = None
+) -> dict[int, Verdict]:
     """For each call of one session, the verdict that stops it, its edit or its result; or else the call's own."""
     verdicts: dict[int, Verdict] = {}
     for judged in CaptureWalk(events, [policy], assume_ask):
         (verdict,), earlier = judged.verdicts, verdicts.get(judged.number)
-        if verdict and (earlier is None or (earlier.action not in STOPPING and verdict.action in STOPPING)):
+        if (
+            session in (None, judged.track.id)
+            and verdict
+            and (earlier is None or (earlier.action not in STOPPING and verdict.action in STOPPING))
+        ):
             verdicts[judged.number] = verdict
     return verdicts
 

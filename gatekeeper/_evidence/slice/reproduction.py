@@ -73,7 +73,7 @@ def smaller_capture(source: CapturedSource, path: Sequence[int], divergence: int
     text = "".join([SLICE_HEADER, *records])
     read = read_back([text])
     if any(isinstance(each, Unreadable) for each in read) or not _same_verdicts(source, kept, divergence, read):
-        hint = "a gate may depend on something that a capture does not record"
+        hint = "a gate may depend on other sessions, or on something that a capture does not record"
         raise GatekeeperError("no slice of this session gives the same verdict once it is written", hint=hint)
     session = next(each.session for each in events if isinstance(each, ToolCall))
     index = sum(source.run.steps[at - 1].call is not None for at in kept if at <= divergence)

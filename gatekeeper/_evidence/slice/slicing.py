@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.reading import Reading, envelope
-from gatekeeper._engine.policy import Policy
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._evidence.slice.declared_trace import DeclaredTrace, parse_trace
 from gatekeeper._evidence.slice.inference import InferredRun
 from gatekeeper._evidence.slice.locating import locate, verdicts_of
@@ -137,12 +137,14 @@ def _slice_capture(
     events: Iterable[Event], call: str | None, policy: Policy | None, assume_ask: AssumeAsk
 ) -> FailureSlice:
     rereadable = isinstance(events, Capture) and all(each.size is not None for each in events.inputs)
-    target, reading, own = locate(events if rereadable else list(events), call, policy, assume_ask)
+    whole = events if rereadable else list(events)
+    target, reading, own = locate(whole, call, policy, assume_ask)
     made_from = policy_envelope(events, **({"policy": policy} if policy else {})) | {"assume_ask": assume_ask}
     if target is None:
         return FailureSlice(**vars(cut([], None)), steps=[], inferred=True, reading=reading, envelope=made_from)
     run = InferredRun(own)
-    verdicts = verdicts_of(own, policy, assume_ask) if policy else {}
+    judged = whole if policy and compiled_of(policy).shares else own
+    verdicts = verdicts_of(judged, policy, assume_ask, target.session) if policy else {}
     verdict = verdicts.get(target.number)
     return FailureSlice(
         **vars(run.cut_at(run.step_of_call[target.number], verdict)),

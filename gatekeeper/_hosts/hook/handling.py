@@ -1,11 +1,13 @@
 """One event of a coding agent, from its JSON to the answer."""
 
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from gatekeeper._engine.policy import Policy
+from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.store import ScratchStore, Store
 from gatekeeper._hosts.hook.cache import Cache
 from gatekeeper._hosts.hook.dialects import DIALECTS
@@ -19,7 +21,7 @@ from gatekeeper._hosts.hook.waiting import WaitingCalls
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
-from gatekeeper._live.recorder import Recorder
+from gatekeeper._live.recorder import Recorder, Redact, checked_record
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
 from gatekeeper._model.values import parse_json
@@ -57,18 +59,42 @@ def handle(options: Options, sent: bytes) -> HookReply:
     cache = Cache(state)
     policy = cache.policy(options.policy)
     shadow, warning = _shadow(options, cache)
-    recorder = None if options.record is None else Recorder(options.record, _redaction(options, cache))
-    path = session_file(state, os.path.expanduser(options.policy), session_id)  # noqa: PTH111
-    with closing(SqliteStore(path, options.deadline * _SHARE_FOR_WAITING)) as store:
+    redact = _redaction(options, cache)
+    checked_record(options.record, None)
+    recorder = None if options.record is None else Recorder(options.record, redact)
+    with _session(options, state, policy, session_id, shadow, recorder, redact) as session:
+        session.caller = options.caller
         if PROBE in event:
-            reply = _probe(dialect, event, policy, store, recorder)
+            reply = _probe(dialect, event, policy, session, recorder)
         else:
-            session = LiveSession(policy, session_id, store=store, shadow=shadow, recorder=recorder)
             # One transaction, so that no other hook sees a charge that is about to be released.
-            with store.atomic():
-                _note_recording(store, recorder)
-                reply = _STEPS[dialect.host.events[name]](dialect, event, session, store)
+            with session.transaction():
+                _note_recording(
+                    session.store, "store" if options.records_in_store else recorder.path if recorder else ""
+                )
+                reply = _STEPS[dialect.host.events[name]](dialect, event, session, session.store)
     return reply._replace(warning=" Also, ".join(filter(None, (reply.warning, warning))) or None)
+
+
+@contextmanager
+def _session(
+    options: Options,
+    state: str,
+    policy: Policy,
+    id: str,
+    shadow: Policy | None,
+    recorder: Recorder | None,
+    redact: Redact | None,
+) -> Iterator[LiveSession]:
+    patience, path = options.deadline * _SHARE_FOR_WAITING, os.path.expanduser(options.policy)  # noqa: PTH111
+    if options.store is None and not any(each and compiled_of(each).shares for each in (policy, shadow)):
+        with closing(SqliteStore(session_file(state, path, id), patience)) as store:
+            yield LiveSession(policy, id, store=store, shadow=shadow, recorder=recorder)
+        return
+    from gatekeeper._hosts.hook.in_store import address_for, session_in_store
+
+    address = address_for(options.store, state, path, patience)
+    yield session_in_store(address, state, path, id, policy, shadow, recorder or options.records_in_store, redact)
 
 
 def _before(dialect: HookDialect, event: dict[str, Any], session: LiveSession, store: Store) -> HookReply:
@@ -150,9 +176,9 @@ def _unhidden(dialect: HookDialect, event: dict[str, Any], session: LiveSession)
     return UnhiddenOutput(session, _optional_text(event, "agent_id")) if has_batches else None
 
 
-def _note_recording(store: Store, recorder: Recorder | None) -> None:
+def _note_recording(store: Store, path: str) -> None:
     """If the session's last event went to another file or to none, this file lacks a part of it."""
-    own, path = store.state("hook/recording"), "" if recorder is None else recorder.path
+    own = store.state("hook/recording")
     if (last := own.get("path")) != path:
         own["path"] = path
         if last is not None:
@@ -163,12 +189,15 @@ _STEPS = {"before": _before, "after": _after, "failure": _after, "batch": _batch
 
 
 def _probe(
-    dialect: HookDialect, event: dict[str, Any], policy: Policy, store: Store, recorder: Recorder | None
+    dialect: HookDialect, event: dict[str, Any], policy: Policy, session: LiveSession, recorder: Recorder | None
 ) -> HookReply:
     if recorder is not None:
         recorder.prepare()
-    with store.atomic():
-        decision = LiveSession(policy, PROBE, store=ScratchStore(store)).check(_call(dialect, event))
+    with session.store.atomic():
+        call = replace(_call(dialect, event), caller=session.caller)
+        # `install` expects the refusal of a fresh start, whatever other sessions have spent.
+        store = None if compiled_of(policy).shares else ScratchStore(session.store)
+        decision = LiveSession(policy, PROBE, store=store).check(call)
     reason = decision.refusal if decision.action == "block" else PROBE_REFUSAL
     return _blocked(decision, dialect.deny(f"{reason} [policy {policy.fingerprint}]"))
 

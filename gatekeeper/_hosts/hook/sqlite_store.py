@@ -1,16 +1,16 @@
 """One session's state in an SQLite file, shared by the processes that judge its events."""
 
 # The hook imports this module, and pathlib is slow to import.
-# ruff: noqa: PTH100, PTH110
+# ruff: noqa: PTH100, PTH110, PTH120
 
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Collection, Iterator, MutableMapping
 from contextlib import contextmanager
 from typing import Any
 
-from gatekeeper._gate.history import State
+from gatekeeper._gate.context import SharedKey, State
 from gatekeeper._hosts.hook.folders import file_in, private_folder, remove_idle
 from gatekeeper._model.errors import GatekeeperError
 
@@ -21,13 +21,16 @@ _TABLE = "CREATE TABLE IF NOT EXISTS state (owner TEXT, key TEXT, value TEXT, UN
 
 def session_file(state: str, policy: str, session: str) -> str:
     """A file of its own for each session, so that one which is busy or damaged holds up no other."""
-    folder = private_folder(state, "sessions")
-    # Links are not followed: pointing one at a new version of the policy must refill no budget.
-    path = file_in(folder, ".sqlite", os.path.abspath(policy), session)
+    path = session_path(state, policy, session)
     if not os.path.exists(path):
-        remove_idle(folder)
+        remove_idle(os.path.dirname(path))
         os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
     return path
+
+
+def session_path(state: str, policy: str, session: str) -> str:
+    # Links are not followed: pointing one at a new version of the policy must refill no budget.
+    return file_in(private_folder(state, "sessions"), ".sqlite", os.path.abspath(policy), session)
 
 
 class SqliteStore:
@@ -41,6 +44,16 @@ class SqliteStore:
 
     def state(self, owner: str) -> State:
         return _SqliteState(self, owner)
+
+    def shared(self, key: SharedKey, *, lock: bool = True) -> State:
+        raise GatekeeperError("one session's file can hold nothing that sessions share")
+
+    def reserve(self, keys: Collection[SharedKey]) -> None:
+        pass
+
+    def entries(self) -> list[list[Any]]:
+        """Each owner, key and value."""
+        return [list(map(json.loads, row)) for row in self.run("SELECT owner, key, value FROM state")]
 
     @contextmanager
     def atomic(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatekeeper._gate.history import State
+from gatekeeper._gate.context import State
 from gatekeeper._hosts.hook.hashing import short_hash
 from gatekeeper._live.decision import Decision
 from gatekeeper._model.sameness import value_key

@@ -7,11 +7,12 @@ from gatekeeper._engine.policy import Policy
 from gatekeeper._hosts.hook.dialects import DIALECTS
 from gatekeeper._hosts.hook.handling import PROBE
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._model.caller import Caller
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.hosts import HOSTS
 
 
-def tools_that_can_write(host: str, policy: Policy, file: Path) -> list[str]:
+def tools_that_can_write(host: str, policy: Policy, file: Path, caller: Caller | None) -> list[str]:
     """Those of the host's editing and shell tools whose call would go ahead with no question."""
     arguments = {
         "write": {"file_path": str(file), "content": "x"},
@@ -20,5 +21,7 @@ def tools_that_can_write(host: str, policy: Policy, file: Path) -> list[str]:
         "patch": {"command": f"*** Begin Patch\n*** Update File: {file}\n@@\n-x\n+y\n*** End Patch"},
     }
     tools, agent = HOSTS[host].writing_tools.items(), DIALECTS[host].coding_agent
-    calls = [ToolCall(tool, arguments[how], cwd=str(Path.cwd()), coding_agent=agent) for tool, how in tools]
+    calls = [
+        ToolCall(tool, arguments[how], cwd=str(Path.cwd()), coding_agent=agent, caller=caller) for tool, how in tools
+    ]
     return [call.tool for call in calls if LiveSession(policy, PROBE).check(call).proceeds]

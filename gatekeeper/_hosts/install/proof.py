@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gatekeeper._engine.policy import Policy, compiled_of
@@ -12,6 +13,7 @@ from gatekeeper._hosts.hook.dialects import DIALECTS
 from gatekeeper._hosts.hook.handling import PROBE, PROBE_REFUSAL
 from gatekeeper._hosts.hook.options import DEFAULT_DEADLINE
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._model.caller import Caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import ToolCall
 from gatekeeper._model.hosts import HOSTS
@@ -27,10 +29,10 @@ class Proof(NamedTuple):
     gate: str | None
 
 
-def prove(host: str, command: str, policy: Policy) -> Proof:
+def prove(host: str, command: str, policy: Policy, caller: Caller | None) -> Proof:
     """Raises `GatekeeperError` unless the command gives the host the very refusal that the policy gives here."""
     with tempfile.TemporaryDirectory() as elsewhere:
-        call, gate, refusal = _blocked_call(policy, host, elsewhere)
+        call, gate, refusal = _blocked_call(policy, host, elsewhere, caller)
         event = {
             PROBE: True,
             "hook_event_name": next(name for name, kind in HOSTS[host].events.items() if kind == "before"),
@@ -67,12 +69,12 @@ def _decision_in(printed: bytes) -> Any:
         return None
 
 
-def _blocked_call(policy: Policy, host: str, cwd: str) -> tuple[ToolCall, str | None, str]:
+def _blocked_call(policy: Policy, host: str, cwd: str, caller: Caller | None) -> tuple[ToolCall, str | None, str]:
     """As the host would send it, whatever the policy calls it."""
     agent, unseen = DIALECTS[host].coding_agent, tools_only_in_logs(HOSTS[host])
     for tool, arguments in (each for each in _candidates(policy) if each[0] not in unseen):
         call = every_spelling(without_log_arguments(ToolCall(tool, arguments, cwd=cwd, coding_agent=agent)))[0]
-        decision = LiveSession(policy, PROBE).check(call)
+        decision = LiveSession(policy, PROBE).check(replace(call, caller=caller))
         if decision.action == "block" and not decision.failed:
             return call, decision.verdict.gate, decision.refusal
     return ToolCall(PROBE, {}), None, PROBE_REFUSAL

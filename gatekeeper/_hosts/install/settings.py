@@ -4,14 +4,17 @@ import os
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from gatekeeper._hosts.install.settings_file import read_settings
+from gatekeeper._model.caller import Caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.hosts import HOSTS
+from gatekeeper._store.address import has_password, parse_address
 
 _PROGRAM = "gatekeeper-hook"
 
@@ -25,7 +28,21 @@ def settings_file(host: str, *, project: bool) -> Path:
     return Path(moved, file.name if table.variable_names_folder else file) if moved else Path.home() / file
 
 
-def hook_command(host: str, paths: Mapping[str, str | None], *, redact: bool) -> str:
+def store_options(store: str | None, caller: Caller | None, *, in_store: bool) -> list[str]:
+    words = [word for name, value in (caller or {}).items() for word in ("--caller", f"{name}={value}")]
+    if store is None:
+        return words
+    address = parse_address(store)
+    if has_password(store):
+        problem = "the store's password would be written into the agent's settings"
+        raise GatekeeperError(problem, hint="leave it out of the URL, and put it in ~/.pgpass")
+    if address.kind == "sqlite":
+        # The hook runs in whichever folder the agent is in.
+        store = f"sqlite:///{quote(address.location)}{''.join(store.partition('?')[1:])}"
+    return ["--store", store, *words, *["--record-in-store"] * in_store]
+
+
+def hook_command(host: str, paths: Mapping[str, str | None], *, redact: bool, more: Sequence[str] = ()) -> str:
     """A shell command that works from any folder and with any PATH. `paths` has the value of each path option."""
     program = shutil.which(_PROGRAM, path=sysconfig.get_path("scripts")) or shutil.which(_PROGRAM)
     if program is None:
@@ -34,7 +51,7 @@ def hook_command(host: str, paths: Mapping[str, str | None], *, redact: bool) ->
     for flag, path in paths.items():
         words += [] if path is None else [flag, str(Path(path).expanduser().absolute())]
     # If the program is ever removed or Python cannot start, the exit code would be one that lets calls go on.
-    return shlex.join([*words, *(["--redact"] if redact else [])]) + " || exit 2"
+    return shlex.join([*words, *more, *(["--redact"] if redact else [])]) + " || exit 2"
 
 
 def hook_settings(host: str, command: str) -> dict[str, Any]:

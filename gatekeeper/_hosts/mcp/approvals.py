@@ -50,7 +50,7 @@ class OpenQuestion(NamedTuple):
         return retry | {"params": params | {key: first[key] for key in keys if key in first}}
 
 
-class Approvals:
+class OpenQuestions:
     """The open questions, by token.
 
     A token is 256 random bits that stand for an entry here, and the server never sees one. So as a `requestState` it
@@ -73,6 +73,10 @@ class Approvals:
         token = self._own_ids + token_urlsafe(32)
         question = self._open[token] = OpenQuestion(token, decision, request, monotonic() + self._seconds)
         return question
+
+    def has_call(self, id: str) -> bool:
+        """Whether a question is open about a request with this id."""
+        return any(str(each.held["id"]) == id for each in self._open.values())
 
     def is_own(self, token: Any) -> bool:
         """Whether this proxy made the id, be its question open or not."""

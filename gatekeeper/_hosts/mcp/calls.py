@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gatekeeper._hosts.mcp.approvals import Approvals, OpenQuestion, answer_in, is_yes
+from gatekeeper._hosts.mcp.approvals import OpenQuestion, OpenQuestions, answer_in, is_yes
 from gatekeeper._hosts.mcp.later import PausedCalls, Tasks
 from gatekeeper._hosts.mcp.results import ToolAnswer
 from gatekeeper._hosts.mcp.tools import Tools
 from gatekeeper._hosts.mcp.wire import Id, Json, encode, mapping, refusal, response
+from gatekeeper._live.asks import DENIED
 from gatekeeper._live.decision import Decision
-from gatekeeper._live.live_session import DENIED, LiveSession
+from gatekeeper._live.live_session import LiveSession
 from gatekeeper._model.events import ToolCall
 
 _NOBODY = "it needs approval, and this client cannot be asked"
@@ -46,7 +47,7 @@ class ProxiedCalls:
         session: LiveSession,
         tools: Tools,
         tasks: Tasks,
-        approvals: Approvals,
+        approvals: OpenQuestions,
         in_flight: dict[Id, ClientRequest],
         send: Outlets,
         cwd: str | None,
@@ -108,7 +109,7 @@ class ProxiedCalls:
 
     def _check(self, id: Id, tool: str, arguments: Any) -> Decision:
         # Under the id of an open ask, the session would take this for the same call presented again.
-        call_id = None if self._session.waiting(str(id)) is not None else str(id)
+        call_id = None if self._approvals.has_call(str(id)) else str(id)
         return self._session.check(ToolCall(tool, arguments, call_id, cwd=self._cwd))
 
     def _retry(self, message: Json, tool: str, arguments: Json) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from gatekeeper._engine.policy import compiled_of
 from gatekeeper._hosts.mcp import wire
-from gatekeeper._hosts.mcp.approvals import Approvals
+from gatekeeper._hosts.mcp.approvals import OpenQuestions
 from gatekeeper._hosts.mcp.buried import buried_in
 from gatekeeper._hosts.mcp.calls import ClientRequest, Outlets, ProxiedCalls
 from gatekeeper._hosts.mcp.later import Tasks
@@ -32,7 +32,7 @@ class Relay:
         self._in_flight: dict[Id, ClientRequest] = {}
         self._tools = Tools(plans, hide_blocked=hide_blocked)
         self._tasks = Tasks(session, plans, self._tools)
-        self._approvals = Approvals(ask_seconds)
+        self._approvals = OpenQuestions(ask_seconds)
         self._calls = ProxiedCalls(session, self._tools, self._tasks, self._approvals, self._in_flight, send, cwd)
         self._buried: dict[Id, tuple[float, ClientRequest]] = {}
 

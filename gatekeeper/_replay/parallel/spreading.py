@@ -49,7 +49,7 @@ def spread(
         if scheduler is not None:
             raise GatekeeperError("a cluster cannot read a pipe", hint="name files that its workers can open")
         return None
-    if not events.inputs:
+    if not events.inputs or walk.must_order(events):
         return None
     if scheduler is not None:
         from gatekeeper._replay.parallel.cluster import cluster

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 
 from gatekeeper._authoring.coverage import Cover, CoverageReport, GateCoverage
 from gatekeeper._report.text import count, indented, line, table
-from gatekeeper._report.verdicts import blind_spots
+from gatekeeper._report.verdicts import blind_spots, first_windows
 
 _GAPS: dict[Cover, str] = {
     "none": "No gate covers",
@@ -25,7 +25,8 @@ def coverage_text(report: CoverageReport, limit: int) -> Iterator[RenderableType
     if bare:
         calls = count(sum(tool.calls for tool in bare), "call")
         yield line((f"No gate covers {len(bare):,} of {count(len(report.tools), 'tool')}, with {calls}.", "bold"))
-    for spot in blind_spots(gate_errors=0, unreadable=reading.unreadable, unsupported=reading.unsupported):
+    spots = blind_spots(gate_errors=0, unreadable=reading.unreadable, unsupported=reading.unsupported)
+    for spot in (*spots, *first_windows(report.envelope)):
         yield line((spot, "yellow"))
     if gates:
         yield line()

@@ -10,7 +10,7 @@ from gatekeeper._model.verdict import Provenance
 from gatekeeper._replay.explaining import ExplainedCall, Explanation
 from gatekeeper._replay.rows import Row
 from gatekeeper._report.text import count, indented, line, styled
-from gatekeeper._report.verdicts import arguments_of, comparison_of, reason_of, title_of, values_of
+from gatekeeper._report.verdicts import arguments_of, comparison_of, first_windows, reason_of, title_of, values_of
 
 _EARLIER_ARGUMENTS_SHOWN = 120
 
@@ -18,7 +18,11 @@ _EARLIER_ARGUMENTS_SHOWN = 120
 def explain_text(explanation: Explanation, *, show_values: bool) -> Iterator[RenderableType]:
     if not explanation.verdicts:
         yield line(f"The policy allows all of {count(explanation.calls_read, 'call')}. To explain one, use --call REF.")
-    earlier = {row.index: _earlier_call(row, show_values) for row in explanation.earlier_calls}
+    own = {row.session for row in explanation.verdicts}
+    earlier: dict[int | str, Text] = {
+        row.index if row.session in own else row.ref: _earlier_call(row, show_values)
+        for row in explanation.earlier_calls
+    }
     for position, row in enumerate(explanation.verdicts):
         verdict = row.verdict
         if position:
@@ -33,9 +37,10 @@ def explain_text(explanation: Explanation, *, show_values: bool) -> Iterator[Ren
             yield indented(detail)
         yield line()
         yield indented(_tree(row, explanation.envelope["policies"]["policy"]["name"], earlier), 0)
+    yield from (line((each, "yellow")) for each in first_windows(explanation.envelope))
 
 
-def _tree(row: ExplainedCall, policy: str, earlier: Mapping[int, Text]) -> Tree:
+def _tree(row: ExplainedCall, policy: str, earlier: Mapping[int | str, Text]) -> Tree:
     chain = row.verdict.provenance
     tree = Tree(line((policy, "bold")), guide_style="dim")
     own = (chain.gate, chain.rule, chain.outcome)
@@ -49,9 +54,9 @@ def _tree(row: ExplainedCall, policy: str, earlier: Mapping[int, Text]) -> Tree:
     return tree
 
 
-def _add(parent: Tree, link: Provenance, earlier: Mapping[int, Text], *, decides: bool = False) -> None:
-    if link.call is not None:
-        parent.add(earlier.get(link.call) or line(("earlier call ", "dim"), f"#{link.call}"))
+def _add(parent: Tree, link: Provenance, earlier: Mapping[int | str, Text], *, decides: bool = False) -> None:
+    if call := link.call or link.ref:
+        parent.add(earlier.get(call) or line(("earlier call ", "dim"), link.ref or f"#{call}"))
         return
     node = parent.add(_gate_label(link, decides) if link.gate is not None else _part_label(link))
     for inner in link.contributing:

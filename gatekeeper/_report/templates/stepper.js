@@ -193,6 +193,7 @@ class Stepper {
   }
 
   linkNode(link, decides) {
+    if (link.ref) return element("li", "", "relies on ", link.ref);
     if (link.call) {
       this.stepOfCall ??= new Map(this.steps.map((step, at) => [step.call, at + 1]));
       const number = this.stepOfCall.get(link.call);

@@ -85,7 +85,7 @@ class PolicyComparison:
     def records(self) -> list[dict[str, Any]]:
         """The witnesses as native records, each in a session of its own."""
         return [
-            record | {"session": f"{name}-{number}"}
+            record | {"session": f"{name}-{number}-{record.get('session', '')}".rstrip("-")}
             for name, possibility in (("loosens", self.loosens), ("tightens", self.tightens))
             for number, witness in enumerate(possibility.witnesses, 1)
             for record in witness.records or ()

@@ -14,6 +14,9 @@ def assumptions_for(*policies: CompiledPolicy) -> list[str]:
         "Nothing earlier was lost, masked, broken or past a limit, and no gate crashed while keeping its state.": (
             remembers
         ),
+        "Under a shared budget, that goes for the earlier calls of all sessions.": any(
+            each.shares for each in policies
+        ),
         "Each call has a time, no earlier than the one before.": remembers,
         "Nothing in the call is masked, and a result answers a call that ran alike under both policies.": True,
         "Arguments and results are JSON values.": True,

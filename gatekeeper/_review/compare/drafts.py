@@ -87,6 +87,8 @@ def probed(draft: Draft, probe: Probe, stage: str, known: Sequence[str], *, join
             value = f"{there} {value}"
         draft = changed(draft, -1, keys, value)
     draft = repeated(with_earlier(draft, *(_earlier(record, known) for record in probe.before)), probe.repeats)
+    if probe.in_new_session:
+        draft = changed(draft, -1, ["session"], "later")
     return later(draft, probe.seconds_later) if probe.seconds_later else draft
 
 

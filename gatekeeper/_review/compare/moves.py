@@ -75,9 +75,8 @@ class Moves:
 
     def _suggested_by(self, gate: CompiledGate, objecting: bool) -> list[Move]:
         """Moves that should make a gate object, or else stop objecting."""
-        stage = gate.gate.stage
         moves = [
-            Move(label, partial(self._probed, probe=probe, stage=stage, joining=joining))
+            Move(label, partial(self._probed, probe=probe, gate=gate, joining=joining))
             for joining in (False, True)
             for label, probe in probes_of(gate).items()
             if not joining or any(isinstance(value, str) for value in probe.values.values())
@@ -89,15 +88,25 @@ class Moves:
 
         when, expressions = gate.condition_trees
         applying = [wish for tree in when for aim in aims_for(tree, True)[:1] for wish in aim]
-        aims = [[*applying, *aim] for tree in expressions.values() for aim in aims_for(tree, objecting)]
+        tests = [expressions[name] for name in gate.gate.expressions]
+        aims = [[*applying, *aim] for tree in tests for aim in aims_for(tree, objecting)]
         aims += [aim for tree in when for truth in (objecting, not objecting) for aim in aims_for(tree, truth)]
         wished = [Move(repr(aim), partial(granted, aim=aim, scope=gate.scope, known=self._known)) for aim in aims]
         return [*wished, *moves]
 
-    def _probed(self, draft: Draft, probe: Probe, stage: str, *, joining: bool) -> Draft:
+    def _probed(self, draft: Draft, probe: Probe, gate: CompiledGate, *, joining: bool) -> Draft:
+        for name, value in probe.formulas.items():
+            from gatekeeper._conditions.aims import aim_for_value
+            from gatekeeper._review.compare.wishes import granted
+
+            # The other policy's formula may read other values, and without them no earlier call is shared.
+            # After earlier calls, it is a change to only one of them that makes the policies part.
+            twins = (self._gate, *self._twins) if probe.repeats or len(draft) == 1 else ()
+            for each in (*(twin for twin in twins if name in twin.gate.formulas), gate):
+                draft = granted(draft, aim_for_value(each.condition_trees[1][name], value), each.scope, self._known)
         if probe.blocks and (blocked := self._blocked()):
             draft = (*repeated(blocked, probe.blocks - 1), *draft)
-        return probed(draft, probe, stage, self._known, joining=joining)
+        return probed(draft, probe, gate.gate.stage, self._known, joining=joining)
 
     def _blended(self, draft: Draft) -> Iterator[Draft]:
         """Earlier results with something in them that a result gate acts on."""
@@ -138,6 +147,8 @@ def _reshaped(draft: Draft, gate: CompiledGate, known: Sequence[str]) -> Iterato
             yield changed(draft, position, ["arguments"], call.get("arguments"))
     for name in (name for name in known if name != call["tool"] and any(name in each for each in heard)):
         yield with_earlier(draft, call | {"tool": name})
+    for keys, _ in places_in(call.get("caller"), ("caller",)):
+        yield from (changed(draft, -1, keys, value) for value in ("other", None))
     yield from (later(draft, seconds) for seconds in _WAITS)
     yield from (changed(draft, -1, [field], None) for field in ("cwd", "result" if stage == "result" else "agent"))
     yield changed(draft, -1, ["arguments"], "{")

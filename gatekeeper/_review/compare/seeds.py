@@ -1,19 +1,34 @@
 """Sessions to start a search from: the policies' examples, and recorded ones."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.strictness import objects_to_all
-from gatekeeper._model.events import NOT_RECORDED, Event, Message, ToolCall, ToolResult
+from gatekeeper._model.caller import Caller, merged_caller
+from gatekeeper._model.events import NOT_RECORDED, Event, Message, SessionInfo, ToolCall, ToolResult
 from gatekeeper._model.native import native_record
 from gatekeeper._policy.examples import parse_examples
 from gatekeeper._review.compare.drafts import Draft, Record, call_record, completed, name_matching
 from gatekeeper._review.compare.tools import ToolKind, tool_globs
 
-_KEPT = ("type", "tool", "arguments", "timestamp", "agent", "cwd", "resolved", "coding_agent", "role", "text", "source")
+_KEPT = (
+    "type",
+    "tool",
+    "arguments",
+    "timestamp",
+    "agent",
+    "cwd",
+    "resolved",
+    "coding_agent",
+    "role",
+    "text",
+    "source",
+    "caller",
+)
 _MOST_TOOLS = 6
 _FIRST_EXAMPLES = 4
 _MOST_SESSIONS = 200
@@ -90,7 +105,7 @@ def recorded_sessions(events: Iterable[Event], wanted: Callable[[ToolCall], bool
     sessions: dict[str, _SessionRecords] = {}
     chosen: dict[str, _SessionRecords] = {}
     for event in events:
-        if not isinstance(event, (ToolCall, ToolResult, Message)):
+        if not isinstance(event, (ToolCall, ToolResult, Message, SessionInfo)):
             continue
         session = chosen.get(event.session)
         if session is None and len(chosen) < _MOST_SESSIONS:
@@ -114,8 +129,13 @@ class _SessionRecords:
     def __init__(self) -> None:
         self.records: list[Record] = []
         self._open: dict[Any, list[Record]] = {}
+        self._caller: Caller | None = None
 
     def add(self, event: Event) -> None:
+        if isinstance(event, SessionInfo):
+            self._caller = merged_caller(self._caller, event.caller)
+        if isinstance(event, ToolCall) and self._caller:
+            event = replace(event, caller=merged_caller(self._caller, event.caller))
         if isinstance(event, (ToolCall, Message)):
             self.records.append({key: value for key, value in native_record(event).items() if key in _KEPT})
         if isinstance(event, ToolCall):

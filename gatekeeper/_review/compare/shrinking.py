@@ -9,7 +9,7 @@ from gatekeeper._review.compare.drafts import START, Draft, changed, places_in
 from gatekeeper._review.compare.trials import Trial, Trials
 
 _MOST_COST = 6_000
-_OWN_WORDS = ("type", "tool", "role", "source", "status", "coding_agent")
+_OWN_WORDS = ("type", "tool", "role", "source", "status", "coding_agent", "session")
 _SHORTEST_KEPT_START = 4
 
 
@@ -25,7 +25,7 @@ def shrunk(witness: Trial, trials: Trials) -> Trial:
         witness = trial
         return True
 
-    for field in ("timestamp", "cwd", "agent", "resolved"):
+    for field in ("timestamp", "cwd", "agent", "resolved", "caller"):
         attempt(tuple({key: value for key, value in each.items() if key != field} for each in witness.draft))
     size = len(witness.draft) - 1
     while size:

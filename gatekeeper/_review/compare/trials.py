@@ -11,7 +11,7 @@ from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.session import CapturedSession
-from gatekeeper._engine.store import MemoryStore, ScratchStore, Store
+from gatekeeper._engine.store import MemoryStore, OtherSessionStore, ScratchStore, Store
 from gatekeeper._model.errors import RecordError
 from gatekeeper._model.events import Message, ToolCall
 from gatekeeper._model.native import native_events
@@ -111,8 +111,10 @@ class Trials:
         return _History(tuple(kept), stores)
 
     def _play(self, record: Record, stores: Sequence[Store]) -> Iterator[VerdictPair]:
+        name = record.get("session", "")
+        own = [OtherSessionStore(store, name) for store in stores] if name else stores
         sessions = [
-            CapturedSession(policy, "", _MODE, store) for policy, store in zip(self._policies, stores, strict=True)
+            CapturedSession(policy, name, _MODE, each) for policy, each in zip(self._policies, own, strict=True)
         ]
         is_shared = True
         for event in native_events(record, ""):

@@ -19,7 +19,14 @@ from gatekeeper._review.compare.drafts import (
 )
 
 _ANY_TEXT = "a1"
-_FIELDS = {"args": "arguments", "result": "result", "agent": "agent", "tool": "tool", "now": "timestamp"}
+_FIELDS = {
+    "args": "arguments",
+    "result": "result",
+    "agent": "agent",
+    "tool": "tool",
+    "now": "timestamp",
+    "caller": "caller",
+}
 
 
 def granted(draft: Draft, aim: Aim, scope: Scope, known: Sequence[str]) -> Draft:

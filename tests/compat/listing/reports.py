@@ -8,13 +8,18 @@ from contextlib import redirect_stderr, redirect_stdout
 
 from gatekeeper._cli.main import main
 from tests.compat.guarded_run import record_guarded_run
+from tests.compat.stored_run import record_stored_run
 
 _SUPPORT = "captures/support.jsonl --policy policies/support-proposed.toml"
 _DAMAGED = "inputs/damaged.jsonl --policy inputs/stateful.toml"
 _CHANGE = "--baseline inputs/stateful.toml --candidate inputs/shadow.toml"
 _JUDGE = "--rubric injection --endpoint {endpoint} --model scripted --show-values"
 # The name of a run is part of a line, so runs can be added but not renamed.
+_STORE = "sqlite:///store.db"
 RUNS = {
+    "approvals waiting": f"approvals --store {_STORE}",
+    "approvals denied": f"approvals deny {{ask}} --store {_STORE} --by ines",
+    "check shared": f"check {_STORE} --policy inputs/shared.toml --all --show-values",
     "check blocked": f"check {_SUPPORT} --all --show-values",
     "check damaged": f"check {_DAMAGED} --all --show-values",
     "check faulty": "check inputs --policy inputs/shadow.toml",
@@ -65,7 +70,9 @@ _KEYED_BY_DATA = re.compile(
     r"\.(plugins|readers|capture_formats|rules|tools|formats|unreadable_by_cause|unsupported_by_kind|errors|values"
     r"|envelope\.stages|\*\.gates|\*\.checks)$"
 )
-_OPAQUE = re.compile(r"\.(arguments|result|labels|resolved|before|after|default|steps\[\]\.(observed|expected))$")
+_OPAQUE = re.compile(
+    r"\.(arguments|result|caller|labels|resolved|before|after|default|steps\[\]\.(observed|expected))$"
+)
 _KINDS = {str: "string", int: "number", float: "number", bool: "boolean", dict: "object", list: "array"}
 
 
@@ -85,8 +92,9 @@ def run(line):
 
 
 def reports(endpoint):
+    ask = record_stored_run(_STORE)
     for name, line in RUNS.items():
-        code, output, error = run(f"{line.format(endpoint=endpoint)} --format json")
+        code, output, error = run(f"{line.format(endpoint=endpoint, ask=ask)} --format json")
         yield f"{name.split()[0]} exits with {code} for the run '{name.split()[1]}'"
         if not output:
             # Listing goes on, so that the cause, such as a flag that is gone, is reported with the rest.
@@ -98,7 +106,7 @@ def reports(endpoint):
 
 def native_records():
     record_guarded_run("today.jsonl", redact=False)
-    for line in run("convert inputs/damaged.jsonl today.jsonl")[1].splitlines():
+    for line in run(f"convert inputs/damaged.jsonl today.jsonl {_STORE}")[1].splitlines():
         record = json.loads(line)
         yield from _paths(f"{record['type']} ", record)
 

@@ -1,0 +1,1 @@
+"""State that outlives a process: SQLite for one machine, PostgreSQL for many."""
