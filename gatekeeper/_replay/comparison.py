@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from gatekeeper._capture.row_files import by_fields
 from gatekeeper._model.events import Unreadable
 from gatekeeper._model.verdict import Verdict
-from gatekeeper._replay.row_files import by_fields
 from gatekeeper._replay.rows import Row
 from gatekeeper._replay.unmatched import Unmatched
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from tempfile import TemporaryFile
 from typing import Any, Literal
 
+from gatekeeper._capture.row_files import fetch, park
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
@@ -11,7 +12,6 @@ from gatekeeper._replay.comparison import Comparison, Divergence, LabelGroup, Ro
 from gatekeeper._replay.diverging import LEFT_OUT, ReplayQuestion, divergences
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.recorded_verdicts import RECORDED
-from gatekeeper._replay.row_files import fetch, park
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.walk import UNJUDGED, AssumeAsk

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.ordering import in_decided_order
 from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.mode import SessionMode
@@ -15,7 +16,6 @@ from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult
 from gatekeeper._model.hosts.spelling import every_spelling, spellings_of
 from gatekeeper._model.values import parse_arguments, to_seconds
-from gatekeeper._replay.ordering import in_decided_order
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
 from gatekeeper._replay.routes import Routes
 from gatekeeper._replay.sharing import Sharing

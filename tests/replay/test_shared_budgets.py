@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from gatekeeper import PolicyError, ToolCall, check, compare, lint, read_capture, replay, run_examples
-from gatekeeper._replay import ordering
+from gatekeeper._capture import ordering
 from gatekeeper_gates._shared_tally import SharedTally
 from gatekeeper_gates._tally import Charge, Tally
 from tests.helpers import policy, policy_text, write_lines

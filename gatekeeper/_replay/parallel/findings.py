@@ -7,11 +7,11 @@ from typing import IO, NamedTuple
 from gatekeeper._capture.capture import Capture, Memories
 from gatekeeper._capture.inputs import Input
 from gatekeeper._capture.reading import Reading
+from gatekeeper._capture.row_files import park
 from gatekeeper._model.events import Event, Gap, ToolCall, Unreadable, Unsupported
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.diverging import ReplayQuestion, divergences
 from gatekeeper._replay.parallel.partitions import Partition
-from gatekeeper._replay.row_files import park
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.unmatched import SeenInCalls
 

@@ -14,13 +14,13 @@ from typing import NamedTuple, Protocol
 
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.recognition import find_format
+from gatekeeper._capture.row_files import fetch
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._replay.diverging import ReplayQuestion
 from gatekeeper._replay.parallel.findings import Findings, PlacedRow
 from gatekeeper._replay.parallel.partitions import Partition, first_round, second_round
-from gatekeeper._replay.row_files import fetch
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.walk import APPROVALS, CaptureWalk
 

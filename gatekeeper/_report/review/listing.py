@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from tempfile import SpooledTemporaryFile
 
+from gatekeeper._capture.row_files import fetch, park
 from gatekeeper._replay.comparison import Divergence
-from gatekeeper._replay.row_files import fetch, park
 from gatekeeper._review.rules import RuleOutcome, kinds_of
 
 

@@ -10,9 +10,9 @@ from tempfile import TemporaryFile
 from typing import IO, Any, TypeAlias
 
 from gatekeeper._capture.capture import Capture
+from gatekeeper._capture.row_files import fetch, park
 from gatekeeper._model.events import Event, Gap, Unreadable, Unsupported
 from gatekeeper._model.values import to_seconds
-from gatekeeper._replay.row_files import fetch, park
 
 _Placed: TypeAlias = tuple[float, int, Event]
 
