@@ -23,7 +23,7 @@ _PER_SECOND = 10**6
 
 
 def in_decided_order(events: Iterable[Event]) -> Iterator[Event]:
-    """By sequence number, or else by time. What one file has of a session stays in its order."""
+    """By sequence number, or else by time. Without numbers, what one file has of a session stays in its order."""
     with ExitStack() as files:
 
         def parked(run: Iterable[_Placed]) -> Iterator[_Placed]:
@@ -46,6 +46,11 @@ def in_decided_order(events: Iterable[Event]) -> Iterator[Event]:
         yield from (event for _, _, event in heapq.merge(batch, *(run for level in levels for run in level)))
 
 
+def as_one_recording(events: Iterable[Event]) -> Iterable[Event]:
+    """For writing to one file, where nothing would show that several processes had recorded."""
+    return in_decided_order(events) if isinstance(events, Capture) and events.has_replicas else events
+
+
 def _read_once(file: IO[bytes]) -> Iterator[_Placed]:
     with file:
         yield from fetch(file)
@@ -60,10 +65,10 @@ def _placed(events: Iterable[Event]) -> Iterator[_Placed]:
         source = events.current if isinstance(events, Capture) else None
         earlier_source, earlier = latest.get(event.session, (None, -inf))
         place: float | None = getattr(event, "sequence", None)
-        if place is None and (seconds := to_seconds(event.timestamp)) is not None:
-            place = seconds * _PER_SECOND
-        if place is None or (source is earlier_source and place < earlier):
-            place = earlier
+        if place is None:
+            seconds = to_seconds(event.timestamp)
+            place = earlier if seconds is None else seconds * _PER_SECOND
+            place = max(place, earlier) if source is earlier_source else place
         latest[event.session] = source, place
         if isinstance(event, Gap) and event.timestamp is None and place > -inf:
             event = replace(event, timestamp=place / _PER_SECOND)

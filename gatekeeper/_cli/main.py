@@ -21,6 +21,7 @@ from gatekeeper._cli.exits import DONE, INTERRUPTED, PIPE_CLOSED, SIGNALLED, UNU
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import describe_os_error
 from gatekeeper._model.version import VERSION
+from gatekeeper._store.address import without_password
 
 # The main job comes first in the help; other commands follow by name.
 _FIRST = ("replay", "check", "explain", "test", "trust")
@@ -65,13 +66,18 @@ class _Commands(TyperGroup):
             return super().invoke(ctx)
         except typer.BadParameter as failure:
             # The parser passes on its validator's name for the kind of error.
-            failure.message = failure.message.removeprefix("Value error, ")
+            failure.message = without_password(failure.message.removeprefix("Value error, "))
             raise
         except BrokenPipeError:
             # Whatever is still buffered would fail again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             # A verdict that nobody heard to the end is no pass, and no failure of a rule either.
             raise typer.Exit(DONE if ctx.invoked_subcommand == "convert" else PIPE_CLOSED) from None
+        except Exception as failure:
+            # The parser's other errors quote the words that it had no place for.
+            if isinstance(message := getattr(failure, "message", None), str) and hasattr(failure, "exit_code"):
+                vars(failure)["message"] = without_password(message)
+            raise
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:

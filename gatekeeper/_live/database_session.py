@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from gatekeeper._engine.policy import Policy
 from gatekeeper._live.journal import Journal
@@ -29,6 +30,12 @@ class DatabaseSession(LiveSession):
             self._journal = Journal(self.id, store, policy, shadow, recorder, store)
         self._memory = store.state("live/session")
         self._depth = 0
+        self._stored_caller: Caller | None = None
+
+    def set_caller(self, caller: Caller | None) -> None:
+        """Once the store has this process's caller, the store knows best: another process may have changed it."""
+        if caller is not None or self.caller is self._stored_caller:
+            self.caller, self._stored_caller = caller, None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -60,6 +67,7 @@ class DatabaseSession(LiveSession):
         given = super()._caller_of(call)
         if given is not None and (self._policy.reads_caller or self._journal is not None):
             self._memory["caller"] = given
+            self.store.after_commit(partial(setattr, self, "_stored_caller", given))
         return self._memory.get("caller") if given is None else given
 
     def _timed(self, call: ToolCall) -> ToolCall:

@@ -115,6 +115,8 @@ class Guard:
         def begin(live: LiveSession, args: tuple[Any, ...], kwargs: dict[str, Any]) -> GuardedCall:
             entered = self._entered.get()
             caller, agent = entered.caller if entered.session == live.id else None, entered.agent or self._agent
+            if caller is None:
+                live.set_caller(None)
             call = ToolCall(tool, agent=agent, cwd=current_folder(), caller=caller)
             return GuardedCall(live, binding, unnamed, call, *binding.whole(args, kwargs))
 
@@ -164,7 +166,7 @@ class Guard:
         """
         name, outer, known = self._enforcer.name_of(id), self._entered.get(), checked_caller(caller)
         if known is not None:
-            self._enforcer.session(id).caller = known
+            self._enforcer.session(id).set_caller(known)
         elif outer.session == name:
             known = outer.caller
         token = self._current.set(id)

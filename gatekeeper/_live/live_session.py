@@ -58,6 +58,10 @@ class LiveSession:
         self._ran_blocked: set[str | None] = set()
         """A recording holds these as never run, so their results would answer no call. A gap stands for them."""
 
+    def set_caller(self, caller: Caller | None) -> None:
+        """As an application enters the session. Without a caller, the last one stands."""
+        self.caller = self.caller if caller is None else caller
+
     def transaction(self) -> AbstractContextManager[Any]:
         """Whatever is done inside it is one step. Raises `StoreError`."""
         return self.store.atomic()

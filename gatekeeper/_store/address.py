@@ -52,10 +52,12 @@ def has_password(url: str) -> bool:
 
 
 def without_password(text: str) -> str:
-    if "://" not in text and "password" not in text:
+    if "@" not in text and "password" not in text.lower():
         return text
     text = re.sub(r"((?:^|[?&\s])(?:ssl)?password\s*=\s*)[^&]*", rf"\g<1>{_HIDDEN}", text, flags=re.IGNORECASE)
-    return re.sub(r"(://[^:/\s]*):.*@", r"\1@", text, flags=re.DOTALL)
+    # A URL may have been typed with too few slashes, or with no scheme.
+    start = "://" if "://" in text else r"^(?:postgres(?:ql)?:/?)?"
+    return re.sub(rf"({start}[^:/\s]*):.*@", r"\1@", text, flags=re.DOTALL)
 
 
 def parse_address(url: object) -> StoreAddress:

@@ -117,7 +117,7 @@ class Bridge:
         entered = self._entered.get()
         if caller is None and entered.session == session.id:
             caller = entered.caller
-        session.caller = session.caller if caller is None else caller
+        session.set_caller(caller)
         known = self._known(session)
         return known or session.notes.setdefault("conversation", Conversation(session, self.asker, self.off_loop))
 

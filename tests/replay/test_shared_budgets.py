@@ -210,3 +210,18 @@ def test_a_trace_gives_its_user_and_metadata_as_the_caller(tmp_path):
     capture = write_lines(tmp_path / "spans.jsonl", *spans("a", "ann"), *spans("b", "bob"))
     gate = {"type": "cel", "expression": "caller != {'user_id': 'ann', 'tenant': 't'}"}
     assert actions(capture, gate) == {"s#1": "allow", "s#2": "block"}
+
+
+@pytest.mark.parametrize(
+    ("change", "refills"),
+    [({"id": "other"}, True), ({"window": "7d"}, True), ({"window": "1h"}, False), ({"max_total": 400}, False)],
+)
+def test_a_proof_says_when_a_store_would_start_the_tally_afresh(change, refills):
+    assumed = " ".join(compare(baseline=policy(DAILY), candidate=policy(DAILY | change)).assumptions)
+    assert ("deploying this refills it" in assumed) == refills
+
+
+def test_lint_notes_a_tally_with_no_id_and_a_path_that_looks_like_cel():
+    unnamed = {key: value for key, value in DAILY.items() if key != "id"} | {"arg": "args.amount"}
+    assert [each.code for each in lint(policy(unnamed)).notes] == ["path-is-expression", "unnamed-tally"]
+    assert lint(policy(DAILY)).notes == []

@@ -6,7 +6,7 @@ from time import sleep
 
 import pytest
 
-from gatekeeper import read_capture
+from gatekeeper import convert, read_capture
 from gatekeeper._live.guard import parts_of
 from gatekeeper._store.session_store import SessionStore
 from gatekeeper.plugin import SessionEnd
@@ -89,5 +89,44 @@ def test_a_store_is_not_taken_for_a_pipe(cli, tmp_path):
     shop = Shop(store := f"sqlite:///{tmp_path}/store.db")
     assert [shop.refund(400), shop.refund(400)] == [True, False]
     file = Hook(tmp_path, DAILY).policy
-    assert "To see why:" in cli("check", store, "--policy", file).stdout
-    assert cli("slice", store, "--policy", file, "--call", "s#2", "--format", "json").json["inputs"][0]["name"] == store
+    assert "To see why:" in cli("check", store, "--policy", file).out
+    assert (
+        cli("slice", store, "--policy", file, "--call", "s#2", "--format", "json").json["envelope"]["inputs"][0]["name"]
+        == store
+    )
+
+
+def test_a_session_has_the_caller_that_any_process_gave_last(store):
+    first, second = Shop(store), Shop(store)
+    assert [first.refund(1, customer="guest"), second.refund(500), first.refund(400, customer=None)] == [
+        True,
+        True,
+        False,
+    ]
+    assert first.refund(400, customer="guest")
+    first.assert_replays()
+
+
+@pytest.mark.parametrize("budget", [DAILY, DAILY | {"scope": "session"}])
+def test_replicas_recordings_convert_to_one_with_the_same_verdicts(cli, tmp_path, budget):
+    files = [tmp_path / "1.jsonl", tmp_path / "2.jsonl"]
+    first, second = (Shop(f"sqlite:///{tmp_path}/store.db", budget, record=file) for file in files)
+    assert [second.refund(50), first.refund(400), second.refund(300)] == [True, True, False]
+    (joined := tmp_path / "joined.jsonl").write_text(cli("convert", *files).out)
+    assert joined.read_text() == "".join(convert(read_capture(*files)))
+    first.assert_replays(joined)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "approvals postgresql://keeper:HUNTER2@127.0.0.1/x",
+        "approvals list a postgresql://keeper:HUNTER2@127.0.0.1/x --store sqlite:///a",
+        "approvals --store postgresql:/keeper:HUNTER2@127.0.0.1/x",
+        "approvals --store keeper:HUNTER2@127.0.0.1/x",
+        "stats postgresql:keeper:HUNTER2@127.0.0.1/x",
+    ],
+)
+def test_a_mistyped_command_shows_no_password(cli, words):
+    ran = cli(*words.split())
+    assert (ran.code, "HUNTER2" in ran.err, "127.0.0.1/x" in ran.err) == (2, False, True), ran.err

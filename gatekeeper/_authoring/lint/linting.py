@@ -6,7 +6,7 @@ from typing import Any
 
 from gatekeeper._authoring.lint.findings import LintFinding, placed
 from gatekeeper._authoring.lint.hosts import impossible_actions
-from gatekeeper._authoring.lint.names import misplaced_expressions, unmatched_names
+from gatekeeper._authoring.lint.names import misplaced_expressions, unmatched_names, unnamed_tallies
 from gatekeeper._authoring.lint.reach import dead_entries, dead_gates
 from gatekeeper._authoring.lint.references import Reference, references
 from gatekeeper._authoring.lint.rewrites import rewrite_trouble
@@ -82,6 +82,7 @@ def _lint(
     remarks += rewrite_trouble(compiled, {remark.about for remark in remarks})
     remarks += dead_entries(compiled)
     remarks += misplaced_expressions(named, compiled)
+    remarks += unnamed_tallies(compiled)
     if captured is not None and captured.reading.calls:
         remarks += unmatched_names(named, captured)
     if host is not None:

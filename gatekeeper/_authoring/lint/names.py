@@ -33,11 +33,21 @@ def misplaced_expressions(references: Sequence[Reference], policy: CompiledPolic
             definition = policy.spec.definitions.get(path)
             # A definition may be named for the argument that it reads.
             is_defined = definition is not None and re.search(rf"\bargs\W+{path}\b", definition) is None
-            if (is_defined or path.startswith(("caller.", "facts."))) and not isinstance(gate, str):
+            if (is_defined or path.startswith(("caller.", "facts.", "args."))) and not isinstance(gate, str):
                 other = _TAKES_CEL.get(reference.setting)
                 hint = f"write {other} = '{path}'" if other in gate.spec.settings else "use a cel gate for it"
                 message = f"has '{path}' in {reference.setting}, which names an argument and does not evaluate CEL"
-                yield Remark(gate, "path-is-expression", message, hint, (path,))
+                # A tool may really have an argument named `args`.
+                is_note = path.startswith("args.")
+                yield Remark(gate, "path-is-expression", message, hint, (path,), is_note=is_note)
+
+
+def unnamed_tallies(policy: CompiledPolicy) -> Iterator[Remark]:
+    """A made-up id changes when a gate of its type is put before it, and a store keeps a shared tally by that id."""
+    for gate in policy.gates:
+        if gate.parts.shares and re.fullmatch(rf"{gate.gate.type}-[0-9]+", gate.id):
+            message = "is shared and has no id of its own, so adding a gate before it could refill it"
+            yield Remark(gate, "unnamed-tally", message, "give it an id that says what it limits", is_note=True)
 
 
 def _tools(reference: Reference, references: Sequence[Reference], real: Vocabulary) -> Iterator[Remark]:

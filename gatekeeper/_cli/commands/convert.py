@@ -14,6 +14,7 @@ def command(captures: options.Captures, input_format: options.InputFormat = None
 
     from gatekeeper._capture import redaction
     from gatekeeper._capture.capture import read_capture
+    from gatekeeper._capture.ordering import as_one_recording
     from gatekeeper._capture.reading import Reading
     from gatekeeper._capture.writing import convert
     from gatekeeper._cli.reading import exit_for_no_calls, warn_of_losses
@@ -22,7 +23,7 @@ def command(captures: options.Captures, input_format: options.InputFormat = None
     capture, reading = read_capture(*captures, format=input_format), Reading()
 
     def counted() -> Iterator[Event]:
-        for event in capture:
+        for event in as_one_recording(capture):
             reading.calls += isinstance(event, ToolCall)
             if isinstance(event, Unreadable):
                 reading.note(event)

@@ -1,10 +1,15 @@
 """What a proof takes for granted. Each is listed only for policies that it could matter to."""
 
+from math import inf
+
 from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.compiled_gate import CompiledGate
 
 
-def assumptions_for(*policies: CompiledPolicy) -> list[str]:
+def assumptions_for(old: CompiledPolicy, new: CompiledPolicy) -> list[str]:
+    policies = old, new
     gates = [gate for policy in policies for gate in policy.enforced.gates]
+    afresh = [repr(gate.id) for gate in old.enforced.gates if gate.parts.shares and not _is_carried_over(gate, new)]
     remembers = any(gate.readers for gate in gates)
     sentences = {
         "Verdicts are as enforced live: an error or missing evidence blocks, and observing gates do not count.": True,
@@ -17,6 +22,8 @@ def assumptions_for(*policies: CompiledPolicy) -> list[str]:
         "Under a shared budget, that goes for the earlier calls of all sessions.": any(
             each.shares for each in policies
         ),
+        f"Both policies have counted every earlier call. A store would not carry over all that {', '.join(afresh)} has "
+        "counted, so deploying this refills it.": bool(afresh),
         "Each call has a time, no earlier than the one before.": remembers,
         "Nothing in the call is masked, and a result answers a call that ran alike under both policies.": True,
         "Arguments and results are JSON values.": True,
@@ -28,3 +35,14 @@ def assumptions_for(*policies: CompiledPolicy) -> list[str]:
         ),
     }
     return [sentence for sentence, matters in sentences.items() if matters]
+
+
+def _is_carried_over(gate: CompiledGate, new: CompiledPolicy) -> bool:
+    """A store keeps a tally by its gate's id and its keys, and for no longer than its window."""
+    return any(
+        each.owner == gate.owner
+        and each.parts.shares > 0
+        and (each.parts.shares == gate.parts.shares or each.parts.shares < gate.parts.shares < inf)
+        and (each.gate.formulas, each.gate.reads) == (gate.gate.formulas, gate.gate.reads)
+        for each in new.gates
+    )
