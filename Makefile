@@ -31,6 +31,7 @@ bench: $(VENV)/.has-core
 	$(BIN)/python benchmarks/hook.py
 	$(BIN)/python benchmarks/comparing.py
 	$(BIN)/python benchmarks/store.py
+	$(BIN)/python benchmarks/service.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatekeeper needs Python 3.11 or later: make PYTHON=python3.11")'

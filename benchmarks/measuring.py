@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 from time import perf_counter
 from typing import NamedTuple
@@ -47,3 +48,11 @@ def best_of(rounds, *runs, key=None):
 
 def report(name, figure, target=""):
     print(f"  {name:<58}{figure:>16}  {target}".rstrip(), flush=True)
+
+
+def own_postgres(stack):
+    """The URL of an empty database on loopback, if PostgreSQL is installed."""
+    sys.path.insert(0, str(Path(__file__).parent.parent))
+    from tests.postgres_server import PostgresServer, programs
+
+    return programs() and stack.enter_context(closing(PostgresServer())).new_database()

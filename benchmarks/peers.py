@@ -14,17 +14,6 @@ from time import process_time
 
 from gatekeeper import Policy, ToolCall
 
-# Cedar has globs and no regular expressions. These match the same texts in this workload, which the run checks.
-CEDAR_GLOBS = {
-    "rm +-(rf|fr)": ["*rm -rf*", "*rm -fr*"],
-    "curl .*[|] *(ba)?sh": ["*curl *| sh*", "*curl *| bash*"],
-    "^sudo ": ["sudo *"],
-    "[.]ssh/|[.]env$": ["*.ssh/*", "*.env"],
-    "^/(etc|usr)/": ["/etc/*", "/usr/*"],
-    "(DROP|TRUNCATE) +TABLE": ["*DROP TABLE*", "*TRUNCATE TABLE*"],
-    "^http://": ["http://*"],
-}
-
 
 def _rules(policy_file):
     return [
@@ -79,7 +68,9 @@ def cedarpy(policy_file, calls):
             return "true"
         if kind == "argument_limit":
             return f"context.{arg} > {gate['max']}"
-        globs = CEDAR_GLOBS[gate["pattern"]] if kind == "argument_pattern" else [f"*@{each}" for each in gate["allow"]]
+        # Cedar has globs and no regular expressions, so the workload's patterns are choices of plain texts.
+        globs = [f"*{each.replace('[.]', '.')}*" for each in gate["pattern"].split("|")] if "pattern" in gate else []
+        globs += [f"*@{each}" for each in gate.get("allow", ())]
         any_matches = " || ".join(f'context.{arg} like "{glob}"' for glob in globs)
         return any_matches if kind == "argument_pattern" else f"!({any_matches})"
 
@@ -96,11 +87,7 @@ def cedarpy(policy_file, calls):
     return _timed(lambda: [not answer.allowed for answer in is_authorized_batch(requests, policies, entities)])
 
 
-def opa(policy_file, calls):
-    """Timed by OPA's own clock for evaluation, which leaves out its start-up and its parsing of the input."""
-    if not shutil.which("opa"):
-        raise ImportError("opa is not on PATH")
-
+def rego(policy_file):
     def condition(kind, arg, gate):
         value = f"input.arguments.{arg}"
         if kind == "argument_limit":
@@ -113,12 +100,19 @@ def opa(policy_file, calls):
         f'deny if {{ input.tool == "{tool}"; {condition(kind, arg, gate)} }}'
         for kind, tool, arg, gate in _rules(policy_file)
     ]
-    module = ["package bench", "default deny := false", *rules]
+    return "\n".join(["package bench", "default deny := false", *rules])
+
+
+def opa(policy_file, calls):
+    """Timed by OPA's own clock for evaluation, which leaves out its start-up and its parsing of the input."""
+    if not shutil.which("opa"):
+        raise ImportError("opa is not on PATH")
+
     query = "[blocked | some call in data.calls; blocked := data.bench.deny with input as call]"
 
     def run():
         with TemporaryDirectory() as folder:
-            Path(folder, "rules.rego").write_text("\n".join(module))
+            Path(folder, "rules.rego").write_text(rego(policy_file))
             Path(folder, "data.json").write_text(json.dumps({"calls": calls}))
             ran = subprocess.run(["opa", "eval", "--metrics", "-d", folder, query], capture_output=True, check=True)
         answer = json.loads(ran.stdout)

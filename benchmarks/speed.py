@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import peers
+import synthetic
 from measuring import GATEKEEPER, best_of, cost, report
 
 from gatekeeper import convert, read_capture
@@ -29,11 +30,7 @@ class Bench:
     def workload(self, calls):
         folder = self.scratch / str(calls)
         if not (folder / "expected.json").exists():
-            subprocess.run(
-                [sys.executable, self.shared / "bench/workload.py", folder, str(calls)],
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
+            synthetic.write(folder, calls)
         return folder
 
     def calls(self, count):

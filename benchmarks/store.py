@@ -1,14 +1,13 @@
 """What a check costs in a store: round trips, growth with the charges kept, and speed beside a bare transaction."""
 
 import argparse
-import sys
 from contextlib import ExitStack, closing, contextmanager
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from measuring import best_of, report
+from measuring import best_of, own_postgres, report
 
 from gatekeeper import Guard, Policy
 
@@ -105,13 +104,6 @@ def measure(folder, store, bare, charges, target):
     return busy
 
 
-def own_server(stack):
-    sys.path.insert(0, str(Path(__file__).parent.parent))
-    from tests.postgres_server import PostgresServer, programs
-
-    return programs() and stack.enter_context(closing(PostgresServer())).new_database()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--charges", type=int, default=100_000)
@@ -119,7 +111,7 @@ def main():
     with TemporaryDirectory() as folder, ExitStack() as stack:
         print("SQLite, one shared key")
         measure(folder, f"sqlite:///{folder}/store.db", bare_sqlite(folder, stack), charges, "")
-        if not (url := own_server(stack)):
+        if not (url := own_postgres(stack)):
             print("PostgreSQL is not installed, and was not measured")
             return
         print("PostgreSQL on loopback, one shared key")

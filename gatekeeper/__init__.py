@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from gatekeeper._live.asking import ApprovalRequest as ApprovalRequest
     from gatekeeper._live.guard import Blocked as Blocked
     from gatekeeper._live.guard import Guard as Guard
+    from gatekeeper._live.observers import VerdictNotice as VerdictNotice
     from gatekeeper._model.errors import CaptureError as CaptureError
     from gatekeeper._model.errors import GatekeeperError as GatekeeperError
     from gatekeeper._model.errors import PluginError as PluginError
@@ -69,6 +70,7 @@ _PUBLIC = {
     "_evidence.trust.score": ["TrustSignal", "trust_score"],
     "_live.asking": ["ApprovalRequest"],
     "_live.guard": ["Blocked", "Guard"],
+    "_live.observers": ["VerdictNotice"],
     "_model.errors": ["CaptureError", "GatekeeperError", "PluginError", "PolicyError"],
     "_model.events": ["Approval", "Message", "ToolCall", "ToolResult"],
     "_model.verdict": ["Provenance", "Verdict"],

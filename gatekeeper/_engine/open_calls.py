@@ -7,7 +7,9 @@ from typing import Any, NotRequired, TypedDict
 from gatekeeper._gate.context import State
 from gatekeeper._model.events import ToolCall
 
-_KEPT_FIELDS = [(field.name, field.default) for field in fields(ToolCall) if field.name not in ("verdict", "sequence")]
+_KEPT_FIELDS = [
+    (field.name, field.default) for field in fields(ToolCall) if field.name not in ("verdict", "sequence", "trace_id")
+]
 
 
 class OpenCall(TypedDict):

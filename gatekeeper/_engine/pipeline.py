@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from gatekeeper._engine.context import NO_HISTORY, SessionView
@@ -11,6 +10,7 @@ from gatekeeper._engine.plan import MOST_REWRITES, Pipeline
 from gatekeeper._gate.answer import Answer, answer_for
 from gatekeeper._gate.base import Screen
 from gatekeeper._model.events import ToolCall
+from gatekeeper._model.lazy import lazy
 
 _RANK = {"allow": 0, "mutate": 1, "ask": 2, "unknown": 3}
 _TOO_MANY_REWRITES = Answer(
@@ -50,7 +50,7 @@ class _Cleared(Judgement):
         # A screen clears no list or object, so a shallow copy keeps what the gates would have seen.
         self._as_sent = self.arguments.copy()
 
-    @cached_property
+    @lazy
     def trail(self) -> Sequence[Consulted]:  # type: ignore[override]
         return consult(self.pipeline, ToolCall(self._tool, self._as_sent), NO_HISTORY, False).trail
 

@@ -8,7 +8,7 @@ from gatekeeper._live.asking import Asker, Reply
 from gatekeeper._live.asks import TOO_LATE
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.off_loop import OffLoop
-from gatekeeper._live.stored_asks import StoredAsks, listed_entries
+from gatekeeper._live.stored_asks import StoredAsks, listed_entries, unanswered
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._store.address import StoreError, parse_address
 from gatekeeper._store.database import Database
@@ -26,12 +26,7 @@ class Approvals:
 
     def waiting(self) -> list[dict[str, Any]]:
         """Oldest first, with `id`, `session`, `tool`, `arguments`, `caller`, `gate`, `reason`, `asked`, `expires`."""
-        store = SessionStore(self._database, "")
-        with store.atomic():
-            now = store.now()
-        entries = listed_entries(each for each in self._database.pending() if each.due > now)
-        unanswered = sorted((each for each in entries if not each["answer"]), key=lambda each: each["asked"])
-        return [{name: value for name, value in each.items() if name != "answer"} for each in unanswered]
+        return waiting_in(self._database)
 
     def answer(self, id: str, approved: bool, *, by: str) -> None:
         """An ask takes one answer, and none once it has expired. `by` goes into the recording."""
@@ -44,6 +39,13 @@ class Approvals:
                 problem = StoredAsks(store).give_answer(id, approved, by)
         if problem is not None:
             raise GatekeeperError(f"'{id}' cannot be answered: {problem}", hint="list what waits with: approvals list")
+
+
+def waiting_in(database: Database) -> list[dict[str, Any]]:
+    store = SessionStore(database, "")
+    with store.atomic():
+        now = store.now()
+    return unanswered(listed_entries(each for each in database.pending() if each.due > now))
 
 
 class StoreAsker(Asker):

@@ -1,9 +1,10 @@
 """The calls of one session that wait for approval."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from gatekeeper._live.decision import Decision
-from gatekeeper._model.events import ToolCall
+from gatekeeper._model.events import Approval, ToolCall
 
 DENIED = "approval was refused"
 TOO_LATE = "no approval came in time"
@@ -44,6 +45,10 @@ class Asks:
     def drop(self, call_id: str | None) -> Taken | None:
         """Whichever ask this call has."""
         return Taken(self._open.pop(call_id)[0]) if call_id in self._open else None
+
+    def to_settle(self) -> Iterable[Approval]:
+        """The denial of each ask that was refused elsewhere or has expired. It counts as settled from here on."""
+        return ()
 
     def was_answered(self, call: ToolCall) -> bool:
         """Whether another process may be presenting this same call again, with an answer of its own."""

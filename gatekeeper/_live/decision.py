@@ -11,7 +11,7 @@ _MOST_EVIDENCE = 4
 class Decision:
     """A verdict, with the values to go on with."""
 
-    __slots__ = ("arguments", "ask_id", "call", "result", "verdict")
+    __slots__ = ("arguments", "ask_id", "call", "is_told", "result", "verdict")
 
     def __init__(self, call: ToolCall, verdict: Verdict, arguments: Any = None, result: Any = None) -> None:
         self.call = call
@@ -23,6 +23,8 @@ class Decision:
         """For a decision on a result: what the model may see."""
         self.ask_id: str | None = None
         """For an ask that is kept in a store: its id there."""
+        self.is_told = False
+        """Observers have heard of it."""
 
     @property
     def action(self) -> Action:

@@ -1,7 +1,7 @@
 """A policy in force in one process: its sessions, its shadow and its recording."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from threading import RLock
 from typing import TypeAlias
@@ -11,6 +11,7 @@ from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.store import MemoryStore, SharedMemory, Store
 from gatekeeper._live.journal import note_unrecorded
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.observers import Observer, Observers
 from gatekeeper._live.off_loop import OffLoop
 from gatekeeper._live.recorder import Recorder, RecordingError, checked_record
 from gatekeeper._live.shared_session import SharedSession
@@ -36,6 +37,7 @@ class Enforcer:
         redact: bool = False,
         store: str | None = None,
         ask_seconds: float | None = None,
+        observers: Sequence[Observer] = (),
     ) -> None:
         address = None if store is None else parse_address(store)
         record = checked_record(record, address)
@@ -43,21 +45,23 @@ class Enforcer:
             problem = "there is no recording to redact" if redact else "a shadow policy's verdicts go to the recording"
             raise GatekeeperError(problem, hint="name a file to record to")
         self.policy = _loaded(policy)
-        self._shadow = None if shadow is None else _loaded(shadow)
+        self.observers = Observers(self.policy, observers)
+        self.shadow = None if shadow is None else _loaded(shadow)
         redactor = Redactor() if redact else None
-        self._recorder = None if isinstance(record, bool) else Recorder(record, redactor)
-        if self._recorder is not None:
-            self._recorder.prepare()
+        self.recorder = None if isinstance(record, bool) else Recorder(record, redactor)
+        if self.recorder is not None:
+            self.recorder.prepare()
         self.stored = address and StoredSessions(
             self.policy,
             open_database(address),
-            shadow=self._shadow,
-            record=self._recorder or record is True,
+            shadow=self.shadow,
+            record=self.recorder or record is True,
             redact=redactor,
             ask_seconds=ask_seconds,
+            observers=self.observers,
         )
         self.off_loop = OffLoop(waits=address is not None)
-        shares = any(each and compiled_of(each).shares for each in (self.policy, self._shadow))
+        shares = any(each and compiled_of(each).shares for each in (self.policy, self.shadow))
         self._shared = SharedMemory() if shares else None
         self._default_id, self._process = _made_up_id(), os.getpid()
         self._sessions: dict[str, LiveSession] = {}
@@ -119,7 +123,8 @@ class Enforcer:
         # A replay keeps one state for each name, so two sessions that overlap cannot share one.
         name = f"{id}~{os.urandom(4).hex()}" if id in self._unended else id
         store = store or MemoryStore(self._shared)
-        session = SharedSession(self.policy, id, name, store=store, shadow=self._shadow, recorder=self._recorder)
+        session = SharedSession(self.policy, id, name, store=store, shadow=self.shadow, recorder=self.recorder)
+        session.observers = self.observers
         return self._sessions.setdefault(id, session)
 
     def _make_room(self) -> None:

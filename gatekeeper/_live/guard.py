@@ -16,6 +16,7 @@ from gatekeeper._live.decision import Decision
 from gatekeeper._live.enforcer import Enforcer, PolicySource
 from gatekeeper._live.guarded_call import GuardedCall
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.observers import VerdictCallback, callback_observers
 from gatekeeper._live.unnamed import UnnamedValues
 from gatekeeper._model.caller import Caller, checked_caller
 from gatekeeper._model.errors import GatekeeperError
@@ -54,6 +55,7 @@ class Guard:
     `ask` is called with each call that needs approval, and answers True, False or a dict of edited arguments.
     A block raises `Blocked`, or with `on_block="return"`, returns the refusal in place of the result.
     `store` is the URL of a database in which all processes keep state. With `ask="store"`, asks are answered there.
+    `on_verdict` is given a `VerdictNotice` of each verdict, and cannot change it.
     """
 
     def __init__(
@@ -68,12 +70,21 @@ class Guard:
         shadow: PolicySource | None = None,
         store: str | None = None,
         agent: str | None = None,
+        on_verdict: VerdictCallback | None = None,
     ) -> None:
         if on_block not in ("raise", "return"):
             raise GatekeeperError(f"on_block cannot be {on_block!r}", hint='it takes "raise" or "return"')
         self._on_block = on_block
         self._asker = Asker(None if ask == "store" else ask, ask_timeout)
-        enforcer = Enforcer(policy, shadow=shadow, record=record, redact=redact, store=store, ask_seconds=ask_timeout)
+        enforcer = Enforcer(
+            policy,
+            shadow=shadow,
+            record=record,
+            redact=redact,
+            store=store,
+            ask_seconds=ask_timeout,
+            observers=callback_observers(on_verdict),
+        )
         if ask == "store":
             if enforcer.stored is None:
                 raise GatekeeperError("there is no store to wait in for an answer", hint='add store="sqlite:///FILE"')

@@ -34,7 +34,9 @@ class GuardedCall:
         self._call: tuple[Iterable[Any], dict[str, Any]] = args, kwargs
         self._asks, self._answering = 0, Lock()
         call.arguments, problem = self._judged, unnamed.problem(self._judged)
-        self.decision = session.check(call) if problem is None else Decision(call, failure_verdict(problem))
+        self.decision = (
+            session.check(call) if problem is None else session.told(Decision(call, failure_verdict(problem)))
+        )
 
     def is_asking(self) -> bool:
         return self.decision.action == "ask"

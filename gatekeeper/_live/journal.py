@@ -8,7 +8,7 @@ from gatekeeper._engine.policy import Policy
 from gatekeeper._engine.store import Store
 from gatekeeper._live.recorder import Recorder, RecordingError, StoreRecorder
 from gatekeeper._live.shadow import Shadow
-from gatekeeper._model.events import Gap, Message, SessionEnd, SessionInfo, ToolCall
+from gatekeeper._model.events import Gap, Message, SessionEnd, SessionInfo, ToolCall, Turn
 from gatekeeper._model.verdict import Verdict
 
 _ANY_NUMBER = "any"
@@ -57,7 +57,7 @@ class Journal:
             event.verdict = verdict.to_dict(show_values=self._show_values)
         if isinstance(event, ToolCall):
             event.policy = self._policy.fingerprint
-        if self._shadow is not None and not isinstance(event, SessionEnd):
+        if self._shadow is not None and not isinstance(event, (SessionEnd, SessionInfo, Turn)):
             event = self._shadow.noted(event)
         before: list[Gap | SessionInfo] = []
         if (lost := self._own.get("lost calls")) is not None:
@@ -69,7 +69,7 @@ class Journal:
             changes = dict.fromkeys(known) | caller
             before.append(SessionInfo(caller=changes, session=self._session, timestamp=event.timestamp))
         if self._clock is not None:
-            for each in (*before, event):
+            for each in before if isinstance(event, Turn) else (*before, event):
                 each.sequence = self._clock.sequence()
         try:
             self._recorder.write(*before, event)

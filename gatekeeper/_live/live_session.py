@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from time import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
@@ -18,10 +18,24 @@ from gatekeeper._live.plain import NOT_JSON, carried_back, plain_arguments, plai
 from gatekeeper._live.recorder import Recorder, RecordingError
 from gatekeeper._model.caller import Caller
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, SessionEnd, ToolCall, ToolResult
+from gatekeeper._model.events import (
+    NOT_RECORDED,
+    Approval,
+    Gap,
+    Message,
+    SessionEnd,
+    SessionInfo,
+    ToolCall,
+    ToolResult,
+    Turn,
+    copy_of,
+)
 from gatekeeper._model.sameness import same_value
 from gatekeeper._model.values import parse_arguments
 from gatekeeper._model.verdict import Provenance, Verdict
+
+if TYPE_CHECKING:
+    from gatekeeper._live.observers import Observers
 
 
 class LiveSession:
@@ -32,6 +46,7 @@ class LiveSession:
 
     is_stored = False
     """Whether other processes may carry it on."""
+    observers: "Observers | None" = None
 
     def __init__(
         self,
@@ -54,7 +69,7 @@ class LiveSession:
         self._session = EnforcedSession(self._policy, id, SessionMode(), store)
         self._journal = None if recorder is None else Journal(id, store, policy, shadow, recorder)
         self._uses = store.state("live/ids")
-        self._asks = Asks()
+        self.asks = Asks()
         self._ran_blocked: set[str | None] = set()
         """A recording holds these as never run, so their results would answer no call. A gap stands for them."""
 
@@ -68,7 +83,7 @@ class LiveSession:
 
     def now_or_later(self, step: Callable[[], None]) -> None:
         """Take a step. If the store is down, it is taken before this process's next one."""
-        with self.transaction():
+        with self.holding_verdicts(), self.transaction():
             step()
 
     def check_alone(self, call: ToolCall) -> Decision | None:
@@ -83,7 +98,7 @@ class LiveSession:
         """
 
         def step() -> Decision:
-            asked = None if call.id is None else self._asks.latest(call.id)
+            asked = None if call.id is None else self.asks.latest(call.id)
             if asked is not None and approved:
                 return self.answer(asked, True, arguments=call.arguments, tool=call.tool)
             if asked is not None and _is_same(asked, call.tool, plain_arguments(call.arguments)):
@@ -95,7 +110,7 @@ class LiveSession:
 
     def was_answered(self, call: ToolCall) -> bool:
         with self.transaction():
-            return self._asks.was_answered(call)
+            return self.asks.was_answered(call)
 
     def answer(
         self, asked: Decision, approved: bool, *, arguments: Any = None, tool: str | None = None, why: str = DENIED
@@ -106,7 +121,7 @@ class LiveSession:
         """
 
         def step() -> Decision:
-            ask = self._asks.take(asked)
+            ask = self.asks.take(asked)
             if ask is None:
                 return Decision(asked.call, stopped(asked.verdict, "approval.stale", "it was answered already"))
             if ask.approved is False or approved is not True:
@@ -119,7 +134,7 @@ class LiveSession:
             # Compared afresh, since whoever held the ask could have changed its values in place.
             if name == asked.call.tool and same_value(plain_arguments(final), asked.verdict.arguments):
                 return self._approve(asked, ask.by)
-            return self._edit(ask.host_id, asked.call, name, final)
+            return self._edit(ask.host_id, asked.call, name, final, ask.by)
 
         return self.safely(step, asked.call)
 
@@ -146,7 +161,7 @@ class LiveSession:
         """
 
         def step() -> Decision:
-            if approved and (ask := self._asks.drop(call.id)) and ask.is_settled:
+            if approved and (ask := self.asks.drop(call.id)) and ask.is_settled:
                 # Its charge was given back, and it has run all the same.
                 self._session.charge_as_run(call, None)
                 self._ran_blocked.add(call.id)
@@ -185,7 +200,7 @@ class LiveSession:
             nonlocal warning
             number = self._session.number_of(ran.id)
             if asked:
-                self._asks.drop(ran.id)
+                self.asks.drop(ran.id)
                 decision = self._edit(ran.id, self._detailed(ran), ran.tool, ran.arguments)
             else:
                 self._release(ran)
@@ -228,15 +243,26 @@ class LiveSession:
             self._session.record_message(message)
             self._record(message)
 
+    def note(self, event: SessionInfo | Turn) -> None:
+        """Record what concerns no gate. Raises `RecordingError`."""
+        with self.transaction():
+            self._record(event)
+
     def end(self) -> None:
         """Deny the asks that still wait, and record that the session is over. Raises `RecordingError`."""
         with self.transaction():
             self.deny_asks()
             self._record(SessionEnd())
 
-    def deny_asks(self) -> None:
+    def settle_due(self) -> None:
+        """Give back the charges of asks that were refused elsewhere, or have expired."""
         with self.transaction():
-            for asked in self._asks.all():
+            for denial in self.asks.to_settle():
+                self._settle(denial)
+
+    def deny_asks(self) -> None:
+        with self.holding_verdicts(), self.transaction():
+            for asked in self.asks.all():
                 self.answer(asked, False)
 
     def _now(self) -> float:
@@ -246,18 +272,25 @@ class LiveSession:
         return self.caller if call.caller is None else call.caller
 
     def _timed(self, call: ToolCall) -> ToolCall:
-        return call if call.timestamp is not None else replace(call, timestamp=self._now())
+        if call.timestamp is None:
+            call = copy_of(call)
+            call.timestamp = self._now()
+        return call
 
     def _detailed(self, call: ToolCall) -> ToolCall:
         if (caller := self._caller_of(call)) is not call.caller:
-            call = replace(call, caller=caller)
+            call = copy_of(call)
+            call.caller = caller
         return with_live_detail(self._policy, self._timed(call))
 
     def _check(self, sent: ToolCall) -> Decision:
         if not (isinstance(sent.tool, str) and sent.tool):
             raise GatekeeperError("the call names no tool")
-        arguments, call_id = plain_arguments(sent.arguments), self._unique(sent.id)
-        call = replace(sent, arguments=arguments, id=call_id, session=self.id, masked=(), resolved=None, verdict=None)
+        call = copy_of(sent)
+        call.arguments, call.id, call.session = plain_arguments(sent.arguments), self._unique(sent.id), self.id
+        call.masked, call.resolved, call.verdict = (), None, None
+        if call.trace_id is None and self._journal is not None and self.observers is not None:
+            call.trace_id = self.observers.trace_id()
         call = self._detailed(call)
         verdict = self._session.check(call)
         return self._publish(call, verdict, call, sent.arguments, sent.id)
@@ -279,12 +312,12 @@ class LiveSession:
         verdict = Verdict("mutate" if was.changed else "allow", chain, reason="approved", **kept)
         return Decision(asked.call, verdict, asked.arguments)
 
-    def _edit(self, host_id: str | None, call: ToolCall, tool: str, arguments: Any) -> Decision:
+    def _edit(self, host_id: str | None, call: ToolCall, tool: str, arguments: Any, by: str | None = None) -> Decision:
         # An approval record has no place for another tool, or for where the new paths lead: that takes a new call.
         if tool != call.tool or any(tool in gate.tools for gate in self._policy.annotators):
-            self._settle(Approval(False, id=call.id))
+            self._settle(Approval(False, id=call.id, by=by))
             return self._check(replace(call, tool=tool, arguments=arguments, id=host_id, timestamp=None))
-        approval = Approval(True, id=call.id, arguments=plain_arguments(arguments))
+        approval = Approval(True, id=call.id, arguments=plain_arguments(arguments), by=by)
         verdict = self._session.record_approval(approval)
         if verdict is None:
             raise GatekeeperError("the edited arguments cannot be read")
@@ -298,7 +331,7 @@ class LiveSession:
         final = plain_arguments(verdict.arguments) if verdict.changed else verdict.arguments
         decision = Decision(call, verdict, carried_back(parse_arguments(own), call.arguments, final))
         if verdict.action == "ask":
-            self._asks.open(host_id, decision)
+            self.asks.open(host_id, decision)
         return decision
 
     def _unique(self, host_id: str | None) -> str:
@@ -332,15 +365,25 @@ class LiveSession:
     def safely(self, step: Callable[[], Decision], call: ToolCall, stage: str = "call") -> Decision:
         """Take a step, of which any failure is a decision to block."""
         try:
-            with self.transaction():
-                return step()
+            with self.holding_verdicts(), self.transaction():
+                return self.told(step())
         except RecordingError as failure:
             problem = f"cannot record to {failure.file}: {failure.problem}"
         except GatekeeperError as failure:
             problem = failure.problem
         except Exception as failure:
             problem = f"the check raised {type(failure).__name__}"
-        return Decision(call, failure_verdict(problem, stage))
+        return self.told(Decision(call, failure_verdict(problem, stage)))
+
+    def told(self, decision: Decision) -> Decision:
+        """For a decision that was not made by `safely`."""
+        if self.observers is not None:
+            self.observers.tell(decision, self.id)
+        return decision
+
+    def holding_verdicts(self) -> AbstractContextManager[Any]:
+        """Around a transaction in which decisions are made."""
+        return nullcontext() if self.observers is None else self.observers.holding()
 
 
 def _shown(call: ToolCall, result: Any, event: ToolResult, verdict: Verdict) -> Decision:

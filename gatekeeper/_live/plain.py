@@ -18,6 +18,7 @@ from gatekeeper._model.values import MAX_DEPTH, parse_arguments
 NOT_JSON = "(arguments that have no JSON form)"
 # A record wraps a rewritten value in three more levels.
 _DEEPEST = MAX_DEPTH - 3
+_ONLY_TEXT = frozenset({str})
 
 
 def plain_arguments(sent: object) -> dict[str, Any] | str | None:
@@ -82,6 +83,10 @@ def _plain(value: Any, depth: int) -> Any:
         return value
     if depth >= _DEEPEST:
         raise ValueError("it is nested too deep, or holds itself")
+    if type(value) is list:
+        return [item if type(item) is str else _plain(item, depth + 1) for item in value]
+    if type(value) is dict and _ONLY_TEXT.issuperset(map(type, value)):
+        return {key: item if type(item) is str else _plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, Enum):
         return _plain(value.value, depth + 1)
     if isinstance(value, str):

@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import inf
-from typing import Any
+from typing import Any, Protocol
 
+from gatekeeper._gate.context import State
 from gatekeeper._live.asks import DENIED, TOO_LATE, Asks, Taken
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.plain import plain_arguments
@@ -14,9 +15,23 @@ from gatekeeper._model.events import Approval, ToolCall
 from gatekeeper._model.native import native_record
 from gatekeeper._model.sameness import value_key
 from gatekeeper._store.database import NEVER
-from gatekeeper._store.session_store import SessionStore, digest_of
+from gatekeeper._store.session_store import digest_of
 
 Entry = dict[str, Any]
+
+
+class AskStore(Protocol):
+    """A session's store that also lists its asks, for those who do not know the session."""
+
+    session: str
+
+    def state(self, owner: str) -> State: ...
+
+    def now(self) -> float: ...
+
+    def note_pending(self, id: str, host_id: str | None, due: float = NEVER, entry: Any = None) -> None: ...
+
+    def drop_pending(self, id: str) -> None: ...
 
 
 class StoredAsks(Asks):
@@ -25,7 +40,7 @@ class StoredAsks(Asks):
     It then stays until the host presents its call again, so that the host learns why the call may not run.
     """
 
-    def __init__(self, store: SessionStore, seconds: float | None = None, *, is_recorded: bool = False) -> None:
+    def __init__(self, store: AskStore, seconds: float | None = None, *, is_recorded: bool = False) -> None:
         self._store, self._seconds, self._is_recorded = store, seconds, is_recorded
         self._state = store.state("live/asks")
 
@@ -42,6 +57,15 @@ class StoredAsks(Asks):
 
     def all(self) -> list[Decision]:
         return [decision_from(entry["decision"]) for entry in self._entries()]
+
+    def find(self, id: str) -> tuple[Decision, Taken] | None:
+        """An ask that has not been taken, and where it stands."""
+        entry = self._state.get(id)
+        return None if entry is None else (decision_from(entry["decision"]), self._standing(entry))
+
+    def note_answered(self, id: str) -> None:
+        """Keep a taken ask's id until the session ends, so that a second answer can be told from a wrong id."""
+        self._store.note_pending(id, None)
 
     def take(self, asked: Decision) -> Taken | None:
         entry = self._state.pop(asked.ask_id or "", None)
@@ -61,18 +85,18 @@ class StoredAsks(Asks):
         return call.id is not None and _mark(call.id, call) in self._state and self.latest(call.id) is None
 
     def to_settle(self) -> Iterator[Approval]:
-        """The denial of each ask that was refused or has expired. It counts as settled from here on."""
         for entry in self._entries():
             standing = self._standing(entry)
             if standing.approved is False and not standing.is_settled:
                 self._put(entry | {"is_settled": True})
                 yield Approval(False, id=entry["decision"]["call"]["id"], by=standing.by)
 
-    def give_answer(self, id: str, approved: bool, by: str) -> str | None:
+    def give_answer(self, id: str, approved: bool, by: str | None) -> str | None:
         """For a process with no policy. Gives the reason if the ask can take no answer."""
         entry = self._state.get(id)
         if entry is None or "answer" in entry:
-            return "it was answered already" + (f", by {entry['answer']['by']}" if entry else "")
+            first = entry and entry["answer"]["by"]
+            return "it was answered already" + (f", by {first}" if first else "")
         if self._standing(entry).approved is False:
             return "it has expired"
         self._put(entry | {"answer": {"approved": approved, "by": by, "at": self._store.now()}})
@@ -115,3 +139,9 @@ def _mark(host_id: str, call: ToolCall) -> str:
 
 def listed_entries(rows: Any) -> list[Entry]:
     return [json.loads(row.entry) for row in rows if row.entry is not None]
+
+
+def unanswered(entries: Iterable[Entry]) -> list[Entry]:
+    """As they are listed for approvers, oldest first."""
+    waiting = sorted((each for each in entries if not each["answer"]), key=lambda each: each["asked"])
+    return [{name: value for name, value in each.items() if name != "answer"} for each in waiting]

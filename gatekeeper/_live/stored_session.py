@@ -10,6 +10,7 @@ from gatekeeper._engine.policy import Policy
 from gatekeeper._live.database_session import DatabaseSession
 from gatekeeper._live.decision import Decision, stopped
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.observers import Observers
 from gatekeeper._live.recorder import Recorder, Redact
 from gatekeeper._live.snapshots import UnstoredCall, unstored
 from gatekeeper._live.stored_asks import StoredAsks
@@ -35,7 +36,9 @@ class StoredSessions:
         record: Recorder | bool = False,
         redact: Redact | None = None,
         ask_seconds: float | None = None,
+        observers: Observers | None = None,
     ) -> None:
+        self.observers = observers
         self.policy, self.database, self.ask_seconds = policy, database, ask_seconds
         self.recording = shadow, record, redact
         self.records_plainly = record is True and redact is None
@@ -54,12 +57,12 @@ class StoredSessions:
 
 
 class StoredSession(DatabaseSession):
-    _asks: StoredAsks
+    asks: StoredAsks
 
     def __init__(self, sessions: StoredSessions, store: SessionStore) -> None:
         super().__init__(sessions.policy, store, *sessions.recording)
-        self._asks = StoredAsks(store, sessions.ask_seconds, is_recorded=sessions.records_plainly)
-        self._public_policy = sessions.policy
+        self.asks = StoredAsks(store, sessions.ask_seconds, is_recorded=sessions.records_plainly)
+        self._public_policy, self.observers = sessions.policy, sessions.observers
         self._finished: list[str | None] = []
         """Calls whose results concern no gate, which the store is told of with the next step."""
         self.postponed: list[Callable[[], None]] = []
@@ -78,21 +81,21 @@ class StoredSession(DatabaseSession):
             return None
         decision = self._alone().check(replace(call, caller=caller))
         decision.call = unstored(decision.call)
-        return None if decision.action == "ask" else decision
+        return None if decision.action == "ask" else self.told(decision)
 
     def finish(self, call: ToolCall, result: Any, *, error: bool = False, approved: bool = False) -> Decision:
         if isinstance(call, UnstoredCall) or self._has_ended:
-            return self._alone().finish_unheard(call, result)
+            return self.told(self._alone().finish_unheard(call, result))
         plan = self._policy.every_gate.of(call)
         matters = plan.results.gates or any("results" in each.history for each in plan.listeners)
-        if matters or approved or self._journal is not None:
+        if matters or approved or self._depth or self._journal is not None:
             return super().finish(call, result, error=error, approved=approved)
         self._finished.append(call.id)
         return Decision(call, Verdict("allow", Provenance("no_objection"), stage="result"), result=result)
 
     def withdraw(self, decision: Decision, why: str) -> Decision:
         if isinstance(decision.call, UnstoredCall) and decision.proceeds:
-            return Decision(decision.call, stopped(decision.verdict, "withdrawn", why))
+            return self.told(Decision(decision.call, stopped(decision.verdict, "withdrawn", why)))
         return super().withdraw(decision, why)
 
     def now_or_later(self, step: Callable[[], None]) -> None:
@@ -103,13 +106,12 @@ class StoredSession(DatabaseSession):
 
     def settle_due(self) -> None:
         with self.transaction():
-            for denial in self._asks.to_settle():
-                self._settle(denial)
+            super().settle_due()
             if self.store.expiry_has_come:
                 self.end()
 
     def end(self) -> None:
-        with self.transaction():
+        with self.holding_verdicts(), self.transaction():
             if not self.store.is_new:
                 super().end()
                 self.store.clear()

@@ -38,7 +38,7 @@ def native_events(record: object, session: str) -> list[Event]:
     own_session = _identifier(record, "session")
     place = {"session": own_session or session, "timestamp": _optional(record, "timestamp", str, float, int)}
     if kind != "turn":
-        place["sequence"] = _optional(record, "sequence", int)
+        place["sequence"] = _if_fitting(record, "sequence", int)
     return _READERS[kind](record, place)
 
 
@@ -62,6 +62,14 @@ def _optional(record: _Record, key: str, *kinds: type) -> Any:
     if value is not None and type(value) not in kinds:
         raise RecordError(f"'{key}' must be {' or '.join(_KIND_NAMES[kind] for kind in kinds[:2])}")
     return value
+
+
+def _if_fitting(record: _Record, key: str, kind: type) -> Any:
+    """For a key that the first release did not know, and that a capture may use for something else."""
+    try:
+        return _optional(record, key, kind)
+    except RecordError:
+        return None
 
 
 def _required(record: _Record, key: str, kind: type) -> Any:
@@ -110,7 +118,8 @@ def _call(record: _Record, place: _Record) -> list[Event]:
         policy=_optional(record, "policy", str),
         coding_agent=_optional(record, "coding_agent", str),
         hides_calls=bool(_optional(record, "hides_calls", bool)),
-        caller=_optional(record, "caller", dict),
+        caller=_if_fitting(record, "caller", dict),
+        trace_id=_if_fitting(record, "trace_id", str),
         **place,
     )
     if "result" not in record and record.get("error") is None and record.get("status") is None:
@@ -138,7 +147,7 @@ def _approval(record: _Record, place: _Record) -> list[Event]:
         arguments=parse_arguments(record.get("arguments")),
         masked=_masked_paths(record),
         verdict=_optional(record, "verdict", dict),
-        by=_optional(record, "by", str),
+        by=_if_fitting(record, "by", str),
         **place,
     )
     return [approval]
@@ -164,7 +173,7 @@ def _turn(record: _Record, place: _Record) -> list[Event]:
 
 def _session(record: _Record, place: _Record) -> list[Event]:
     labels, truncated = _optional(record, "labels", dict), _optional(record, "truncated", bool)
-    usage, caller = _usage(record) or None, _optional(record, "caller", dict)
+    usage, caller = _usage(record) or None, _if_fitting(record, "caller", dict)
     return [SessionInfo(labels=labels or {}, truncated=bool(truncated), usage=usage, caller=caller, **place)]
 
 

@@ -26,6 +26,7 @@ FLAGS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
 FLAGS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_encode, _encode_name = json.JSONEncoder(default=repr).encode, json.JSONEncoder(sort_keys=True, default=str).encode
 
 
 def value_key(value: Any, mode: Literal["json", "key", "surely", "possibly", "name"]) -> str:
@@ -33,8 +34,8 @@ def value_key(value: Any, mode: Literal["json", "key", "surely", "possibly", "na
     if mode == "key":
         return _as_key(value)
     if mode == "name":
-        return json.dumps([_as_name(value)], sort_keys=True, default=str)
-    return json.dumps(_normal(value, _LEAVES[mode], opens_text=mode != "json"), default=repr)
+        return _encode_name([_as_name(value)])
+    return _encode(_normal(value, _LEAVES[mode], opens_text=mode != "json"))
 
 
 def same_value(left: object, right: object) -> bool:
@@ -89,6 +90,8 @@ def _as_name(value: Any) -> Any:
 
 
 def _normal(value: Any, leaf: Callable[[Any], Any], opens_text: bool) -> Any:
+    if not opens_text and type(value) in (str, int):
+        return value
     if opens_text and isinstance(value, str) and (container := parse_container(value)) is not None:
         value = container
     if isinstance(value, dict):

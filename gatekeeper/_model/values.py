@@ -17,10 +17,10 @@ class PastLimit(ValueError):
     """JSON text that a host may decode, and Gatekeeper cannot. The message names the limit."""
 
 
-def too_deep(value: object) -> bool:
+def too_deep(value: object, most: int = MAX_DEPTH) -> bool:
     """Whether lists and objects nest past the limit."""
     level = [value]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(most + 1):
         containers: list[Iterable[object]] = [
             item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list))
         ]

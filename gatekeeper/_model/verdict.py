@@ -1,8 +1,9 @@
 """What a policy decided, and why."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, TypeAlias
+
+from gatekeeper._model.lazy import lazy
 
 Action: TypeAlias = Literal["allow", "mutate", "ask", "block", "unknown"]
 
@@ -72,7 +73,7 @@ class Verdict:
     def __init__(self, action: Action, provenance: Provenance, **fields: Any) -> None:
         vars(self).update(fields, action=action, provenance=provenance)
 
-    @cached_property
+    @lazy
     def provenance(self) -> Provenance:
         """The deciding rule, with a link for each gate consulted."""
         return self._chain()

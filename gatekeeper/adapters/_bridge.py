@@ -12,6 +12,7 @@ from gatekeeper._live.conversation import CallInFlight, Conversation
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard, parts_of
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.observers import VerdictCallback
 from gatekeeper._model.caller import checked_caller
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._model.events import Message
@@ -33,6 +34,7 @@ class Settings(TypedDict, total=False):
     redact: bool
     shadow: PolicySource | None
     store: str | None
+    on_verdict: VerdictCallback | None
 
 
 class Bridge:

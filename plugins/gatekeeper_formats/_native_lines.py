@@ -35,6 +35,7 @@ class _NativeLine(msgspec.Struct, gc=False):
     hides_calls: bool = False
     caller: dict[str, Any] | None = None
     sequence: int | None = None
+    trace_id: str | None = None
     result: Any = NOT_RECORDED
     error: bool | None = None
     status: Literal["executed", "failed", "denied"] | None = None
@@ -72,6 +73,7 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
             return ToolCall(
                 it.tool, it.arguments, it.id, session, it.timestamp, it.agent, it.turn, it.parent, it.cwd,
                 (), it.resolved, it.verdict, it.policy, it.coding_agent, it.hides_calls, it.caller, it.sequence,
+                it.trace_id,
             )  # fmt: skip
         if it.type == "result":
             return ToolResult(

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from gatekeeper import read_capture
 from tests.compat.stored import cut_to, read_lines
+from tests.helpers import write_lines
 
 KINDS = ["plain", "redacted"]
 
@@ -54,3 +56,11 @@ def test_a_recording_converts_without_loss(released, cli, kind):
     _, *converted = map(json.loads, cli("convert", f"live/{kind}.jsonl").out.splitlines())
 
     assert cut_to(records, converted) == records
+
+
+def test_a_capture_may_use_a_later_field_for_something_else(tmp_path):
+    own = {"caller": "planner", "sequence": "a-1", "by": 7, "trace_id": {"high": 1}}
+    records = [{"tool": "pay", "arguments": {}}, {"type": "approval", "approved": True}, {"type": "session"}]
+    plain, marked = (write_lines(tmp_path / "r", *(each | more for each in records)).read_text() for more in ({}, own))
+    events = [list(read_capture(write_lines(tmp_path / "r", text.strip()))) for text in (plain, marked)]
+    assert events[0] == events[1] and len(events[0]) == 3

@@ -1,1 +1,1 @@
-"""A stdio proxy that enforces a policy between an MCP client and an MCP server."""
+"""A proxy that enforces a policy between an MCP client on stdio and a local or remote MCP server."""

@@ -6,13 +6,11 @@ from secrets import token_urlsafe
 from time import monotonic
 from typing import Any, NamedTuple
 
-from gatekeeper._hosts.mcp.wire import Id, Json, digest, mapping
+from gatekeeper._hosts.mcp.wire import META, Id, Json, digest, mapping, stateless_revision
 from gatekeeper._live.decision import Decision
 
 _PREFIX = "gatekeeper-approval-"
 _INPUT = "gatekeeper-approval"
-_META = "io.modelcontextprotocol/"
-_FIRST_STATELESS_REVISION = "2026-07-28"
 _APPROVE = {"type": "boolean", "title": "Approve this call", "default": False}
 _FORM = {"type": "object", "properties": {"approve": _APPROVE}, "required": ["approve"]}
 
@@ -27,7 +25,7 @@ class OpenQuestion(NamedTuple):
 
     @property
     def is_stateless(self) -> bool:
-        return _is_stateless(self.held["params"])
+        return stateless_revision(self.held["params"]) is not None
 
     def message(self) -> Json:
         """What to send to the client."""
@@ -65,7 +63,7 @@ class OpenQuestions:
         """The capabilities in the client's `initialize`."""
 
     def can_ask(self, params: Json) -> bool:
-        declared = params["_meta"].get(f"{_META}clientCapabilities") if _is_stateless(params) else self.declared
+        declared = params["_meta"].get(f"{META}clientCapabilities") if stateless_revision(params) else self.declared
         modes = mapping(declared).get("elicitation")
         return isinstance(modes, dict) and ("form" in modes or "url" not in modes)
 
@@ -112,11 +110,6 @@ def answer_in(params: Json) -> Any:
 def is_yes(answer: Any) -> bool:
     """Accepting the form is not enough, since some clients do that by themselves."""
     return mapping(answer).get("action") == "accept" and mapping(answer.get("content")).get("approve") is True
-
-
-def _is_stateless(params: Json) -> bool:
-    revision = mapping(params.get("_meta")).get(f"{_META}protocolVersion")
-    return isinstance(revision, str) and revision >= _FIRST_STATELESS_REVISION
 
 
 def _quoted(value: Any) -> str:

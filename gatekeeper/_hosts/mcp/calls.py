@@ -12,6 +12,7 @@ from gatekeeper._hosts.mcp.wire import Id, Json, encode, mapping, refusal, respo
 from gatekeeper._live.asks import DENIED
 from gatekeeper._live.decision import Decision
 from gatekeeper._live.live_session import LiveSession
+from gatekeeper._live.telemetry import within_trace
 from gatekeeper._model.events import ToolCall
 
 _NOBODY = "it needs approval, and this client cannot be asked"
@@ -63,6 +64,10 @@ class ProxiedCalls:
 
     def request(self, message: Json, line: bytes) -> None:
         """Take a `tools/call` that has an id and a tool's name."""
+        with within_trace(mapping(message["params"].get("_meta")).get("traceparent")):
+            self._request(message, line)
+
+    def _request(self, message: Json, line: bytes) -> None:
         params = message["params"]
         tool, arguments = params["name"], {} if params.get("arguments") is None else params["arguments"]
         if (objection := self._tools.objection(tool, arguments)) is not None:

@@ -50,9 +50,13 @@ class Writer:
                 self._waiting_bytes += len(line)
                 self._changed.notify_all()
 
+    @property
+    def has_room(self) -> bool:
+        return self._waiting_bytes < _MOST_WAITING_BYTES
+
     def wait_for_room(self) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting_bytes < _MOST_WAITING_BYTES)
+            self._changed.wait_for(lambda: self.has_room)
 
     def close(self) -> None:
         with self._changed:

@@ -35,6 +35,8 @@ class Relay:
         self._approvals = OpenQuestions(ask_seconds)
         self._calls = ProxiedCalls(session, self._tools, self._tasks, self._approvals, self._in_flight, send, cwd)
         self._buried: dict[Id, tuple[float, ClientRequest]] = {}
+        self.revision: str | None = None
+        """The one that the server named in its answer to `initialize`."""
 
     @property
     def is_waiting(self) -> bool:
@@ -47,22 +49,34 @@ class Relay:
         deadlines = (self._approvals.next_deadline(), *(due for due, _ in self._buried.values()))
         return min((due for due in deadlines if due is not None), default=None)
 
+    def in_flight(self, id: Id | None) -> ClientRequest | None:
+        return None if id is None else self._in_flight.get(id)
+
+    def input_schema(self, tool: str) -> Json:
+        """As the server last listed it. Empty if it has not."""
+        return self._tools.input_schema(tool)
+
     def expire(self) -> None:
         for question in self._approvals.take_due(monotonic()):
             self._calls.give_up(question, "no approval came in time")
         for id in [id for id, (due, _) in self._buried.items() if due <= monotonic()]:
             if self._buried.pop(id)[1] is self._in_flight.get(id):
-                self._fail(id, "the server's answer was dropped, because other text stands on its line")
+                self.fail(id, "the server's answer was dropped, because other text stands on its line")
 
     def stop_asking(self) -> None:
         for question in self._approvals.take_due(inf):
             self._calls.give_up(question, "the connection ended before an approval came")
 
-    def close(self) -> None:
+    def close(self, why: str = "the server ended before it answered") -> None:
         """Answer all that still waits. A forwarded call may have done its work, so it keeps its charge."""
         self.stop_asking()
         for id in list(self._in_flight):
-            self._fail(id, "the server ended before it answered")
+            self.fail(id, why)
+
+    def fail(self, id: Id, why: str) -> None:
+        """Answer a request that the server will not. `why` passes no gate, so it must quote nothing of the server's."""
+        if not self._in_flight.pop(id).cancelled:
+            self._send.client(encode(error_response(id, wire.INTERNAL_ERROR, f"Gatekeeper: {why}.")))
 
     def from_client(self, line: WireLine) -> None:
         self.expire()
@@ -82,16 +96,21 @@ class Relay:
             if "method" in message and (id := id_of(message)) is not None and id not in self._in_flight:
                 self._send.client(encode(error_response(id, wire.INTERNAL_ERROR, "Gatekeeper: the server has ended.")))
 
-    def from_server(self, line: WireLine) -> None:
+    def from_server(self, line: WireLine, carrier: Id | None = None) -> Refused | None:
+        """Returns why, if it drops something. `carrier` is the request in whose HTTP response the line came."""
+        dropped = None
         try:
             if line.whole and line.data.isspace():
                 return None
             value, doubt = wire.parse(line)
         except Refused as refused:
-            return self._refuse_line(refused, line)
+            self._refuse_line(refused, line)
+            return refused
         for each in value if isinstance(value, list) else [value]:
             try:
-                shown = self._server_message(wire.envelope(each))
+                if "method" not in wire.envelope(each) and each.get("id") is None and carrier is not None:
+                    each = _as_error_for(carrier, each)
+                shown = self._server_message(each)
                 # Where a client might read other values in the line, it gets the ones that were judged.
                 is_exact = each is value and not (doubt and self._is_gated(each))
                 self._send.client(line.data if shown is each and is_exact else encode(shown))
@@ -99,8 +118,14 @@ class Relay:
                     self._in_flight.pop(self._answered_id(id_of(each)), None)
             except Exception as failure:
                 is_request = "method" in mapping(each) and not _has_answer(each)
-                self._refuse_server(_as_refusal(failure), id_of(mapping(each)), is_request=is_request)
-        return None
+                dropped = _as_refusal(failure)
+                self._refuse_server(dropped, id_of(mapping(each)), is_request=is_request)
+        return dropped
+
+    def from_rejection(self, body: WireLine, id: Id) -> None:
+        """Take the body of an HTTP error. Only a JSON-RPC error counts. It answers the request, whatever its id."""
+        with suppress(Refused):
+            self.from_server(WireLine(encode(_as_error_for(id, wire.envelope(wire.parse(body).value)))))
 
     def _client_message(self, message: Json, doubt: str | None, line: bytes) -> None:
         method, id, params = message.get("method"), id_of(message), mapping(message.get("params"))
@@ -114,7 +139,7 @@ class Relay:
         if method.startswith("tasks/"):
             wire.require_exact_keys(params, ("taskId",))
         elif method == "initialize":
-            self._approvals.declared = params.get("capabilities")
+            self._approvals.declared, self.revision = params.get("capabilities"), None
         elif method == "notifications/cancelled" and self._cancel_held(id_of(params, "requestId")):
             return None
         if id is not None:
@@ -145,6 +170,8 @@ class Relay:
         request, result = self._in_flight[id], message.get("result")
         if request.decision is not None:
             return self._calls.answered(request.decision, message)
+        if request.method == "initialize" and isinstance(revision := mapping(result).get("protocolVersion"), str):
+            self.revision = revision
         if request.method == "tasks/result":
             return self._tasks.gate(request.task_id, message)
         if request.method == "tasks/list" and isinstance(listed := mapping(result).get("tasks"), list):
@@ -207,11 +234,7 @@ class Relay:
         if is_request and id is not None:
             self._send.server(encode(error_response(id, refused.code, _said(refused))))
         elif (answered := self._answered_id(id)) is not None:
-            self._fail(answered, f"the server's answer was dropped, because {refused}")
-
-    def _fail(self, id: Id, why: str) -> None:
-        if not self._in_flight.pop(id).cancelled:
-            self._send.client(encode(error_response(id, wire.INTERNAL_ERROR, f"Gatekeeper: {why}.")))
+            self.fail(answered, f"the server's answer was dropped, because {refused}")
 
 
 def _require_plain_call(message: Json, doubt: str | None) -> None:
@@ -225,6 +248,14 @@ def _require_plain_call(message: Json, doubt: str | None) -> None:
     wire.require_exact_keys(params, _CALL_KEYS)
     if not (isinstance(params.get("name"), str) and params["name"]) or "\0" in params["name"]:
         raise Refused("the call names no tool")
+
+
+def _as_error_for(id: Id, message: Json) -> Json:
+    """Under the request's id, an error passes the result gates, and ends the client's wait."""
+    error = mapping(message.get("error"))
+    if type(error.get("code")) is not int or not isinstance(error.get("message"), str):
+        raise Refused("a response answers no request")
+    return {"jsonrpc": "2.0", "id": id, "error": error}
 
 
 def _has_answer(value: Any) -> bool:

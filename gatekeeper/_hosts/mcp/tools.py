@@ -27,13 +27,16 @@ class Tools:
         hidden = [name for name in named if self._hide_blocked and self._is_always_blocked(name)]
         return page | {"tools": [tool for tool in tools if mapping(tool).get("name") not in hidden]} if hidden else page
 
+    def input_schema(self, tool: str) -> Json:
+        return mapping(self._listed.get(tool, {}).get("inputSchema"))
+
     def objection(self, tool: str, arguments: Any) -> str | None:
         """Why the server might not read these arguments as the gates do. Go, for one, takes `Amount` for `amount`."""
         if not isinstance(arguments, dict):
             return "the arguments are not an object"
         if _has_twins(arguments):
             return "two keys in the arguments differ only in letter case"
-        properties = mapping(mapping(self._listed.get(tool, {}).get("inputSchema")).get("properties"))
+        properties = mapping(self.input_schema(tool).get("properties"))
         paths: list[Sequence[object]] = [(name,) for name in properties]
         paths += [steps for gate in self._plans[tool].calls.gates if gate.paths for steps in gate.paths.steps]
         name = _misspelt_on(paths, arguments)

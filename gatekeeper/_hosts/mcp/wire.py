@@ -16,7 +16,9 @@ Id: TypeAlias = str | int | float
 MOST_LINE_BYTES = 64 * 2**20
 EDGE_BYTES = 512
 PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR = -32700, -32600, -32603
+META = "io.modelcontextprotocol/"
 
+_FIRST_STATELESS_REVISION = "2026-07-28"
 _ENVELOPE = ("jsonrpc", "id", "method", "params", "result", "error")
 _VERSION = rb'\s*"jsonrpc"\s*:\s*"2\.0"\s*'
 _ID = rb'\s*"id"\s*:\s*(-?[1-9]\d{0,30}|0|"[ !#-\[\]-~]*")\s*'
@@ -129,6 +131,12 @@ def names_method(line: WireLine) -> bool:
     """Whether a line that cannot be parsed looks like a request, and not like a response."""
     found = re.search(rb'"(method|params|result|error)"\s*:', line.data[:EDGE_BYTES])
     return found is not None and found[1] in (b"method", b"params")
+
+
+def stateless_revision(params: Json) -> str | None:
+    """The revision that a request names for itself, if that is one with no handshake."""
+    revision = mapping(params.get("_meta")).get(f"{META}protocolVersion")
+    return revision if isinstance(revision, str) and revision >= _FIRST_STATELESS_REVISION else None
 
 
 def mapping(value: Any) -> Json:

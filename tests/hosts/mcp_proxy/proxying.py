@@ -49,10 +49,10 @@ class Setup:
         )
 
     def arguments(self, server, *flags):
+        """The server is a URL, or a script in this folder."""
         options = ["--policy", self.policy, "--record", self.record, *flags]
-        return [
-            str(each) for each in ("-m", "gatekeeper", "mcp", *options, "--", sys.executable, HERE / server, self.log)
-        ]
+        target = ["--url", server] if "://" in server else ["--", sys.executable, HERE / server, self.log]
+        return [str(each) for each in ("-m", "gatekeeper", "mcp", *options, *target)]
 
     def records(self, kind):
         return [each for each in map(json.loads, self.record.read_text().splitlines()) if each["type"] == kind]
@@ -64,11 +64,11 @@ class Setup:
 
 
 class Piped(Setup):
-    """The proxy as a process in front of the raw server."""
+    """The proxy as a process in front of the raw server, or of another."""
 
-    def start(self, *flags):
+    def start(self, *flags, server="raw_server.py"):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self.process = subprocess.Popen([sys.executable, *self.arguments("raw_server.py", *flags)], **pipes)
+        self.process = subprocess.Popen([sys.executable, *self.arguments(server, *flags)], **pipes)
         self._watchdog = Timer(60, self.process.kill)
         self._watchdog.start()
         return self

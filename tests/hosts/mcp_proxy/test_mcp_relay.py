@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from gatekeeper._hosts.mcp.wire import WireLine
 from tests.hosts.mcp_proxy.proxying import STATELESS, YES, Wired, as_line, request, text, tool_call
 
 MASK = "████████"
@@ -252,3 +253,10 @@ def test_a_key_must_be_spelt_as_the_policy_and_the_tool_spell_it(tmp_path, argum
 
 def test_a_blank_line_goes_nowhere(gated):
     assert gated.client(b" \r\n") == gated.server(b"\n") == ([], [])
+
+
+def test_a_call_is_recorded_with_the_trace_that_it_names(tmp_path):
+    proxy, trace = Wired(tmp_path).start(), "4bf92f3577b34da6a3ce929d0e0e4736"
+    for id, meta in enumerate(({"traceparent": f"00-{trace}-00f067aa0ba902b7-01"}, {}, {"traceparent": 7})):
+        proxy.relay.from_client(WireLine(as_line(tool_call(id, meta=meta))))
+    assert [each.get("trace_id") for each in proxy.records("call")] == [trace, None, None]

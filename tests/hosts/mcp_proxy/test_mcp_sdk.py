@@ -1,15 +1,17 @@
-"""The proxy between the real client and a real server, under both revisions."""
+"""The proxy between the real client and a real server, under both revisions, over stdio and over HTTP."""
 
 import asyncio
 import json
 import os
+import subprocess
 import sys
+from contextlib import contextmanager
 
 import pytest
 from mcp import Client, StdioServerParameters
 from mcp_types import ElicitResult
 
-from tests.hosts.mcp_proxy.proxying import YES, Setup
+from tests.hosts.mcp_proxy.proxying import HERE, YES, Setup
 
 GATES = [
     {"type": "forbidden_tool", "tools": ["wipe"], "id": "no-wipe"},
@@ -31,12 +33,13 @@ MASK = "████████"
 
 
 class Shop(Setup):
-    def __init__(self, folder, mode):
+    def __init__(self, folder, mode, server="shop_server.py"):
         super().__init__(folder, *GATES, results=RESULTS, facts=FACTS, after_mutate="recheck")
         self.questions, self.answer = [], YES
-        arguments = self.arguments("shop_server.py", "--hide-blocked")
+        self.notices = asyncio.Queue()
+        arguments = self.arguments(server, "--hide-blocked")
         server = StdioServerParameters(command=sys.executable, args=arguments, env=dict(os.environ))
-        self.client = Client(server, mode=mode, elicitation_callback=self._elicit)
+        self.client = Client(server, mode=mode, elicitation_callback=self._elicit, message_handler=self.notices.put)
         self.log.touch()
 
     async def _elicit(self, context, params):
@@ -131,6 +134,51 @@ async def takes_an_approval_once_and_for_one_call(shop):
     assert shop.ran() == [["refund", 101]]
 
 
+async def mirrors_any_text(shop):
+    for words in ("plain", " né\r\n", "=?base64?eA==?=", ""):
+        assert await shop.call("say", text=words) == (False, words)
+
+
+async def calls_a_tool_that_it_has_not_listed(shop):
+    assert await shop.call("say", text="hello") == (False, "hello")
+
+
+async def cancels(shop):
+    begun = asyncio.Event()
+
+    async def on_progress(*_):
+        begun.set()
+
+    call = asyncio.create_task(shop.client.call_tool("linger", {}, progress_callback=on_progress))
+    await begun.wait()
+    call.cancel()
+    while not shop.log.read_text():
+        await asyncio.sleep(0.02)
+    assert shop.ran() == [["stopped"]]
+
+
+async def hears_what_the_server_says_unasked(shop):
+    while not shop.notices.empty():
+        shop.notices.get_nowait()
+    await shop.call("restock")
+    assert (await shop.notices.get()).method == "notifications/tools/list_changed"
+
+
+async def resumes_a_stream(shop):
+    assert await shop.call("call_back") == (False, MASK)
+    assert shop.ran() == [["call_back"]]
+
+
+@contextmanager
+def served(folder, flavour):
+    command = [sys.executable, HERE / "shop_server.py", folder / "log", flavour]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            yield f"http://127.0.0.1:{int(process.stdout.readline())}/mcp"
+        finally:
+            process.kill()
+
+
 def run(shop, revision, *steps):
     async def connected():
         async with asyncio.timeout(90), shop.client:
@@ -142,18 +190,36 @@ def run(shop, revision, *steps):
     shop.assert_replays()
 
 
-@pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
-def test_a_whole_session(tmp_path, mode, revision):
-    run(
-        Shop(tmp_path, mode),
-        revision,
-        allows_and_blocks,
-        asks_about_the_rewritten_call,
-        charges_the_servers_own_round_trip_once,
-        holds_a_budget_under_parallel_calls,
-        gates_results,
-        keeps_facts_from_results,
-    )
+REVISIONS = {"auto": "2026-07-28", "legacy": "2025-11-25"}
+WHOLE_SESSION = [
+    allows_and_blocks,
+    asks_about_the_rewritten_call,
+    charges_the_servers_own_round_trip_once,
+    holds_a_budget_under_parallel_calls,
+    gates_results,
+    keeps_facts_from_results,
+]
+# The server cannot ask a question of its own with no stream or no session.
+UNASKED = [step for step in WHOLE_SESSION if step is not charges_the_servers_own_round_trip_once]
+OVER_HTTP = {
+    ("auto", "events"): [*WHOLE_SESSION, mirrors_any_text, cancels],
+    ("auto", "json"): [calls_a_tool_that_it_has_not_listed, *WHOLE_SESSION],
+    ("legacy", "events"): [*WHOLE_SESSION, cancels, hears_what_the_server_says_unasked],
+    ("legacy", "json"): [*UNASKED, hears_what_the_server_says_unasked],
+    ("legacy", "no sessions"): UNASKED,
+    ("legacy", "resumable"): [allows_and_blocks, resumes_a_stream],
+}
+
+
+@pytest.mark.parametrize("mode", REVISIONS)
+def test_a_whole_session(tmp_path, mode):
+    run(Shop(tmp_path, mode), REVISIONS[mode], *WHOLE_SESSION)
+
+
+@pytest.mark.parametrize(("mode", "flavour"), OVER_HTTP)
+def test_a_session_over_http(tmp_path, mode, flavour):
+    with served(tmp_path, flavour) as url:
+        run(Shop(tmp_path, mode, url), REVISIONS[mode], *OVER_HTTP[mode, flavour])
 
 
 def test_replayed_and_tampered_state(tmp_path):

@@ -1,0 +1,1 @@
+"""Reaching a server over Streamable HTTP. Nothing here is imported without `--url`."""

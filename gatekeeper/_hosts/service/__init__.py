@@ -1,0 +1,1 @@
+"""The HTTP service, for agents in any language."""

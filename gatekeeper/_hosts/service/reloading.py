@@ -1,0 +1,84 @@
+"""Following the policy's files, and those of its shadow, as they change."""
+
+from typing import NamedTuple
+
+from gatekeeper._engine.compiled_gate import CompiledGate
+from gatekeeper._engine.policy import Policy, compiled_of, load_policy
+from gatekeeper._model.errors import GatekeeperError, PolicyError
+from gatekeeper._model.files import read_text
+
+_Texts = dict[str, str | None]
+
+
+class Policies(NamedTuple):
+    enforced: Policy
+    shadow: Policy | None
+
+
+class PolicyFiles:
+    """Raises `PolicyError` if they cannot be loaded to begin with."""
+
+    def __init__(self, policy: str, shadow: str | None) -> None:
+        self._names = policy, shadow
+        self._loaded_from: _Texts = {}
+        self._last_seen: _Texts = {}
+        self.policies = self._load()
+
+    def has_changed(self) -> bool:
+        """Only once two looks in a row agree, since a file that is half written may be a policy too."""
+        before, self._last_seen = self._last_seen, {path: _text_of(path) for path in self._loaded_from}
+        return self._last_seen == before != self._loaded_from
+
+    def reload(self) -> Policies:
+        """Raises `PolicyError`, and then `policies` are as they were."""
+        loaded = self._load()
+        if any(self._last_seen.get(path, text) != text for path, text in self._loaded_from.items()):
+            self._loaded_from = dict.fromkeys(self._loaded_from)
+            raise PolicyError("it is still being written", self._names[0])
+        _refuse_what_would_refill(self.policies.enforced, loaded.enforced, self._names[0])
+        self.policies = loaded
+        return loaded
+
+    def _load(self) -> Policies:
+        texts: _Texts = {}
+
+        def read(path: str) -> str:
+            texts[path] = None
+            text = texts[path] = read_text(path, PolicyError)
+            return text
+
+        policy, shadow = self._names
+        try:
+            return Policies(load_policy(policy, read), None if shadow is None else load_policy(shadow, read))
+        except BaseException:
+            # Those that it did not get to still count.
+            texts |= {path: _text_of(path) for path in self._loaded_from.keys() - texts.keys()}
+            raise
+        finally:
+            self._loaded_from = texts
+
+
+def _text_of(path: str) -> str | None:
+    try:
+        return read_text(path)
+    except GatekeeperError:
+        return None
+
+
+def _refuse_what_would_refill(old: Policy, new: Policy, file: str) -> None:
+    before, after = compiled_of(old).gates, compiled_of(new).gates
+    if before and not after:
+        raise PolicyError("it has no gates, as when a file is emptied by mistake", file, hint="restart to use it")
+    kept = {gate.owner: gate for gate in after}
+    for gate in (gate for gate in before if gate.gate.history):
+        heir = kept.get(gate.owner)
+        if heir is not None and _is_alike(gate, heir):
+            continue
+        earlier = {each.owner for each in before if _is_alike(gate, each)}
+        if moved := next((each for each in after if _is_alike(gate, each) and each.owner not in earlier), None):
+            problem = f"the gate '{gate.id}' would become '{moved.id}', and forget what has been spent"
+            raise PolicyError(problem, file, hint=f'give it id = "{gate.id}", or restart to start it afresh')
+
+
+def _is_alike(one: CompiledGate, other: CompiledGate) -> bool:
+    return one.behaviour == other.behaviour

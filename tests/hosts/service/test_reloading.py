@@ -1,0 +1,55 @@
+import pytest
+
+from gatekeeper import Policy
+from tests.helpers import policy_text
+from tests.hosts.service.serving import ASK, BUDGET, SHARED, eventually, in_process, policy_file
+
+UNNAMED = {key: value for key, value in BUDGET.items() if key != "id"}
+
+
+def changed(agent, file, *gates, **top):
+    fingerprint = Policy.load(policy_file(file.parent, *gates, **top)).fingerprint
+    eventually(lambda: agent.health() == {"status": "ok", "policy": fingerprint})
+
+
+@pytest.mark.parametrize("store", ["memory", "sqlite"], indirect=True)
+@pytest.mark.parametrize("budget", [BUDGET, SHARED, UNNAMED])
+def test_a_changed_policy_refills_nothing_and_keeps_its_asks(tmp_path, store, budget):
+    agent, ann = in_process(file := policy_file(tmp_path, budget, ASK), store=store), {"customer": "ann"}
+    with agent.http:
+        first, asked = agent.pay(100, "a", caller=ann), agent.pay(350, "b", caller=ann)
+        changed(agent, file, {"type": "forbidden_tool", "tools": "rm"}, budget | {"max_total": 600}, ASK)
+        assert agent.pay(100, "a", caller=ann) == first
+        assert agent.answer(asked["approval"]).json()["action"] == "allow"
+        assert agent.actions(151, 150, caller=ann) == ["block", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[[gate]\n", "policy.toml:1"),
+        ("", "no gates"),
+        (None, "no such file"),
+        (policy_text({"type": "budget", "max_calls": 9}, UNNAMED), "'budget-1' would become 'budget-2'"),
+    ],
+)
+def test_a_broken_policy_leaves_the_old_in_force_and_says_so(tmp_path, caplog, text, cause):
+    agent = in_process(file := policy_file(tmp_path, UNNAMED))
+    with agent.http:
+        old = agent.pay(400)["policy"]
+        file.unlink() if text is None else file.write_text(text)
+        assert cause in eventually(lambda: agent.health().get("policy_error"))
+        assert cause not in agent.http.get("/healthz").text
+        assert eventually(lambda: "gatekeeper_policy_stale 1.0" in agent.http.get("/metrics").text)
+        assert "the old one stays in force" in caplog.text
+        assert [agent.pay(400)[key] for key in ("action", "policy")] == ["block", old]
+        changed(agent, file, UNNAMED | {"max_total": 800})
+        assert agent.actions(400, 1) == ["allow", "block"]
+
+
+def test_a_change_to_a_policy_that_it_extends_is_picked_up(tmp_path):
+    (base := tmp_path / "base.toml").write_text(policy_text(BUDGET))
+    agent = in_process(policy_file(tmp_path, extends="base.toml"))
+    with agent.http:
+        base.write_text(policy_text(BUDGET | {"max_total": 5}))
+        assert eventually(lambda: agent.pay(6, session="t")["provenance"]["threshold"] == 5)
