@@ -119,6 +119,9 @@ def _root(
 
 def _as_user_error(failure: Exception) -> GatekeeperError:
     if isinstance(failure, GatekeeperError):
+        # A store's URL that is mistyped is taken for the name of a file.
+        if failure.file and failure.file.startswith("postgres"):
+            failure.file = without_password(failure.file)
         return failure
     if isinstance(failure, OSError):
         return GatekeeperError(describe_os_error(failure), failure.filename)

@@ -131,6 +131,10 @@ class Gate(HistoryReader):
         """For lint: each setting and entry that has no effect, and the entry of another setting that overrides it."""
         return ()
 
+    def carries_over(self, earlier: "Gate") -> bool:
+        """Whether it goes on from the state of an earlier configuration with its id, or would start afresh."""
+        return True
+
     def at_least_as_strict(self, other: "Gate") -> bool:
         """Whether, after the same history, it gives no call a less strict action than `other` does. False if unsure.
 

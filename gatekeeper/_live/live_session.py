@@ -180,6 +180,11 @@ class LiveSession:
 
         return self.safely(step, call, "result")
 
+    def was_judged_without_result_gates(self, call: ToolCall) -> bool:
+        """Under an earlier policy, which kept nothing of the call for the ones that this policy has."""
+        with self.transaction():
+            return self._policy.enforced.has_result_gates and self._session.number_of(call.id) is None
+
     def finish_unheard(self, call: ToolCall, result: Any) -> Decision:
         """`finish` for a call of which this session has no record. Nothing is charged or recorded."""
 

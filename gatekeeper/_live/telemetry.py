@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -55,6 +55,13 @@ def add_event(attributes: Mapping[str, Any]) -> None:
 def count(attributes: Mapping[str, Any]) -> None:
     if (metrics := sys.modules.get("opentelemetry.metrics")) is not None:
         _counter(metrics).add(1, attributes)
+
+
+def flush() -> None:
+    """For a worker, which ends without the exit handlers by which the SDK exports what is left."""
+    for name, getter in (("trace", "get_tracer_provider"), ("metrics", "get_meter_provider")):
+        with suppress(Exception):
+            getattr(sys.modules[f"opentelemetry.{name}"], getter)().force_flush()
 
 
 @cache

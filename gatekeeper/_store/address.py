@@ -56,7 +56,7 @@ def without_password(text: str) -> str:
         return text
     text = re.sub(r"((?:^|[?&\s])(?:ssl)?password\s*=\s*)[^&]*", rf"\g<1>{_HIDDEN}", text, flags=re.IGNORECASE)
     # A URL may have been typed with too few slashes, or with no scheme.
-    start = "://" if "://" in text else r"^(?:postgres(?:ql)?:/?)?"
+    start = "://" if "://" in text else "postgres(?:ql)?[:/]+" if "postgres" in text else "^"
     return re.sub(rf"({start}[^:/\s]*):.*@", r"\1@", text, flags=re.DOTALL)
 
 

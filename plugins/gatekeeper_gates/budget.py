@@ -156,6 +156,14 @@ class Budget(ArgumentGate):
         if gap.calls != 0:
             self._tally(_ANY_VALUE, context.state, context).add(_lost(gap, to_seconds(gap.timestamp)))
 
+    def carries_over(self, earlier: Gate) -> bool:
+        if not isinstance(earlier, Budget) or self.scope != earlier.scope:
+            return False
+        has_same_keys = (self.per, self.key) == (earlier.per, earlier.key)
+        if self.scope == "session":
+            return has_same_keys or (self.per, self.key) == (None, None)
+        return has_same_keys and (self.window is None) == (earlier.window is None)
+
     def at_least_as_strict(self, other: Gate) -> bool:
         if not isinstance(other, Budget):
             return False

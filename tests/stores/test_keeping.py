@@ -124,6 +124,8 @@ def test_replicas_recordings_convert_to_one_with_the_same_verdicts(cli, tmp_path
         "approvals list a postgresql://keeper:HUNTER2@127.0.0.1/x --store sqlite:///a",
         "approvals --store postgresql:/keeper:HUNTER2@127.0.0.1/x",
         "approvals --store keeper:HUNTER2@127.0.0.1/x",
+        "stats postgres//keeper:HUNTER2@127.0.0.1/x",
+        "approvals --store postgres//keeper:HUNTER2@127.0.0.1/x",
         "stats postgresql:keeper:HUNTER2@127.0.0.1/x",
     ],
 )

@@ -76,6 +76,8 @@ def _target(server: list[str], url: str | None, headers: list[str]) -> "list[str
     if url is None:
         if headers:
             raise GatekeeperError("--header needs --url")
+        if server and server[0].startswith(("http://", "https://")):
+            raise GatekeeperError("the server is an address, and not a program", hint="give it with --url")
         if not server:
             raise GatekeeperError("no server is given", hint="give its program after --, or its address with --url")
         return server

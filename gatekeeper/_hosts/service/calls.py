@@ -35,6 +35,8 @@ class _Kept(TypedDict):
     approval: str | None
     result: NotRequired[list[Any]]
     """A digest of its result, the verdict on that as JSON, and whether the result is shown as it was sent."""
+    has_failed: NotRequired[bool]
+    """Its charge may have been given back, so its verdict is no leave to run it again."""
 
 
 class _Failed(Exception):
@@ -92,6 +94,8 @@ class ServedCalls:
             kept = self._keep(id, sent, self._session.check(call), is_edited=False)
         elif kept["sent"] != sent:
             raise Rejected(409, "this session has had another call under this id")
+        elif kept.get("has_failed"):
+            raise Rejected(409, "the call with this id has run and failed: send another try under a new id")
         elif kept["approval"] is not None:
             kept = self._with_any_answer(id, kept)
         has_all = kept["is_changed"] or kept["action"] == "block"
@@ -152,10 +156,13 @@ class ServedCalls:
                 raise Rejected(409, "the call with this id has had another result")
         else:
             decision = _unless_failed(self._finish(id, kept, result))
-            fields, is_shown = self._fields(decision), decision.action == "allow"
+            fields, is_shown = self._fields(decision), decision.action == "allow" and result.status != "denied"
             reply = encode(fields | {"result": decision.result} if decision.action == "mutate" else fields)
             if kept is not None and (kept["action"] in ("allow", "mutate") or result.status == "denied"):
-                self._kept[id] = self._kept[id] | {"result": [sent, reply, is_shown]}
+                self._kept[id] = self._kept[id] | {
+                    "result": [sent, reply, is_shown],
+                    "has_failed": result.status == "failed",
+                }
         return _with(reply, "result", value) if is_shown else str(reply)
 
     def _finish(self, id: str, kept: _Kept | None, result: ToolResult) -> Decision:
@@ -166,6 +173,8 @@ class ServedCalls:
         if kept is None or kept["action"] not in ("allow", "mutate"):
             unmatched = Verdict("block", Provenance("unmatched_result"), reason=_UNMATCHED, stage="result")
             return self._session.told(Decision(call, unmatched))
+        if self._session.was_judged_without_result_gates(call):
+            return self._session.finish_unheard(call, result.result)
         return self._session.finish(call, result.result, error=result.status == "failed")
 
     def _withdraw(self, id: str, kept: _Kept, call: ToolCall) -> None:

@@ -1,5 +1,6 @@
 """Following the policy's files, and those of its shadow, as they change."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gatekeeper._engine.compiled_gate import CompiledGate
@@ -69,16 +70,26 @@ def _refuse_what_would_refill(old: Policy, new: Policy, file: str) -> None:
     before, after = compiled_of(old).gates, compiled_of(new).gates
     if before and not after:
         raise PolicyError("it has no gates, as when a file is emptied by mistake", file, hint="restart to use it")
-    kept = {gate.owner: gate for gate in after}
     for gate in (gate for gate in before if gate.gate.history):
-        heir = kept.get(gate.owner)
-        if heir is not None and _is_alike(gate, heir):
-            continue
-        earlier = {each.owner for each in before if _is_alike(gate, each)}
-        if moved := next((each for each in after if _is_alike(gate, each) and each.owner not in earlier), None):
-            problem = f"the gate '{gate.id}' would become '{moved.id}', and forget what has been spent"
+        heir = _heir_of(gate, before, after)
+        if heir is not None and heir.owner != gate.owner:
+            problem = f"the gate '{gate.id}' would become '{heir.id}', and forget what has been spent"
             raise PolicyError(problem, file, hint=f'give it id = "{gate.id}", or restart to start it afresh')
+        if heir is not None and not heir.gate.carries_over(gate.gate):
+            problem = f"with its new settings, the gate '{gate.id}' would forget what has been spent"
+            raise PolicyError(problem, file, hint="add them as a second gate beside it, or restart to start it afresh")
 
 
-def _is_alike(one: CompiledGate, other: CompiledGate) -> bool:
-    return one.behaviour == other.behaviour
+def _heir_of(gate: CompiledGate, before: Sequence[CompiledGate], after: Sequence[CompiledGate]) -> CompiledGate | None:
+    """What seems to have become of a gate, whose id may have been changed, or made up from its place."""
+    known = {(each.owner, each.behaviour) for each in before}
+    kin = [each for each in after if each.spec.kind is gate.spec.kind]
+    changed = [each for each in kin if (each.owner, each.behaviour) not in known]
+    owners = {each.owner for each in before}
+    likeliest_first = (
+        *(each for each in kin if (each.owner, each.behaviour) == (gate.owner, gate.behaviour)),
+        *(each for each in changed if each.behaviour == gate.behaviour),
+        *(each for each in changed if each.owner == gate.owner),
+        *(each for each in changed if each.owner not in owners and each.tools.written == gate.tools.written),
+    )
+    return next(iter(likeliest_first), None)

@@ -46,7 +46,7 @@ class GivenAnswer(NamedTuple):
 def event_in(body: bytes) -> LiveEvent:
     """With no time, place or verdict of its own, since those are the server's."""
     call = _native_line()(body) if body.count(b"[") + body.count(b"{") <= MOST_LEVELS else None
-    if type(call) is not ToolCall or not (call.session and call.id):
+    if type(call) is not ToolCall or call.hides_calls or not (call.session and call.id):
         return _checked_event(body)
     if max(len(call.session), len(call.id), len(call.tool)) > MOST_NAME_CHARACTERS:
         return _checked_event(body)
@@ -75,6 +75,8 @@ def _checked_event(body: bytes) -> LiveEvent:
             raise Rejected(400, f"'{name}' is longer than the limit of {MOST_NAME_CHARACTERS} characters")
     if record.get("masked"):
         raise Rejected(400, "a record with masked values cannot be judged live")
+    if record.get("hides_calls"):
+        raise Rejected(400, "a call that hides others cannot be judged live: send each of those")
     if not isinstance(record.get("caller") or {}, dict):
         raise Rejected(400, "'caller' must be an object")
     record["timestamp"] = record["sequence"] = record["verdict"] = None

@@ -8,6 +8,7 @@ from gatekeeper._hosts.service.reloading import Policies
 from gatekeeper._hosts.service.requests import Service
 from gatekeeper._hosts.service.sessions import SessionsInMemory, SessionsInStore
 from gatekeeper._hosts.service.settings import ServiceSettings
+from gatekeeper._live import telemetry
 from gatekeeper._live.enforcer import Enforcer
 from gatekeeper._live.observers import LOGGER
 from gatekeeper._model.errors import GatekeeperError
@@ -35,6 +36,7 @@ class ServiceWorker:
 
     def stop(self) -> None:
         self._stopped.set()
+        telemetry.flush()
 
     def health(self, *, in_detail: bool) -> dict[str, Any]:
         report = {"status": "ok", "policy": self.service.enforcer.policy.fingerprint}

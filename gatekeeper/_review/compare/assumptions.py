@@ -1,7 +1,5 @@
 """What a proof takes for granted. Each is listed only for policies that it could matter to."""
 
-from math import inf
-
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.compiled_gate import CompiledGate
 
@@ -39,10 +37,5 @@ def assumptions_for(old: CompiledPolicy, new: CompiledPolicy) -> list[str]:
 
 def _is_carried_over(gate: CompiledGate, new: CompiledPolicy) -> bool:
     """A store keeps a tally by its gate's id and its keys, and for no longer than its window."""
-    return any(
-        each.owner == gate.owner
-        and each.parts.shares > 0
-        and (each.parts.shares == gate.parts.shares or each.parts.shares < gate.parts.shares < inf)
-        and (each.gate.formulas, each.gate.reads) == (gate.gate.formulas, gate.gate.reads)
-        for each in new.gates
-    )
+    heirs = (each for each in new.gates if each.owner == gate.owner)
+    return any(each.gate.carries_over(gate.gate) and each.parts.shares <= gate.parts.shares for each in heirs)

@@ -104,7 +104,7 @@ def test_a_result_of_a_call_that_was_not_let_through_is_withheld(serve):
 def test_a_call_that_was_not_run_gives_its_charge_back_and_is_blocked_from_then_on(serve, amount):
     agent = serve(BUDGET, ASK)
     agent.pay(amount, "a")
-    agent.send(type="result", id="a", status="denied")
+    assert "result" not in agent.send(type="result", id="a", status="denied", result="unjudged")
     assert [agent.pay(amount, "a")["action"], *agent.actions(250, 250), agent.waiting()] == [
         "block",
         "allow",
@@ -175,3 +175,11 @@ def test_the_recording_has_the_trace_of_the_request(serve):
         agent.post("/v1/events", call | {"id": id}, traceparent=header)
     agent.post("/v1/events", json.dumps(call | {"id": 2, "trace_id": "own"}).encode())
     assert [each.trace_id for each in serve.recorded() if isinstance(each, ToolCall)] == [trace, None, "own"]
+
+
+def test_a_call_that_failed_cannot_be_run_again_uncharged(serve):
+    agent = serve(BUDGET | {"count": "succeeded"})
+    agent.pay(500, "a")
+    agent.send(type="result", id="a", result="declined", error=True)
+    again = agent.post("/v1/events", {"session": "s", "id": "a", "tool": "pay", "arguments": {"amount": 500}})
+    assert (again.status_code, agent.actions(500, 1)) == (409, ["allow", "block"])

@@ -31,6 +31,9 @@ def test_a_changed_policy_refills_nothing_and_keeps_its_asks(tmp_path, store, bu
         ("", "no gates"),
         (None, "no such file"),
         (policy_text({"type": "budget", "max_calls": 9}, UNNAMED), "'budget-1' would become 'budget-2'"),
+        (policy_text(BUDGET | {"max_total": 400}), "'budget-1' would become 'budget'"),
+        (policy_text(UNNAMED | {"scope": "shared"}), "would forget what has been spent"),
+        (policy_text(UNNAMED | {"per": "order"}), "would forget what has been spent"),
     ],
 )
 def test_a_broken_policy_leaves_the_old_in_force_and_says_so(tmp_path, caplog, text, cause):
@@ -53,3 +56,13 @@ def test_a_change_to_a_policy_that_it_extends_is_picked_up(tmp_path):
     with agent.http:
         base.write_text(policy_text(BUDGET | {"max_total": 5}))
         assert eventually(lambda: agent.pay(6, session="t")["provenance"]["threshold"] == 5)
+
+
+@pytest.mark.parametrize("store", ["memory", "sqlite"], indirect=True)
+def test_a_new_result_gate_judges_the_results_of_calls_under_way(tmp_path, store):
+    agent = in_process(file := policy_file(tmp_path, ASK), store=store)
+    with agent.http:
+        assert [agent.pay(1, id)["action"] for id in "ab"] == ["allow"] * 2
+        changed(agent, file, ASK, result_gate=[{"type": "size", "max": 5}])
+        shown = [agent.send(type="result", id=id, result=text) for id, text in (("a", "ok"), ("b", "far too long"))]
+        assert [(each["action"], each["gate"]) for each in shown] == [("allow", None), ("block", "size-1")]

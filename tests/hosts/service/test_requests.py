@@ -32,6 +32,7 @@ def nested(levels):
         (CALL | {"caller": "ann"}, 400, "'caller' must be an object"),
         (CALL | {"result": "done"}, 400, "before it runs"),
         (CALL | {"masked": ["amount"]}, 400, "masked"),
+        (CALL | {"hides_calls": True}, 400, "hides others"),
         (CALL | {"arguments": {"amount": float("nan")}}, 400, "not finite"),
         (CALL | {"arguments": '{"amount": 1e999}'}, 400, "not finite"),
         (CALL | {"type": "gap"}, 400, "'type' must be one of"),
