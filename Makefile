@@ -28,6 +28,7 @@ lint: $(VENV)/.has-tools
 bench: $(VENV)/.has-core
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/release.py $(if $(TRAFFIC),--traffic "$(TRAFFIC)")
 	$(BIN)/python benchmarks/hook.py
 	$(BIN)/python benchmarks/comparing.py
 	$(BIN)/python benchmarks/store.py

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 GATEKEEPER = str(Path(sys.executable).parent / "gatekeeper")
+JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
 
 # A process inherits its parent's peak memory, so a small one stands between the benchmark and what it measures.
 _LAUNCHER = """

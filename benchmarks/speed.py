@@ -13,18 +13,14 @@ from time import perf_counter
 
 import peers
 import synthetic
-from measuring import GATEKEEPER, best_of, cost, report
-
-from gatekeeper import convert, read_capture
+from measuring import GATEKEEPER, JSON_LOOP, best_of, cost, report
 
 ROOT = Path(__file__).parent.parent
-JSON_LOOP = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
 MSGSPEC_LOOP = "import msgspec, sys\nfor line in open(sys.argv[1], 'rb'): msgspec.json.decode(line)"
 
 
 class Bench:
-    def __init__(self, shared, scratch):
-        self.shared = shared
+    def __init__(self, scratch):
         self.scratch = scratch
 
     def workload(self, calls):
@@ -125,39 +121,6 @@ def growth(bench):
         )
 
 
-def stateful(bench):
-    """Real airline traffic repeated to size, with every session left open"""
-    records = [
-        json.loads(line) for line in convert(read_capture(bench.shared / "corpus/tau-bench/gpt-4o-airline.json"))
-    ]
-    records = [record for record in records if record["type"] not in ("capture", "end")]
-    calls, sessions = (
-        sum(record["type"] == "call" for record in records),
-        len({record["session"] for record in records}),
-    )
-    files = {copies: bench.scratch / f"airline-{copies}.jsonl" for copies in (10, 50)}
-    for copies, file in files.items():
-        with file.open("w") as out:
-            for copy in range(copies):
-                out.writelines(
-                    json.dumps(each | {"session": f"{copy} {each['session'][-4:]}"}) + "\n" for each in records
-                )
-    for name, policy in (
-        ("budgets", bench.shared / "cases/airline/candidate.toml"),
-        ("facts and CEL", ROOT / "policies/airline.toml"),
-    ):
-        small, large = (cost(GATEKEEPER, "replay", file, "--candidate", policy, "--jobs", 1) for file in files.values())
-        both = cost(GATEKEEPER, "replay", files[50], "--candidate", policy, "--jobs", 2)
-        report(
-            f"{name}: calls a second, with their messages and results", f"{40 * calls / (large.cpu - small.cpu):,.0f}"
-        )
-        report(
-            f"{name}: memory for each open session",
-            f"{(large.peak_mb - small.peak_mb) * 1024 / (40 * sessions):.1f} kB",
-        )
-        report(f"{name}: two jobs against one", f"{large.wall / both.wall:.2f}x")
-
-
 def startup(bench):
     """gatekeeper --help against python -c pass"""
 
@@ -170,26 +133,21 @@ def startup(bench):
     report(f"{ours * 1000:.0f} ms against {bare * 1000:.0f} ms", f"{ours / bare:.1f}x", "target: at most 15")
 
 
-PARTS = {part.__name__: part for part in (decisions, gates, replay, jobs, growth, stateful, startup)}
+PARTS = {part.__name__: part for part in (decisions, gates, replay, jobs, growth, startup)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
-    parser.add_argument(
-        "--shared", type=Path, default=ROOT.parent / "shared", help="the workload's generator and the corpus"
-    )
     parser.add_argument("--scratch", type=Path, help="keep the generated files, 3 GB in all, in this folder")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")
-    if not (options.shared / "bench/workload.py").exists():
-        parser.error(f"{options.shared} has no bench/workload.py")
     # An installed package has its bytecode compiled, which a checkout may not.
     for package in ("gatekeeper", "plugins"):
         compileall.compile_dir(ROOT / package, quiet=1)
     with TemporaryDirectory() as temporary:
-        bench = Bench(options.shared, options.scratch or Path(temporary))
+        bench = Bench(options.scratch or Path(temporary))
         for name in options.parts or PARTS:
             print(PARTS[name].__doc__, flush=True)
             PARTS[name](bench)

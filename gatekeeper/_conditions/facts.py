@@ -37,6 +37,8 @@ _OBJECTIONS = ("withheld", "undecodable")
 class Fact(HistoryReader):
     """The latest successful result of some tools, for each key."""
 
+    defers = True
+
     name: Annotated[str, "what conditions call it, after `facts.`"]
     tools: Annotated[str | list[str], "globs for the tools whose results it holds"]
     key: Annotated[str | list[str] | None, "the argument path, or several, that it is looked up by"] = None

@@ -32,4 +32,4 @@ class CompiledPolicy:
         )
         """Whether a verdict can depend on anything but its own call, or a result can get one."""
         self.annotators = [gate for gate in gates if gate.annotates]
-        self.needs_live_detail = bool(self.annotators) or any(gate.has_conditions for gate in gates)
+        self.needs_live_detail = bool(self.annotators) or any(gate.may_read_time for gate in gates)

@@ -31,8 +31,6 @@ Check: TypeAlias = Callable[[ToolCall, Any], Answer | None]
 
 SKIPPED = "when"
 """The rule of the answer that stands for a gate whose `when` is false."""
-DOUBTS = "engine/doubts"
-"""Owns, for each reader whose state cannot be relied on, the reason."""
 LOST = "lost"
 _NOT_BEHAVIOUR = ("id", "tools", "message", "examples", "mode")
 
@@ -74,6 +72,8 @@ class CompiledGate:
         self.reads_agent = any("agent" in each.roots for each in self._every_condition)
         self.reads_caller = any("caller" in each.roots for each in self._every_condition)
         self.has_conditions = bool(self._every_condition)
+        reads_now = any("now" in each.roots for each in self._every_condition)
+        self.may_read_time = reads_now or (self.has_conditions and not gate.direct)
         self.check = self._compile()
 
     @cached_property
@@ -204,7 +204,7 @@ class CompiledGate:
 
         def check_in_context(call: ToolCall, view: SessionView) -> Answer | None:
             for each in self.readers:
-                if doubt := view.store.state(DOUBTS).get(each):
+                if doubt := view.doubt(each):
                     return _doubtful(doubt)
             return check(call, GateContext(view.store.state(owner) if stateful else no_state, view, parts))
 
@@ -213,7 +213,7 @@ class CompiledGate:
     def _with_when(self, check: Check) -> Check:
         def check_when(call: ToolCall, view: SessionView) -> Answer | None:
             for each in self.readers:
-                if each != self.owner and (doubt := view.store.state(DOUBTS).get(each)):
+                if each != self.owner and (doubt := view.doubt(each)):
                     return _doubtful(doubt)
             holds, when = self.applies(call, view)
             if not holds:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gatekeeper._conditions.scope import Subject
-from gatekeeper._engine.store import MemoryStore, Store
+from gatekeeper._engine.backlog import BacklogStore
+from gatekeeper._engine.store import DOUBTS, MemoryStore, Store
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.context import SharedKey, State, Truth
 from gatekeeper._model.events import ToolCall
@@ -22,6 +23,11 @@ class SessionView:
         self.session = session
         self.store = store
         self.answered = answered
+
+    def doubt(self, owner: str) -> str | None:
+        """Why a reader's state cannot be relied on, if it cannot."""
+        store = self.store
+        return store.doubt(owner) if type(store) is BacklogStore else store.state(DOUBTS).get(owner)
 
     def truth(self, condition: "Condition", call: ToolCall) -> Truth:
         return condition.evaluate(self.subject(call))

@@ -5,10 +5,12 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any, TypeAlias
 
-from gatekeeper._engine.compiled_gate import DOUBTS, LOST
+from gatekeeper._engine.backlog import BacklogStore, News
+from gatekeeper._engine.compiled_gate import LOST
 from gatekeeper._engine.context import GateContext, GateParts, SessionView
 from gatekeeper._engine.open_calls import OpenCall, unpack
 from gatekeeper._engine.plan import Listener, Plans
+from gatekeeper._engine.store import DOUBTS, Store
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.base import Gate
 from gatekeeper._gate.context import SharedKey
@@ -23,21 +25,32 @@ Charged: TypeAlias = dict[str, bool]
 class HistoryFeed:
     """The readers of one session's history."""
 
-    __slots__ = ("_plans", "_view")
+    __slots__ = ("_backlog", "_plans", "_view")
 
     def __init__(self, plans: Plans, view: SessionView) -> None:
         self._plans = plans
         self._view = view
+        self._backlog = view.store if isinstance(view.store, BacklogStore) else None
+
+    def catch_up(self, owner: str, news: News) -> None:
+        listener, (hook, told) = self._plans.listeners[owner], news
+        if hook == "on_gap":
+            self._tell_gap(listener, *told)
+        else:
+            self._tell(listener, hook, *told)
 
     def charge(self, index: int, call: ToolCall, *, certain: bool = True) -> tuple[Charged, dict[str, BaseException]]:
         """Who was charged, and who crashed."""
         charged, failures = {}, {}
-        for listener, sure in self._concerned(call, "calls", "results"):
-            past = PastCall(index, call, certain and sure)
-            if "calls" in listener.history and (failure := self._tell(listener, "on_call", past)):
+        for listener in self._plans.of(call).listeners:
+            if (holds := self._concerns(listener, call, ("calls", "results"))) is False:
+                continue
+            is_sure = certain and holds is True
+            failure = "calls" in listener.history and self._tell(listener, "on_call", PastCall(index, call, is_sure))
+            if isinstance(failure, BaseException):
                 failures[listener.owner] = failure
             else:
-                charged[listener.owner] = past.certain
+                charged[listener.owner] = is_sure
         return charged, failures
 
     def release(self, index: int, call: ToolCall, charged: Charged) -> None:
@@ -53,8 +66,9 @@ class HistoryFeed:
             self._tell(listener, "on_result", PastCall(entry["index"], call, charged[listener.owner]), outcome)
 
     def tell_block(self, index: int, call: ToolCall, *, certain: bool) -> None:
-        for listener, sure in self._concerned(call, "blocks"):
-            self._tell(listener, "on_block", PastCall(index, call, sure and certain))
+        for listener in self._plans.of(call).listeners:
+            if (holds := self._concerns(listener, call, ("blocks",))) is not False:
+                self._tell(listener, "on_block", PastCall(index, call, certain and holds is True))
 
     def tell_message(self, message: Message) -> None:
         for listener in self._among(self._plans.listeners, "messages"):
@@ -78,15 +92,11 @@ class HistoryFeed:
     def _context(self, parts: GateParts) -> GateContext:
         return GateContext(self._view.store.state(parts.owner), self._view, parts, may_write=True)
 
-    def _concerned(self, call: ToolCall, *kinds: str) -> list[tuple[Listener, bool]]:
-        """The listeners that a call concerns, and whether that is sure."""
-        concerned = []
-        for listener in self._plans.of(call).listeners:
-            if not listener.history.isdisjoint(kinds):
-                holds = True if listener.gate is None else listener.gate.applies(call, self._view).holds
-                if holds is not False:
-                    concerned.append((listener, holds is True))
-        return concerned
+    def _concerns(self, listener: Listener, call: ToolCall, kinds: tuple[str, ...]) -> bool | None:
+        """None if that is not sure."""
+        if listener.history.isdisjoint(kinds):
+            return False
+        return True if listener.gate is None else listener.gate.applies(call, self._view).holds
 
     def _among(self, owners: Iterable[str], kind: str) -> list[Listener]:
         # An owner may be gone, if the policy was edited while the call was open.
@@ -95,6 +105,9 @@ class HistoryFeed:
 
     def _tell(self, listener: Listener, hook: str, *news: Any) -> BaseException | None:
         """If the hook crashes, its gate's state is marked as not to be relied on, and the failure is returned."""
+        if self._backlog is not None and listener.defers:
+            self._backlog.defer(listener.owner, (hook, news))
+            return None
         reader, store = listener.reader, self._view.store
         past = news[0]
         is_agents = isinstance(past, PastCall) and past.call.coding_agent is not None
@@ -114,6 +127,9 @@ class HistoryFeed:
 
     def _tell_gap(self, listener: Listener, gap: Gap) -> None:
         """A reader that cannot account for a gap answers `unknown` from then on."""
+        if self._backlog is not None and listener.defers:
+            self._backlog.defer(listener.owner, ("on_gap", (gap,)))
+            return
         with suppress(Exception, SystemExit):
             if listener.parts is not None and listener.parts.shares:
                 listener.reader.on_shared_gap(gap, self._context(listener.parts))
@@ -121,3 +137,7 @@ class HistoryFeed:
                 listener.reader.on_gap(gap, self._view.store.state(listener.owner))
             return
         self._view.store.state(DOUBTS).setdefault(listener.owner, LOST)
+
+
+def with_backlog(plans: Plans, store: Store, session: str) -> BacklogStore:
+    return BacklogStore(store, HistoryFeed(plans, SessionView(store, session=session)).catch_up)

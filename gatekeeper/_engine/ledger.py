@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from gatekeeper._engine.backlog import BacklogStore
 from gatekeeper._engine.context import SessionView
-from gatekeeper._engine.history_feed import Charged, HistoryFeed
+from gatekeeper._engine.history_feed import Charged, HistoryFeed, with_backlog
 from gatekeeper._engine.judgement import Judgement, judgement_of_hidden_calls
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.open_calls import OpenCall, OpenCalls, pack, unpack
@@ -45,15 +46,17 @@ class LaterVerdict(NamedTuple):
 class Ledger:
     """Everything is kept in the store, so the next step may be taken by another process."""
 
-    __slots__ = ("_feed", "_mode", "_open", "_own", "_plans", "_turns", "_view")
+    __slots__ = ("_feed", "_mode", "_open", "_own", "_plans", "_turns", "view")
 
     def __init__(self, plans: Plans, store: Store, mode: SessionMode, session: str) -> None:
         self._plans = plans
         self._mode = mode
-        self._view = SessionView(store, session=session)
+        self.view = SessionView(
+            with_backlog(plans, store, session) if mode.defers and plans.defers else store, None, session
+        )
         self._own = store.state("engine/ledger")
         self._open = OpenCalls(store.state("engine/open"))
-        self._feed = HistoryFeed(plans, self._view)
+        self._feed = HistoryFeed(plans, self.view)
         self._turns = Turns(self._own, self._open, self._feed)
 
     @property
@@ -68,7 +71,7 @@ class Ledger:
         """Before a step in a store that others use: lock the shared keys of a call, or else expect the latest ones."""
         if not self._plans.shares:
             return
-        store, recent = self._view.store, [SharedKey(*each) for each in self._own.get("shared", ())]
+        store, recent = self.view.store, [SharedKey(*each) for each in self._own.get("shared", ())]
         if call is None:
             store.reserve(recent)
         elif keys := self._feed.shared_keys(call):
@@ -80,9 +83,20 @@ class Ledger:
 
     def check(self, call: ToolCall) -> Judgement:
         """Decide and charge."""
+        index, verdict = self.begin(call)
+        self.conclude(index, call, verdict)
+        return verdict
+
+    def begin(self, call: ToolCall) -> tuple[int, Judgement]:
+        """Number a call and decide on it. Nothing is charged until `conclude`."""
         index = self._own["calls"] = self._own.get("calls", 0) + 1
         self._turns.arrive(call)
-        verdict, entry = self._pass_over(index, call) if call.hides_calls else self._judge(index, call)
+        if call.hides_calls:
+            return index, judgement_of_hidden_calls(self._plans, call, self._mode.live)
+        return index, decide(self._plans.of(call).calls, call, self.view, self._mode.live)
+
+    def conclude(self, index: int, call: ToolCall, verdict: Judgement) -> None:
+        entry = self._pass_over(index, verdict) if call.hides_calls else self._enter(index, call, verdict)
         entry["recorded"] = recorded = enforced_action(call)
         if recorded == "block" or (verdict.action == "block" and self._enforces_live):
             # It never ran, so no result will come.
@@ -91,7 +105,16 @@ class Ledger:
             self._open.push(call.id, entry)
             if entry["charged"] and recorded is None and not self._mode.live:
                 self._turns.expect(index)
-        return verdict
+
+    def inherit_backlog(self, other: "Ledger") -> None:
+        """For a ledger that starts from a copy of the other's state."""
+        ours, theirs = self.view.store, other.view.store
+        if isinstance(ours, BacklogStore) and isinstance(theirs, BacklogStore):
+            ours.waiting = {owner: news[:] for owner, news in theirs.waiting.items() if owner in self._plans.listeners}
+
+    def answered_by(self, call_id: str | None) -> ToolCall | None:
+        entry = self._open.nearest(call_id)
+        return None if entry is None or entry["call"] is None else unpack(entry)
 
     def is_asking(self, call_id: str | None) -> bool:
         return self._open.nearest_ask(call_id) is not None
@@ -118,7 +141,8 @@ class Ledger:
         entry = {**entry, "action": "block", "charged": {}}
         if approval.approved:
             call = replace(call, arguments=edited, masked=approval.masked, verdict=approval.verdict)
-            verdict, fresh = self._judge(entry["index"], call)
+            verdict = decide(self._plans.of(call).calls, call, self.view, self._mode.live)
+            fresh = self._enter(entry["index"], call, verdict)
             entry = {
                 **entry,
                 "action": fresh["action"],
@@ -164,7 +188,7 @@ class Ledger:
         verdict = decide(
             self._plans.of(call).results,
             wrapped,
-            SessionView(self._view.store, call, self._view.session),
+            SessionView(self.view.store, call, self.view.session),
             self._mode.live,
         )
         verdict.stage = "result"
@@ -195,11 +219,9 @@ class Ledger:
                 self._open.update({**entry, "charged": charged})
         self._feed.tell_gap(gap)
 
-    def _judge(self, index: int, call: ToolCall) -> tuple[Judgement, OpenCall]:
-        plan = self._plans.of(call)
-        verdict = decide(plan.calls, call, self._view, self._mode.live)
+    def _enter(self, index: int, call: ToolCall, verdict: Judgement) -> OpenCall:
         charged: Charged = {}
-        if plan.listeners:
+        if self._plans.of(call).listeners:
             final = replace(call, arguments=verdict.arguments) if verdict.changed else call
             action = "block" if verdict.action == "unknown" and _was_unknown_live(call, verdict) else verdict.action
             if action != "block" and (action != "ask" or self._mode.asks_approved):
@@ -208,18 +230,25 @@ class Ledger:
                 self._feed.tell_block(index, call, certain="block" in (action, verdict.action))
         if verdict.action == "ask" and charged:
             self._own["asks"] = [*self._own.get("asks", ()), index][-_MOST_RECENT_ASKS:]
-        packed = pack(call, verdict.arguments) if self._must_remember(call, verdict, charged) else None
-        if packed is not None and self._mode.live:
-            # The tool is about to be handed these same objects.
-            packed = copy_containers(packed)
-        entry = OpenCall(index=index, call=packed, action=verdict.action, recorded=None, charged=charged, below=None)
-        return verdict, entry
+        packed = None
+        if self._must_remember(call, verdict, charged):
+            # Live, the tool is about to be handed these same objects.
+            packed = pack(call, copy_containers(verdict.arguments) if self._mode.live else verdict.arguments)
+            if call.caller and self._mode.live:
+                packed["caller"] = copy_containers(call.caller)
+        return {
+            "index": index,
+            "call": packed,
+            "action": verdict.action,
+            "recorded": None,
+            "charged": charged,
+            "below": None,
+        }
 
-    def _pass_over(self, index: int, call: ToolCall) -> tuple[Judgement, OpenCall]:
+    def _pass_over(self, index: int, verdict: Judgement) -> OpenCall:
         """Live, gates see the calls inside a wrapper and never the wrapper, so here they have nothing to go on."""
         self._feed.tell_gap(Gap())
-        verdict = judgement_of_hidden_calls(self._plans, call, self._mode.live)
-        return verdict, OpenCall(index=index, call=None, action=verdict.action, recorded=None, charged={}, below=None)
+        return OpenCall(index=index, call=None, action=verdict.action, recorded=None, charged={}, below=None)
 
     def _must_remember(self, call: ToolCall, verdict: Judgement, charged: Charged) -> bool:
         """Whether an approval or a result could have any effect."""

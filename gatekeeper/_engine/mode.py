@@ -12,3 +12,5 @@ class SessionMode(NamedTuple):
     """Whether to pair every result with its call, even where no gate needs that."""
     shadow: bool = False
     """Its verdicts are not enforced, so a call that it blocks still gets a result."""
+    defers: bool = False
+    """The session stays in this process, so readers that defer need hear of an event only when they are read."""

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from operator import attrgetter
 from typing import Any, NotRequired, TypedDict
 
 from gatekeeper._gate.context import State
 from gatekeeper._model.events import ToolCall
 
-_KEPT_FIELDS = [
-    (field.name, field.default) for field in fields(ToolCall) if field.name not in ("verdict", "sequence", "trace_id")
-]
+_USUAL_FIELDS = ("tool", "arguments", "id", "session", "timestamp", "turn", "cwd")
+_RARE_FIELDS = {
+    field.name: field.default
+    for field in fields(ToolCall)
+    if field.name not in (*_USUAL_FIELDS, "verdict", "sequence", "trace_id")
+}
+_RARE_VALUES, _RARE_DEFAULTS = attrgetter(*_RARE_FIELDS), tuple(_RARE_FIELDS.values())
 
 
 class OpenCall(TypedDict):
@@ -31,8 +36,11 @@ class OpenCall(TypedDict):
 
 
 def pack(call: ToolCall, arguments: Any) -> dict[str, Any]:
-    kept = {name: value for name, default in _KEPT_FIELDS if (value := getattr(call, name)) != default}
-    return kept | {"arguments": arguments}
+    kept = {"tool": call.tool, "arguments": arguments, "id": call.id, "session": call.session}
+    kept["timestamp"], kept["turn"], kept["cwd"] = call.timestamp, call.turn, call.cwd
+    if (rare := _RARE_VALUES(call)) != _RARE_DEFAULTS:
+        kept |= {name: value for name, value in zip(_RARE_FIELDS, rare, strict=True) if value != _RARE_FIELDS[name]}
+    return kept
 
 
 def unpack(entry: OpenCall) -> ToolCall:
@@ -56,8 +64,8 @@ class OpenCalls:
         return self._state.get(f"call {index}")
 
     def push(self, call_id: str | None, entry: OpenCall) -> None:
-        entry["below"] = self._state.get(f"top {call_id!r}")
-        self._state[f"top {call_id!r}"] = entry["index"]
+        entry["below"] = self._state.get(top := f"top {call_id!r}")
+        self._state[top] = entry["index"]
         self.update(entry)
 
     def update(self, entry: OpenCall) -> None:

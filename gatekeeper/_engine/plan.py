@@ -19,7 +19,7 @@ MOST_REWRITES = 8
 class Pipeline:
     """The gates that apply to one tool at one stage, in order."""
 
-    __slots__ = ("each_alone", "gates", "recheck", "screens", "source")
+    __slots__ = ("each_alone", "gates", "recheck", "screens", "source", "stage", "tool")
 
     def __init__(
         self,
@@ -36,6 +36,7 @@ class Pipeline:
         screens = [screen for gate in self.gates if not polls and (screen := gate.screen(tool))]
         self.screens: Sequence[Screen] | None = screens if len(screens) == len(self.gates) else None
         """Each gate's short cut, if they all have one."""
+        self.tool, self.stage = tool, stage
         self.recheck = recheck
         self.source = source
 
@@ -51,6 +52,11 @@ class Listener(NamedTuple):
     wording: Any
     parts: GateParts | None = None
     """If its hooks need a context."""
+
+    @property
+    def defers(self) -> bool:
+        """A charge that fails blocks its call, and a context is of its moment, so neither can wait."""
+        return self.reader.defers and self.parts is None and "calls" not in self.history
 
 
 class Plan(NamedTuple):
@@ -72,6 +78,7 @@ class Plans(dict[str | tuple[str, str], Plan]):
             owner: _listener(owner, reader, gate) for gate in gates for owner, reader in gate.readers.items()
         }
         self.has_result_gates = any(gate.gate.stage == "result" for gate in gates)
+        self.defers = any(each.defers for each in self.listeners.values())
         self.shares = any(gate.parts.shares for gate in gates)
         self._settings = recheck, source, polls
 

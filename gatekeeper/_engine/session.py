@@ -16,7 +16,7 @@ from gatekeeper._engine.pipeline import decide
 from gatekeeper._engine.store import MemoryStore, ScratchStore, Store, TwinStore
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult
+from gatekeeper._model.events import NOT_RECORDED, Approval, Gap, Message, ToolCall, ToolResult, copy_of
 from gatekeeper._model.sameness import same_value
 from gatekeeper._model.values import parse_arguments
 from gatekeeper._model.verdict import Provenance, Verdict
@@ -69,6 +69,9 @@ class Session:
             ledgers = self._open_ledgers()
         if self._live:
             call = with_live_detail(self._policy, call)
+        if ledgers.observed is None:
+            with ledgers.store.atomic():
+                return ledgers.enforced.check(call)
         return _with_observed(*self._checked(ledgers, call))
 
     def preview(self, call: ToolCall) -> Verdict:
@@ -156,9 +159,8 @@ class EnforcedSession(Session):
         self._open_ledgers().each(Ledger.reserve, call)
 
     def _checked(self, ledgers: "_Ledgers", call: ToolCall) -> tuple[Judgement, Judgement | None]:
+        assert ledgers.observed is not None
         verdict = ledgers.enforced.check(call)
-        if ledgers.observed is None:
-            return verdict, None
         # As a replay of the recording knows, a call that is blocked here will have no result there either.
         return verdict, ledgers.observed.check(replace(call, verdict=_BLOCKED) if verdict.action == "block" else call)
 
@@ -188,7 +190,8 @@ _STEPS: dict[type, Callable[[Ledger, Any], LaterVerdict | None]] = {
 def with_live_detail(policy: CompiledPolicy, call: ToolCall) -> ToolCall:
     """The call with its time and whatever the gates look up on this machine, as a recording must hold it."""
     if call.timestamp is None:
-        call = replace(call, timestamp=time())
+        call = copy_of(call)
+        call.timestamp = time()
     plan = policy.every_gate.of(call) if policy.annotators else None
     for gate in (*plan.calls.gates, *plan.results.gates) if plan else ():
         if gate.annotates:

@@ -8,6 +8,7 @@ from gatekeeper._engine.context import NO_HISTORY
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.pipeline import consult, is_cleared
 from gatekeeper._engine.plan import Pipeline
+from gatekeeper._engine.twins import TwinPipelines
 from gatekeeper._gate.base import Screen
 from gatekeeper._model.events import ToolCall
 
@@ -18,11 +19,11 @@ class SideBySide:
     With `outcomes_only`, nobody will read the chain of a verdict on which all agree.
     """
 
-    __slots__ = ("_once", "_pipelines", "_screens")
+    __slots__ = ("_pipelines", "_screens", "_twins")
 
     def __init__(self, policies: Sequence[CompiledPolicy], tool: str, *, outcomes_only: bool) -> None:
         self._pipelines = pipelines = [policy.enforced[tool].calls for policy in policies]
-        self._once = outcomes_only and all(_outline(each) == _outline(pipelines[0]) for each in pipelines)
+        self._twins = [TwinPipelines(pipelines[0], each) for each in pipelines[1:]] if outcomes_only else None
         self._screens = _screens(pipelines) if outcomes_only else None
 
     def judge(self, call: ToolCall) -> Sequence[Judgement] | None:
@@ -30,22 +31,19 @@ class SideBySide:
         screens = self._screens
         if screens is not None and (not screens or is_cleared(screens, call)):
             return ()
-        verdicts: list[Judgement] = []
-        for pipeline in self._pipelines:
-            verdicts.append(verdicts[0] if verdicts and self._once else consult(pipeline, call, NO_HISTORY, False))
-            if verdicts[-1].action == "ask":
-                return None
-        return verdicts
+        first = consult(self._pipelines[0], call, NO_HISTORY, False)
+        if first.action == "ask":
+            return None
+        if self._twins is None:
+            others = [consult(pipeline, call, NO_HISTORY, False) for pipeline in self._pipelines[1:]]
+        else:
+            others = [twins.follow(first, call, NO_HISTORY) for twins in self._twins]
+        return None if any(each.action == "ask" for each in others) else [first, *others]
 
 
 def judge_by(gates: Sequence[CompiledGate], call: ToolCall, stage: str = "call") -> Judgement:
     """A live verdict on a session's first call, were these all the gates of a policy that rechecks."""
     return consult(Pipeline(call.tool, gates, stage, recheck=True), call, NO_HISTORY, True)
-
-
-def _outline(pipeline: Pipeline) -> object:
-    rechecks = pipeline.recheck and any(gate.can_rewrite for gate in pipeline.gates)
-    return rechecks, [(gate.id, gate.behaviour) for gate in pipeline.gates]
 
 
 def _screens(pipelines: list[Pipeline]) -> list[Screen] | None:

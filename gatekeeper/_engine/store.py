@@ -9,6 +9,8 @@ from typing import Any, Protocol
 
 from gatekeeper._gate.context import LASTING, SharedKey, State
 
+DOUBTS = "engine/doubts"
+"""Owns, for each reader whose state cannot be relied on, the reason."""
 _FEW_KEYS = 1024
 
 
@@ -70,6 +72,12 @@ class MemoryStore:
     def state(self, owner: str) -> State:
         state = self._states.get(owner)
         return self._states.setdefault(owner, {}) if state is None else state
+
+    def copy(self) -> "MemoryStore":
+        """Of what is the session's own. No value is ever changed in place, so both can hold the same ones."""
+        other = MemoryStore()
+        other._states = {owner: dict(state) for owner, state in self._states.items()}
+        return other
 
     def shared(self, key: SharedKey, *, lock: bool = True) -> State:
         self._shared = self._shared or SharedMemory()

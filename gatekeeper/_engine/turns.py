@@ -26,6 +26,8 @@ class Turns:
             state["turn"] = call.turn
         elif call.turn is not None:
             return
+        if "hidden" not in state and "unanswered" not in state:
+            return
         for count in range(1, state.pop("hidden", 0) + 1):
             entry, plain = state.pop(f"hidden {count}")
             self._feed.tell_outcome(entry, Outcome(**plain))

@@ -41,6 +41,8 @@ class HistoryReader:
 
     reads_results: ClassVar[bool] = True
     """False if `on_result` looks only at the status, which no result gate changes."""
+    defers: ClassVar[bool] = False
+    """True if a replay may put its hooks off until its state is read. They then use none of the common settings."""
 
     @property
     def history(self) -> frozenset[str]:

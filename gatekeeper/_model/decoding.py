@@ -11,6 +11,7 @@ Decoding = Literal["json", "yaml", "python", "text"]
 
 # YAML aliases can make a short text stand for a huge value.
 _MOST_VALUES_PER_CHARACTER = 10
+_SAFE_DEPTH_IN_C = 1000
 
 
 def decode_result(result: Any, how: Decoding = "json") -> Any:
@@ -43,7 +44,9 @@ def _from_yaml(text: str) -> Any:
 
     # libyaml builds values by recursing in C, where running out of stack ends the process.
     depth = 0
-    for event in yaml.parse(text, _yaml_loader()):
+    # Each level takes one of these marks.
+    may_be_deep = sum(map(text.count, "[{-?:")) > _SAFE_DEPTH_IN_C
+    for event in yaml.parse(text, _yaml_loader()) if may_be_deep else ():
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
             raise ValueError(TOO_DEEP)
@@ -59,6 +62,10 @@ def _yaml_loader() -> Any:
     class Loader(safe):  # type: ignore[misc]
         def flatten_mapping(self, node: Any) -> None:
             """Merge keys (`<<`) are refused, since they can multiply a mapping before its size is known."""
+
+        def construct_object(self, node: Any, deep: bool = False) -> Any:
+            is_text = node.tag == "tag:yaml.org,2002:str" and type(node) is yaml.ScalarNode
+            return node.value if is_text else super().construct_object(node, deep)
 
     Loader.add_constructor("tag:yaml.org,2002:timestamp", safe.construct_yaml_str)
     return Loader

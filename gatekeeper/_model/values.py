@@ -11,6 +11,7 @@ TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
 
 # As seconds this is the year 5138; as milliseconds, 1973.
 _LATEST_EPOCH_SECONDS = 1e11
+_SCALARS = frozenset((str, int, float, bool, type(None)))
 
 
 class PastLimit(ValueError):
@@ -81,7 +82,7 @@ def parse_arguments(sent: object) -> dict[str, Any] | str | None:
 def copy_containers(value: Any) -> Any:
     """A copy of the lists and objects in a value. Unlike `deepcopy`, it leaves alone a caller's own objects."""
     if isinstance(value, dict):
-        return {key: copy_containers(item) for key, item in value.items()}
+        return {key: item if type(item) in _SCALARS else copy_containers(item) for key, item in value.items()}
     return [copy_containers(item) for item in value] if isinstance(value, list) else value
 
 
@@ -102,6 +103,8 @@ def to_number(value: object) -> int | float | None:
 
 def to_seconds(timestamp: str | float | None) -> float | None:
     """Seconds since the epoch, from ISO 8601 text (UTC unless it says) or an epoch count in s, ms, µs or ns."""
+    if type(timestamp) is float and 0 <= timestamp < _LATEST_EPOCH_SECONDS:
+        return timestamp
     if isinstance(timestamp, str):
         try:
             moment = datetime.fromisoformat(timestamp)

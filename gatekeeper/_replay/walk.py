@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.ordering import in_decided_order
 from gatekeeper._capture.reading import Reading
+from gatekeeper._engine.joint_session import JointSession
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import CapturedSession
+from gatekeeper._engine.twins import as_twins
 from gatekeeper._model.caller import checked_caller, merged_caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult
@@ -72,7 +74,7 @@ class CaptureWalk:
         self._policies = [compiled_of(policy) if policy else None for policy in policies]
         self._has_result_gates = any(gate.gate.stage == "result" for _, gate in self.finder.gates)
         follow = None in policies or self._has_result_gates
-        self._mode = SessionMode(live=False, asks_approved=assume_ask == "approved", follow_results=follow)
+        self._mode = SessionMode(live=False, asks_approved=assume_ask == "approved", follow_results=follow, defers=True)
         stateless = [policy for policy in self._policies if policy and not policy.keeps_history]
         self.keeps_history = len(stateless) < len(policies)
         readers = [reader for _, gate in self.finder.gates for reader in gate.readers.values()]
@@ -80,6 +82,8 @@ class CaptureWalk:
         self._hears_messages = any("messages" in reader.history for reader in readers)
         compiled = list(filter(None, self._policies))
         self.sharing = Sharing(self._policies) if any(policy.shares for policy in compiled) else None
+        self._twins = as_twins(*compiled) if skip_agreed and len(compiled) == len(policies) == 2 else None
+        self._follower = int(self._twins is None or self._twins.leading is compiled[0])
         self._reads_caller = any(policy.reads_caller for policy in compiled)
         self._caller = checked_caller(caller)
         self._routes = Routes(
@@ -162,13 +166,21 @@ class CaptureWalk:
             call = replace(call, caller=merged_caller(self._caller, merged_caller(track.caller, call.caller)))
         if self.sharing is not None:
             self.sharing.arrive(call)
-        return [side.judge(call) if side else recorded_verdict(call) for side in self._sides(track, track.calls - 1)]
+        sides = self._sides(track, track.calls - 1)
+        if not (isinstance(joint := sides[0], JointSession) and joint is sides[1]):
+            return [side.judge(call) if side else recorded_verdict(call) for side in sides]
+        verdicts: list[Judgement | None] = list(joint.judge_for_both(call))
+        sides[self._follower] = joint.parted or joint
+        return verdicts if self._follower else verdicts[::-1]
 
     def _track(self, session: str) -> Track:
         return self.tracks.get(session) or self.tracks.setdefault(session, Track(session))
 
     def _sides(self, track: Track, calls_before: int) -> list[CapturedSession | None]:
-        if track.sides is None:
+        if track.sides is None and self._twins is not None:
+            track.sides = [joint := JointSession(self._twins, track.id, self._mode), joint]
+            joint.resume(calls_before)
+        elif track.sides is None:
             track.sides = [
                 CapturedSession(each, track.id, self._mode, self.sharing.store(side) if self.sharing else None)
                 if each
@@ -212,7 +224,13 @@ class CaptureWalk:
 
     def _follow(self, track: Track, event: ToolResult | Approval | Message | Gap) -> JudgedCall | None:
         sides = self._sides(track, track.calls)
-        answers = [side.follow(event) if side else None for side in sides]
+        if isinstance(joint := sides[0], JointSession) and joint is sides[1]:
+            joint.prepare_for(event)
+            sides[self._follower] = joint.parted or joint
+        if (only := sides[0]) is not None and only is sides[-1]:
+            answers = [only.follow(event)] * len(sides)
+        else:
+            answers = [side.follow(event) if side else None for side in sides]
         judged = next(filter(None, answers), None)
         if judged is None or not isinstance(event, (Approval, ToolResult)):
             return None

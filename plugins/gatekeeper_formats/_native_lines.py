@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from gatekeeper.plugin import NOT_RECORDED, Event, Message, ToolCall, ToolResult
+from gatekeeper.plugin import NOT_RECORDED, Event, Message, ToolCall, ToolResult, Turn
 
 # Fewer brackets than this cannot nest past the engine's limit.
 _FEW_BRACKETS = 200
@@ -17,7 +17,7 @@ _HINT_OF_A_CALL = re.compile(
 
 
 class _NativeLine(msgspec.Struct, gc=False):
-    type: Literal["call", "result", "message"] = "call"
+    type: Literal["call", "result", "message", "turn"] = "call"
     session: str = ""
     timestamp: str | int | float | None = None
     id: str | None = None
@@ -42,6 +42,7 @@ class _NativeLine(msgspec.Struct, gc=False):
     role: Literal["system", "user", "assistant"] | None = None
     text: str | None = None
     source: Literal["human", "agent", "host"] | None = None
+    finish_reason: str | None = None
 
 
 class _PlainLine(_NativeLine, forbid_unknown_fields=True):
@@ -80,6 +81,11 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
                 it.result, id=it.id, error=it.error, status=it.status, verdict=it.verdict,
                 session=session, timestamp=it.timestamp, sequence=it.sequence,
             )  # fmt: skip
+        if it.type == "turn":
+            # Beside a key that it does not know, there may be the turn's usage.
+            is_plain = not (has_other_keys or it.tool or it.arguments or it.verdict or it.caller or it.resolved)
+            turn = Turn(finish_reason=it.finish_reason, session=session, timestamp=it.timestamp)
+            return turn if is_plain and it.result is NOT_RECORDED else None
         if it.tool or it.role is None:
             return None
         return Message(

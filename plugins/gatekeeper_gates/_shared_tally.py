@@ -1,14 +1,14 @@
 """What all sessions have spent of one budget, kept so that a check reads one or two entries and writes one."""
 
-from decimal import Decimal
 from typing import Any
 
 from gatekeeper.plugin import LASTING, State
-from gatekeeper_gates._tally import Charge, Spent, Sums
+from gatekeeper_gates._tally import Charge, Spent, bounds_in, count_in, exact, storable
 
 Receipt = list[Any]
 """A charge's position, session, and fields. The session keeps a copy, by which it can revise the charge."""
 
+_TIME = 5
 _PAGE = 16
 _MOST_IN_HEAD = 24
 
@@ -21,14 +21,11 @@ class SharedTally:
         # Both sort before the pages, so a store has the head and the oldest of those at hand.
         self._name = "all time" if window is None else "head"
         self._head: dict[str, Any] = dict(state.get(self._name) or {"first": 0, "paged": 0, "newest": []})
-        self._sums = Sums(self._head)
 
     def spent(self, now: float | None) -> Spent:
-        """Without a time, no charge is sure to be in the window. The tally is not to be used after this."""
+        """The tally is not to be used after this."""
         self._move_window(now)
-        calls, total = self._sums.bounds("calls"), self._sums.bounds("total")
-        if self._window is not None and now is None:
-            calls, total = (Decimal(0), calls[1]), (Decimal(0), total[1])
+        calls, total = bounds_in(self._head, is_timed=self._window is None or now is not None)
         named = [each for each in self._head["newest"] if each and each[2] and self._is_counted(each)]
         elsewhere = tuple(f"{each[1]}#{each[2]}" for each in named if each[1] != self._session)
         return Spent(calls, total, [each[2] for each in named if each[1] == self._session], elsewhere)
@@ -41,7 +38,7 @@ class SharedTally:
         if self._window is not None and charge.time is None:
             charge, self._state[LASTING] = charge._replace(certain=False), True
         receipt = [head["paged"] + len(head["newest"]), self._session, *_plain(charge)]
-        self._sums.count(charge, 1)
+        count_in(self._head, charge)
         head["newest"] = [*head["newest"], receipt]
         if len(head["newest"]) > _MOST_IN_HEAD:
             if self._window is not None and head["first"] < head["paged"] + _PAGE:
@@ -57,12 +54,12 @@ class SharedTally:
         # The whole tally may have expired since, and another have begun.
         if self._name not in self._state or (is_queued and not self._is_in_window(receipt)):
             return None
-        self._sums.count(charge, -1)
+        count_in(self._head, charge, undo=True)
         revised = None
         if certain is not None:
             charge = charge._replace(certain=certain and (self._window is None or is_queued))
             revised = [*receipt[:2], *_plain(charge)]
-            self._sums.count(charge, 1)
+            count_in(self._head, charge)
         if position >= self._head["paged"]:
             self._head["newest"] = [revised if each == receipt else each for each in self._head["newest"]]
         elif is_queued:
@@ -72,7 +69,7 @@ class SharedTally:
         return revised
 
     def _is_counted(self, receipt: Receipt) -> bool:
-        return receipt[0] >= self._head["first"] or _charge(receipt).time is None
+        return receipt[0] >= self._head["first"] or receipt[_TIME] is None
 
     def _is_in_window(self, receipt: Receipt) -> bool:
         return self._is_counted(receipt) and self._at(receipt[0]) == receipt
@@ -91,7 +88,7 @@ class SharedTally:
             if receipt is not None and (charge := _charge(receipt)).time is not None:
                 if charge.time > now - self._window:
                     break
-                self._sums.count(charge, -1)
+                count_in(self._head, charge, undo=True)
             head["first"] += 1
 
 
@@ -100,8 +97,8 @@ def _name(page: int) -> str:
 
 
 def _plain(charge: Charge) -> list[Any]:
-    return [charge.number, str(charge.calls), str(charge.amount), charge.time, charge.certain]
+    return [charge.number, storable(charge.calls), storable(charge.amount), charge.time, charge.certain]
 
 
 def _charge(receipt: Receipt) -> Charge:
-    return Charge(receipt[2], Decimal(receipt[3]), Decimal(receipt[4]), receipt[5], receipt[6])
+    return Charge(receipt[2], exact(receipt[3]), exact(receipt[4]), receipt[5], receipt[6])

@@ -27,6 +27,7 @@ _FILE_ENDINGS = frozenset(
     | {"svg", "toml", "ts", "txt", "xls", "xlsx", "xml", "yaml", "yml"}
 )
 
+_WORDS_LOOKED_FOR = 4
 _compiled = cache(re.compile)
 
 
@@ -57,8 +58,20 @@ def mailboxes(text: str) -> list[str]:
     return addresses if len(addresses) == len(found) else []
 
 
+def possibly_in(text: str, phrases: Collection[str]) -> list[str]:
+    """All of the phrases that are among the text's words, and maybe others. It is far quicker than splitting it."""
+    # A word is a part of the text, but for the commas in a number.
+    plain = _lowered(text).replace(",", "")
+    starts = ((each, each.replace(",", "").split(" ", _WORDS_LOOKED_FOR)[:_WORDS_LOOKED_FOR]) for each in phrases)
+    return [each for each, first_words in starts if all(word in plain for word in first_words)]
+
+
+def _lowered(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
+
+
 def _split(text: str) -> list[str]:
-    return _compiled(_WORD).findall(unicodedata.normalize("NFC", text).lower().replace("mailto:", " "))
+    return _compiled(_WORD).findall(_lowered(text).replace("mailto:", " "))
 
 
 def _plain(word: str) -> str:

@@ -1,11 +1,10 @@
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
 from math import inf
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from gatekeeper.plugin import (
     Answer,
@@ -30,13 +29,17 @@ from gatekeeper.plugin import (
 from gatekeeper_gates._numbers import unusable
 from gatekeeper_gates._shared_tally import SharedTally
 from gatekeeper_gates._strictness import at_most, each_value, sees_as_much
-from gatekeeper_gates._tally import EXACT, UNBOUNDED, Charge, Spent, Tally
+from gatekeeper_gates._tally import NOTHING, UNBOUNDED, Charge, Exact, Spent, Tally, plus
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _WHOLE_SESSION = "all"
+_JUST_THE_SESSION = [_WHOLE_SESSION]
+# Python refuses to write a very long integer as text, and no decimal.
+_HUGE = 10**100
 # Charges that cannot be told to belong to one value of `per`, and so may belong to any.
 _ANY_VALUE = "any"
-_STRICTNESS = ("allow", "unknown", "object")
+_STRICTNESS = {"allow": 0, "unknown": 1, "object": 2}
+_UNTOLD = Spent((0, UNBOUNDED), (0, UNBOUNDED), [])
 # Other gates may cap the amount of one call, so a probe also reaches the total in this many.
 _INSTALMENTS = (1, 2, 3, 5, 10, 30, 100)
 
@@ -46,6 +49,15 @@ class _Uncountable(Exception):
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
+
+
+class _Limit(NamedTuple):
+    rule: str
+    measure: int
+    """Its place in `Spent`."""
+    written: float
+    bound: Exact
+    what: str
 
 
 @dataclass(kw_only=True)
@@ -83,6 +95,16 @@ class Budget(ArgumentGate):
                 raise SettingError(name, f"'{name}' cannot be negative")
         self._per = None if self.per is None else ArgumentPaths(self.per, "per")
         self._window = None if self.window is None else _window_seconds(self.window)
+        self._is_one_sum = self.scope == "session" and not (self.per or self.formulas)
+        """The commonest kind, which is worth a short cut past keys, receipts and other sessions."""
+        self._evidence = (*self.reads, *self.formulas.values())
+        self._limits = [
+            _Limit(rule, at, limit, limit if type(limit) is int else Decimal(str(limit)), f"{what}{self._extent}")
+            for at, (rule, limit, what) in enumerate(
+                (("max_calls", self.max_calls, "the number of calls"), ("max_total", self.max_total, self._total))
+            )
+            if limit is not None
+        ]
 
     @property
     def reads(self) -> Sequence[str]:
@@ -113,16 +135,24 @@ class Budget(ArgumentGate):
             try:
                 amount = self._amount(call, context)
             except MissingEvidence as failure:
-                amount, missing = Decimal(0), failure
-            names = self._budgets(call, context)
+                amount, missing = 0, failure
+            names = _JUST_THE_SESSION if self._is_one_sum else self._budgets(call, context)
         except _Uncountable as failure:
             return failure.answer
-        now = self._time(call)
-        elsewhere = self._tally(_ANY_VALUE, context.state, context).spent(now)
-        answers = [
-            answer for name in names for answer in self._compare(self._spent(context, name, call), elsewhere, amount)
-        ]
-        strictest = max(answers, key=lambda answer: _STRICTNESS.index(answer.action))
+        now = None if self._window is None else to_seconds(call.timestamp)
+        has_strays = self.scope == "shared" or _ANY_VALUE in context.state
+        elsewhere = self._tally(_ANY_VALUE, context.state, context).spent(now) if has_strays else NOTHING
+        strictest: Answer | None = None
+        for name in names:
+            if self.scope == "session":
+                spent = Tally(context.state, name, self._window).spent(now)
+            else:
+                spent = _UNTOLD if self._is_unordered(call) else self._tally(name, context.state, context).spent(now)
+            for limit in self._limits:
+                answer = self._compare(limit, spent, elsewhere, amount if limit.measure else 1)
+                if strictest is None or _STRICTNESS[answer.action] > _STRICTNESS[strictest.action]:
+                    strictest = answer
+        assert strictest is not None
         if missing is not None and (strictest.action != "object" or isinstance(call.arguments, str)):
             raise missing
         if strictest.action == "unknown" and (self._is_unordered(call) or (self._window is not None and now is None)):
@@ -134,9 +164,13 @@ class Budget(ArgumentGate):
             amount = self._amount(past.call, past.context)
         except (_Uncountable, MissingEvidence):
             amount = UNBOUNDED
+        if self._is_one_sum:
+            time = None if self._window is None else to_seconds(past.call.timestamp)
+            Tally(state, _WHOLE_SESSION, self._window).add(Charge(past.number, 1, amount, time, past.certain))
+            return
         receipts, certain = {}, past.certain and not self._is_unordered(past.call)
         for name in self._charged_budgets(past):
-            charge = Charge(past.number, Decimal(1), amount, self._time(past.call), certain and name != _ANY_VALUE)
+            charge = Charge(past.number, 1, amount, self._time(past.call), certain and name != _ANY_VALUE)
             receipts[name] = self._tally(name, state, past.context).add(charge)
         # A key may have another value by the time of the denial.
         if past.context is not None:
@@ -214,11 +248,6 @@ class Budget(ArgumentGate):
             return Tally(state, name, self._window)
         return SharedTally(context.shared(None if name == _ANY_VALUE else name), self._window, context.session)
 
-    def _spent(self, context: Context, name: str, call: ToolCall) -> Spent:
-        if self._is_unordered(call):
-            return Spent((Decimal(0), UNBOUNDED), (Decimal(0), UNBOUNDED), [])
-        return self._tally(name, context.state, context).spent(self._time(call))
-
     def _is_unordered(self, call: ToolCall) -> bool:
         """Then there is no telling which calls of other sessions came before it."""
         return self.scope == "shared" and call.sequence is None and to_seconds(call.timestamp) is None
@@ -238,48 +267,60 @@ class Budget(ArgumentGate):
         if past.context is not None and certain is not None:
             state[f"receipts {past.number}"] = revised
 
-    def _compare(self, spent: Spent, elsewhere: Spent, amount: Decimal) -> Iterator[Answer]:
-        scope = f" for this {self.per or self.key}" if self.per or self.key else ""
-        scope += " in all sessions" * (self.scope == "shared") + (f" within {self._window:g} s" if self._window else "")
-        others = [Provenance("earlier_call", ref=ref) for ref in spent.latest_elsewhere]
-        limits = (
-            ("max_calls", self.max_calls, spent.calls, elsewhere.calls, Decimal(1), "the number of calls"),
-            ("max_total", self.max_total, spent.total, elsewhere.total, amount, f"the total of {self._named}"),
+    def _compare(self, limit: _Limit, spent: Spent, elsewhere: Spent, cost: Exact) -> Answer:
+        rule, measure, written, bound, what = limit
+        least, most = spent.total if measure else spent.calls
+        stray = elsewhere.total[1] if measure else elsewhere.calls[1]
+        actual = plus(least, cost)
+        others = (
+            [Provenance("earlier_call", ref=ref) for ref in spent.latest_elsewhere] if spent.latest_elsewhere else ()
         )
-        for rule, limit, (least, most), (_, stray), cost, what in limits:
-            if limit is None:
-                continue
-            actual, bound = EXACT.add(least, cost), Decimal(str(limit))
-            answer = Answer("allow", rule, "", self._evidence, limit, _plain(actual), spent.latest, others)
-            if actual > bound:
-                answer.action, answer.reason = "object", f"{what}{scope} would be above {limit}"
-            elif EXACT.add(EXACT.add(most, stray), cost) > bound:
-                answer.action, answer.reason = "unknown", f"{what}{scope} depends on what was not recorded earlier"
-                answer.relied_on = sorted({*spent.latest, *elsewhere.latest})
-            yield answer
+        answer = Answer(
+            "allow",
+            rule,
+            "",
+            self._evidence,
+            written,
+            actual if type(actual) is int else _plain(actual),
+            spent.latest,
+            others,
+        )
+        if actual > bound:
+            answer.action, answer.reason = "object", f"{what} would be above {written}"
+        elif (stray or most != least) and plus(plus(most, stray), cost) > bound:
+            answer.action, answer.reason = "unknown", f"{what} depends on what was not recorded earlier"
+            answer.relied_on = sorted({*spent.latest, *elsewhere.latest})
+        return answer
 
     @property
-    def _named(self) -> str:
-        return self.amount or " and ".join(self.paths.written)
+    def _total(self) -> str:
+        return f"the total of {self.amount or ' and '.join(self.paths.written)}"
 
-    @cached_property
-    def _evidence(self) -> Sequence[str]:
-        return (*self.reads, *self.formulas.values())
+    @property
+    def _extent(self) -> str:
+        each = f" for this {self.per or self.key}" if self.per or self.key else ""
+        each += " in all sessions" * (self.scope == "shared")
+        return each + (f" within {self._window:g} s" if self._window else "")
 
     def _time(self, call: ToolCall) -> float | None:
         return None if self._window is None else to_seconds(call.timestamp)
 
-    def _amount(self, call: ToolCall, context: Context | None) -> Decimal:
+    def _amount(self, call: ToolCall, context: Context | None) -> Exact:
+        if self.paths.key is not None and type(call.arguments) is dict and not call.masked:
+            plain = call.arguments.get(self.paths.key)
+            if type(plain) is int and 0 <= plain < _HUGE:
+                return plain
         found = self.paths.items(call) if self.arg is not None else ()
         if self.amount is not None:
             value = _value_of(self.amount, call, context)
             found = [(Place(self.amount, ()), each) for each in (value if isinstance(value, list) else [value])]
-        total = Decimal(0)
+        total: Exact = 0
         for place, value in found:
             number = to_number(value)
             if number is None:
                 raise _Uncountable(unusable(place))
-            total = EXACT.add(total, Decimal(repr(max(number, 0))))
+            if number > 0:
+                total = plus(total, number if type(number) is int and number < _HUGE else Decimal(repr(number)))
         return total
 
     def _budgets(self, call: ToolCall, context: Context | None) -> list[str]:
@@ -310,11 +351,11 @@ def _value_of(formula: str, call: ToolCall, context: Context | None) -> Any:
 
 
 def _lost(gap: Gap, time: float | None) -> Charge:
-    return Charge(None, UNBOUNDED if gap.calls is None else Decimal(gap.calls), UNBOUNDED, time, certain=False)
+    return Charge(None, UNBOUNDED if gap.calls is None else gap.calls, UNBOUNDED, time, certain=False)
 
 
-def _plain(number: Decimal) -> float:
-    return int(number) if number == number.to_integral_value() else float(number)
+def _plain(number: Exact) -> float:
+    return int(number) if number == Decimal(number).to_integral_value() else float(number)
 
 
 def _window_seconds(window: float | str) -> float:

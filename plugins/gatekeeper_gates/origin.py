@@ -21,9 +21,9 @@ from gatekeeper.plugin import (
 from gatekeeper_gates._hosts import UNLISTED_HOST
 from gatekeeper_gates._index import Index, fingerprint
 from gatekeeper_gates._occurrences import Occurrences, had_gap, note_gap
-from gatekeeper_gates._phrases import Phrases
 from gatekeeper_gates._sources import is_among, leaves, note_unseen
 from gatekeeper_gates._strictness import by_argument, each_value, sees_as_much
+from gatekeeper_gates._texts import EarlierTexts
 from gatekeeper_gates._vouching import Trusted, TrustedTable
 from gatekeeper_gates._words import extracted, mailboxes, phrase, words
 
@@ -40,6 +40,7 @@ class Origin(ArgumentGate):
 
     type = "origin"
     direct = True
+    defers = True
 
     trusted: Annotated[
         str | list[str | TrustedTable], "tools, each a glob or a table of tool, decode, fields and confirms"
@@ -79,7 +80,7 @@ class Origin(ArgumentGate):
         if message.source == "human" or message.role == "system":
             if message.text is None or message.masked:
                 state["unseen message"] = True
-            _Vouchers(state, certain=True).prose.add(words(message.text or ""), _MESSAGE)
+            _Vouchers(state, certain=True).prose.add(message.text or "", _MESSAGE)
 
     def on_result(self, past: PastCall, outcome: Outcome, state: State) -> None:
         sources = [source for source in self._trusted if past.call.tool in source.tools]
@@ -87,7 +88,7 @@ class Origin(ArgumentGate):
             note_unseen(state, past, outcome, matters=outcome.status != "failed")
         if outcome.result is NOT_RECORDED or outcome.result is None:
             return
-        _sightings(state).add(self._seen_in(outcome.result), past.number)
+        self._sightings(state).add(_text_of(outcome.result), past.number)
         for source in sources if outcome.status == "executed" else ():
             # With the arguments unseen, any value may be an echo of them.
             no_hidden_echo = source.confirms or (past.call.arguments is not None and not past.call.masked)
@@ -96,7 +97,7 @@ class Origin(ArgumentGate):
             if misfit:
                 state["misfit"] = past.number
             vouchers.values.add_missing(dict.fromkeys(map(fingerprint, sorted(values)), str(past.number)))
-            vouchers.prose.add(prose, past.number)
+            vouchers.prose.add(" ".join(prose), past.number, is_split=True)
 
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
@@ -140,9 +141,13 @@ class Origin(ArgumentGate):
             for text in leaves(item if container is None else container):
                 yield from ((place.label, phrase(value)) for value in mailboxes(text) or [text])
 
-    def _seen_in(self, result: Any) -> list[str]:
+    def _sightings(self, state: State) -> EarlierTexts:
+        """Every result, trusted or not. It only explains an objection, so it can be shallow."""
+        return EarlierTexts(state, "seen", self._seen_in, depth=3, characters=2**18)
+
+    def _seen_in(self, text: str) -> list[str]:
         # Results are often the text of JSON or YAML, in which a line break is an escape.
-        text = re.sub(r"\\[nrt]", " ", "\n".join(leaves(result, keys=True)))
+        text = re.sub(r"\\[nrt]", " ", text)
         return list(extracted(text, self._kinds)) if self._kinds else words(text)
 
     def _judge(self, labels: dict[str, str], state: State) -> Answer:
@@ -163,7 +168,7 @@ class Origin(ArgumentGate):
             calls = [possible[value]] if value in possible else unseen.possible_calls
             return Answer("unknown", "trusted", reason, (label,), relied_on=calls)
         reason = f"{what} came neither from the user nor from a trusted result"
-        calls = list(_sightings(state).find([value]).values())
+        calls = list(self._sightings(state).find([value]).values())
         reason += f"; it first appeared in the result of call #{calls[0]}" if calls else ""
         misfit = [f"the result of call #{state['misfit']} does not fit decode or fields"] if "misfit" in state else []
         return Answer("object", "trusted", reason, (label, *misfit), relied_on=calls)
@@ -175,7 +180,7 @@ class _Vouchers:
     def __init__(self, state: State, *, certain: bool) -> None:
         name = "sure" if certain else "possible"
         self.values = Index(state, f"{name} values")
-        self.prose = Phrases(state, f"{name} prose", depth=16)
+        self.prose = EarlierTexts(state, f"{name} prose", words, depth=16, characters=2**14)
 
     def find(self, values: Collection[str]) -> dict[str, int]:
         """For each value that is vouched for, the first call that did so."""
@@ -186,6 +191,6 @@ class _Vouchers:
         return found
 
 
-def _sightings(state: State) -> Phrases:
-    """Every result, trusted or not. It only explains an objection, so it can be shallow."""
-    return Phrases(state, "seen", depth=3)
+def _text_of(result: Any) -> str:
+    """Text is kept as the very same object, which all gates then share."""
+    return result if isinstance(result, str) else "\n".join(leaves(result, keys=True))

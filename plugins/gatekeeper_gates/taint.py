@@ -35,6 +35,7 @@ class Taint(ArgumentGate):
 
     type = "taint"
     direct = True
+    defers = True
     arg_is_optional = True
 
     sources: Annotated[str | list[str | SourceTable], "tools, each a glob or a table of tool, decode and fields"]

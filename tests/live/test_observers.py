@@ -116,7 +116,7 @@ def in_new_process(script):
 
 
 def test_opentelemetry_is_not_loaded_for_an_application_that_has_not():
-    script = "import sys\nguard.tool(lambda **_: None, name='t')()\nprint(sum('opentelemetry' in name for name in sys.modules))"
+    script = "import sys\nguard.tool(lambda: 1, name='t')()\nprint(sum('opentelemetry' in it for it in sys.modules))"
     assert in_new_process(script) == 0
 
 

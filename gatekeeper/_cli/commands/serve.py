@@ -6,7 +6,7 @@ from typer.core import TyperCommand
 from gatekeeper._cli import options
 
 
-class Command(TyperCommand):
+class ServeParser(TyperCommand):
     """Takes `--record` with no file for `--record-in-store`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -15,6 +15,9 @@ class Command(TyperCommand):
             "--record-in-store" if word == "--record" and after.startswith("--") else word for word, after in followed
         ]
         return super().parse_args(ctx, own)
+
+
+Command = ServeParser
 
 
 def command(

@@ -58,7 +58,7 @@ def _database_of(enforcer: Enforcer) -> Database:
     return enforcer.stored.database
 
 
-class _Listed(NamedTuple):
+class _ListedAsk(NamedTuple):
     session: str
     due: float
     entry: Any
@@ -69,7 +69,7 @@ class _AskIndex:
 
     def __init__(self) -> None:
         self.askers: dict[str, str] = {}
-        self.open: dict[str, _Listed] = {}
+        self.open: dict[str, _ListedAsk] = {}
         self.next_due = NEVER
 
 
@@ -92,7 +92,7 @@ class _ListingStore(MemoryStore):
         self.drop_pending(id)
         if entry is not None:
             self._index.open[id], self._index.next_due = (
-                _Listed(self.session, due, entry),
+                _ListedAsk(self.session, due, entry),
                 min(self._index.next_due, due),
             )
 
