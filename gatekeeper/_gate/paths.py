@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import fields, is_dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import EllipsisType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -83,6 +83,8 @@ class ArgumentPaths:
         self.key = only if isinstance(only, str) else None
         """Set if the setting is one top-level key, as it mostly is. That needs no walk."""
         self._place = ROOT.member(only, only) if isinstance(only, str) else ROOT
+        keys = [steps[0] for steps in self.steps if steps and isinstance(steps[0], str)]
+        self._first_keys = frozenset(keys) if len(keys) == len(self.steps) else None
 
     def items(self, call: ToolCall) -> Iterable[Found]:
         """Each value that is present and not null, with lists taken item by item."""
@@ -91,6 +93,8 @@ class ArgumentPaths:
             value = arguments.get(self.key)
             if type(value) is int or type(value) is float or (type(value) is str and "[" not in value):
                 return ((self._place, value),)
+        if self._lacks_every_key(call):
+            return ()
         return self._visible(call, (item for found in self._reach(call) for item in _items(*found)))
 
     def texts(self, call: ToolCall) -> Iterable[tuple[Place, str]]:
@@ -100,6 +104,8 @@ class ArgumentPaths:
             value = arguments.get(self.key)
             if type(value) is str and "[" not in value and "{" not in value:
                 return ((self._place, value),)
+        if self._lacks_every_key(call):
+            return ()
         scalars = bool(self.written)
         return self._visible(call, (text for found in self._reach(call) for text in _texts(*found, scalars)))
 
@@ -119,12 +125,30 @@ class ArgumentPaths:
                 return label
         return None
 
+    def _lacks_every_key(self, call: ToolCall) -> bool:
+        keys, arguments = self._first_keys, call.arguments
+        return keys is not None and type(arguments) is dict and not call.masked and keys.isdisjoint(arguments)
+
+    @cached_property
+    def _when_absent(self) -> list[list[Found]]:
+        """What each path finds in a call that lacks its first key."""
+        return [list(_follow(ROOT, {}, steps)) for steps in self.steps]
+
     def _reach(self, call: ToolCall) -> Iterator[Found]:
         arguments = arguments_of(call, masked_ok=True)
-        for steps in self.steps:
-            yield from _follow(ROOT, arguments, steps)
+        for position, steps in enumerate(self.steps):
+            key = steps[0] if steps else None
+            if not isinstance(key, str):
+                yield from _follow(ROOT, arguments, steps)
+            elif (value := arguments.get(key)) is not None:
+                yield from _follow(Place(key, (key,)), value, steps[1:])
+            else:
+                yield from self._when_absent[position]
 
     def _visible(self, call: ToolCall, found: Iterator[Found]) -> Iterator[Found]:
+        return self._unmasked(call, found) if call.masked else found
+
+    def _unmasked(self, call: ToolCall, found: Iterator[Found]) -> Iterator[Found]:
         masks = [mask for mask in map(_mask_steps, call.masked) if any(_overlap(mask, steps) for steps in self.steps)]
         if not masks:
             yield from found
