@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gatekeeper.plugin import SettingError
+from gatekeeper_gates._files.glob_index import GlobIndex
 from gatekeeper_gates._files.locations import (
     SOME_HOME,
     Location,
@@ -16,7 +17,7 @@ from gatekeeper_gates._files.locations import (
     locate,
     starts_on_windows,
 )
-from gatekeeper_gates._files.wildcards import alternatives, fits, has_wildcard
+from gatekeeper_gates._files.wildcards import alternatives, could_expand, fits, has_wildcard
 
 ROOT = "${root}"
 
@@ -27,7 +28,7 @@ class Glob(NamedTuple):
     """The part before the first wildcard, or None for a glob that may start anywhere."""
     names: tuple[str, ...]
     needs: str | None
-    """A name, in lower case, that every match holds. It rules out most paths at once."""
+    """A name, in lower case, that every match holds."""
     implies_contents: bool = False
     """Its last `**` was not written."""
 
@@ -45,6 +46,7 @@ class Globs:
         self._ignore_case = ignore_case
         self.globs: list[Glob] = []
         self._exceptions: list[Glob] = []
+        self._indexes: dict[tuple[bool, bool], GlobIndex] = {}
         for position, glob in enumerate(globs):
             try:
                 parsed = _parse_all(glob, forbid)
@@ -88,12 +90,15 @@ class Globs:
 
         `moved` gives a second place for a glob's start: where it is once symbolic links are followed.
         """
-        lowered = tuple(name.lower() for name in path)
+        lowered = tuple(map(str.lower, path))
         fold = self._ignore_case or is_windows(path)
-        subject = _GlobTarget(lowered if fold else path, around, fold, self._forbid, moved)
-        is_pattern = self._forbid and any(map(has_wildcard, path))
+        names = lowered if fold else path
+        is_pattern = self._forbid and has_wildcard("".join(path)) and any(map(has_wildcard, path))
         found: tuple[bool | None, str] = (False, "")
-        for glob in self.globs:
+        if not (positions := self._index(fold, of_exceptions=False).candidates(names, expands=is_pattern)):
+            return found
+        subject = _GlobTarget(names, around, fold, self._forbid, moved)
+        for glob in (self.globs[position] for position in positions):
             if glob.needs is None or is_pattern or glob.needs in lowered:
                 match = subject.match(glob, widely=self._forbid, contents=contents)
                 if match is not False:
@@ -101,12 +106,37 @@ class Globs:
                 if match:
                     break
         if found[0] is not False:
-            exceptions = {subject.match(glob, widely=not self._forbid) for glob in self._exceptions}
+            positions = self._index(fold, of_exceptions=True).candidates(names, expands=False)
+            exceptions = {subject.match(self._exceptions[at], widely=not self._forbid) for at in positions}
             if True in exceptions:
                 return False, ""
             if None in exceptions and not self._forbid:
                 return None, found[1]
         return found
+
+    def _index(self, fold: bool, *, of_exceptions: bool) -> GlobIndex:
+        """Built when first needed, as a hook's one call reaches few of a policy's lists."""
+        index = self._indexes.get((fold, of_exceptions))
+        if index is None:
+            if of_exceptions:
+                # Only a sure match lifts a ban, while any doubt takes away a permission.
+                required = [_last_name(glob) if self._forbid else "*" for glob in self._exceptions]
+            else:
+                # Without any of its names, a glob with a start may still be undecided, or lie inside the path.
+                required = [_first_name(glob) if glob.start is None else "*" for glob in self.globs]
+            index = self._indexes[fold, of_exceptions] = GlobIndex(map(str.lower, required) if fold else required)
+        return index
+
+
+def _first_name(glob: Glob) -> str:
+    for name in glob.names:
+        if name != "**":
+            return name
+    return "*"
+
+
+def _last_name(glob: Glob) -> str:
+    return next((name for name in reversed(glob.names) if name != "**"), "*")
 
 
 def _meanings(globs: Sequence[Glob]) -> set[Glob]:
@@ -245,22 +275,15 @@ def _walk(steps: list[tuple[str, bool]], path: Location, widely: bool, contents:
                 reached.add(at + 1)
         if name is None or not reached:
             break
-        expands = widely and len(name) < 256 and has_wildcard(name)
+        expands = widely and has_wildcard(name)
         following = reached & any_depth
         for at in reached - any_depth - {len(steps)}:
             step, is_pattern = steps[at]
             if (fits(step, name) if is_pattern else step == name) or (
-                expands and _could_expand(name, step, after_any_depth=at - 1 in any_depth)
+                expands and could_expand(name, step, after_any_depth=at - 1 in any_depth)
             ):
                 following.add(at + 1)
         reached = following
     if len(steps) in reached:
         return True
     return contents and any(at > 0 and at not in any_depth and at - 1 not in any_depth for at in reached)
-
-
-def _could_expand(pattern: str, step: str, *, after_any_depth: bool) -> bool:
-    # A leading wildcard skips dot files. Nor does `src/*` count as naming a file that could be in any folder.
-    if pattern[0] in "*?[" and (step.startswith(".") or (after_any_depth and pattern[0] == "*")):
-        return False
-    return fits(pattern, step.replace("*", ""))

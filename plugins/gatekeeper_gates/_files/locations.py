@@ -23,12 +23,18 @@ class Surroundings(NamedTuple):
     root: Location = SOME_ROOT
 
 
+_UNRECORDED = Surroundings()
+
+
 def surroundings(cwd: str | None, home: str | None = None, root: str | None = None) -> Surroundings:
     """Without a recorded `home`, it is the home folder that `cwd` lies in, if any."""
-    here = locate(cwd, Surroundings()) if cwd else SOME_CWD
-    house = locate(home, Surroundings()) if home else home_of(here) or SOME_HOME
-    start = Surroundings(home=house)
-    return Surroundings(locate(cwd, start) if cwd else here, house, locate(root, start) if root else SOME_ROOT)
+    here = locate(cwd, _UNRECORDED) if cwd else SOME_CWD
+    house = locate(home, _UNRECORDED) if home else home_of(here) or SOME_HOME
+    if cwd and not cwd.startswith("/"):
+        here = locate(cwd, Surroundings(home=house))  # It may start from home.
+    if not root:
+        return Surroundings(here, house, SOME_ROOT)
+    return Surroundings(here, house, here if root == cwd else locate(root, Surroundings(home=house)))
 
 
 def home_of(location: Location) -> Location | None:
@@ -58,6 +64,8 @@ def written(location: Location) -> str:
 
 def locate(path: str, around: Surroundings, link: Callable[[Location], Location | None] | None = None) -> Location:
     """Where `path` leads. `link` is asked at each step for a symbolic link's target, as `..` applies after it."""
+    if link is None and ":" not in path and "\\" not in path and (place := _plainly(path, around.cwd)):
+        return place
     if path[:7].lower() == "file://":
         from urllib.parse import unquote
 
@@ -81,6 +89,14 @@ def locate(path: str, around: Surroundings, link: Callable[[Location], Location 
             if link is not None and len(steps) < 256 and (target := link(tuple(steps))):
                 steps = list(target)
     return tuple(steps)
+
+
+def _plainly(path: str, cwd: Location) -> Location | None:
+    """Where a path with no colon or backslash leads, if that is a matter of joining names."""
+    if is_windows(cwd) or path.startswith(("~", "$", "%")):
+        return None
+    place = tuple(path.split("/")) if path.startswith("/") else (*cwd, *path.split("/"))
+    return None if "." in place or ".." in place or "" in place[1:] else place
 
 
 def _split(path: str, around: Surroundings, windows: bool) -> tuple[Location, list[str]]:

@@ -12,11 +12,14 @@ def has_wildcard(text: str) -> bool:
 def fits(pattern: str, text: str) -> bool:
     """Whether `text` matches, in time linear in its length."""
     if "?" in pattern or "[" in pattern:
-        return fnmatchcase(text, pattern)
+        # Compiling takes far longer than matching, and a command's own words are each new.
+        return (
+            text.startswith(fixed_start(pattern)) and text.endswith(_fixed_end(pattern)) and fnmatchcase(text, pattern)
+        )
+    if "*" not in pattern:
+        return text == pattern
     # Stars alone need no regular expression, whose compilation a short-lived hook would pay for on every call.
     first, *rest = pattern.split("*")
-    if not rest:
-        return text == pattern
     position, end = len(first), len(text) - len(rest[-1])
     if position > end or not (text.startswith(first) and text.endswith(rest[-1])):
         return False
@@ -28,8 +31,27 @@ def fits(pattern: str, text: str) -> bool:
     return True
 
 
+def fixed_start(pattern: str) -> str:
+    """What every text that fits the pattern starts with."""
+    return pattern.partition("*")[0].partition("?")[0].partition("[")[0]
+
+
+def _fixed_end(pattern: str) -> str:
+    return pattern.rpartition("*")[2].rpartition("?")[2].rpartition("]")[2]
+
+
+def could_expand(pattern: str, step: str, *, after_any_depth: bool) -> bool:
+    """Whether a name with wildcards, in a path, could stand for a glob's `step`."""
+    # A leading wildcard skips dot files. Nor does `src/*` count as naming a file that could be in any folder.
+    if pattern[0] in "*?[" and (step.startswith(".") or (after_any_depth and pattern[0] == "*")):
+        return False
+    return len(pattern) < 256 and fits(pattern, step.replace("*", ""))
+
+
 def alternatives(text: str, most: int = MOST_ALTERNATIVES) -> list[str]:
     """`a{b,c}` as `ab` and `ac`. Raises `OverflowError` if there are too many."""
+    if "{" not in text:
+        return [text]
     done: list[str] = []
     waiting = [text]
     for _ in range(2 * most):
