@@ -59,6 +59,7 @@ class Shell(RootedGate):
             hint = 'add otherwise = "ask" or "block"'
             raise SettingError("allow", "'allow' has no effect while every other command is allowed too", hint)
         self._folders = None if self.cwd_arg is None else ArgumentPaths(self.cwd_arg, "cwd_arg")
+        self._powershell_tools = {tool.casefold() for tool in self.powershell_tools}
         rules = {"deny": self.deny, "ask": self.ask, "allow": self.allow}
         globs = {setting: getattr(self, setting) for setting in _GLOB_SETTINGS}
         self._rules = ShellRules(rules, globs, self.otherwise, self.ignore_case)
@@ -97,16 +98,14 @@ class Shell(RootedGate):
         return each_value(self, sample_commands(self._rules))
 
     def _answers(self, call: ToolCall, context: Context) -> Iterator[Answer]:
-        from gatekeeper_gates._files.locations import surroundings
-
-        around = surroundings(call.cwd, (call.resolved or {}).get("~"), self.root(call, context))
+        recorded = call.cwd, (call.resolved or {}).get("~"), self.root(call, context)
         folder = "."
         try:
             folder = next((text for _, text in self._folders.texts(call) if text), ".") if self._folders else "."
         except MissingEvidence:
             if any(self.all_globs()) and call.masked:
                 yield Answer("unknown", "not_recorded", "the folder to run in was masked")
-        is_powershell = any(tool.casefold() == call.tool.casefold() for tool in self.powershell_tools)
+        is_powershell = call.tool.casefold() in self._powershell_tools
         for place, value in self.paths.values(call):
             if value is None:
                 continue
@@ -114,7 +113,7 @@ class Shell(RootedGate):
             if not commands:
                 yield Answer("block", "unusable", f"{place.label} is no command line or argv list", (place.label,))
             for command in commands:
-                findings = self._rules.findings(command, folder, around, is_powershell=is_powershell)
+                findings = self._rules.findings(command, folder, recorded, is_powershell=is_powershell)
                 for action, setting, what, rule in findings:
                     evidence = (place.label,) if rule is None else (place.label, rule)
                     yield Answer(action, setting, f"{place.label} {what}", evidence)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from gatekeeper_gates._files.globs import Globs
-from gatekeeper_gates._files.locations import LONGEST_PATH, SOME_ROOT, Surroundings, locate
-from gatekeeper_gates._files.wildcards import fits
+from gatekeeper_gates._files.wildcards import fits, fixed_start
+from gatekeeper_gates._shell.command_line import NamedFile, RecordedFolders, command_line
 from gatekeeper_gates._shell.launchers import STANDARD_INPUT
-from gatekeeper_gates._shell.operands import READ, WRITE, PathUse, downloaded_to, files_used
+from gatekeeper_gates._shell.operands import downloaded_to
 from gatekeeper_gates._shell.programs import SHELLS, sort_arguments
-from gatekeeper_gates._shell.rules import CommandRule, parse_rules
-from gatekeeper_gates._shell.tracing import Invocation, joined, trace, writes_file
+from gatekeeper_gates._shell.rules import CommandRule, parse_rules, sure_subcommand
+from gatekeeper_gates._shell.tracing import Invocation, writes_file
 from gatekeeper_gates._shell.words import HOLE, TooMuch, names, program_name
 
 _INTERPRETERS = names("python perl ruby node php lua deno bun")
@@ -44,30 +44,34 @@ class ShellRules:
                 self._by_program.setdefault(rule.program, []).append((setting, rule))
                 sources.add(rule.source.program if rule.source else rule.program)
         self._patterns = [name for name in self._by_program if "*" in name]
+        self._pattern_starts = tuple(map(fixed_start, self._patterns))
+        self._exception_starts = tuple(fixed_start(rule.program) for _, rule in self._exceptions)
         self.globs = {
             setting: Globs(setting, each, forbid=True, ignore_case=ignore_case)
             for setting, each in globs.items()
             if each
         }
+        self._path_settings = [(setting, *setting.partition("_")[::2], each) for setting, each in self.globs.items()]
         self.watched = frozenset((*self._by_program, *sources, *(("rm",) if self.globs else ())))
 
     def findings(
-        self, command: str | tuple[str, ...], folder: str, around: Surroundings, *, is_powershell: bool
+        self, command: str | tuple[str, ...], folder: str, recorded: RecordedFolders, *, is_powershell: bool
     ) -> Iterator[ShellFinding]:
         """Everything that the rules have against a command. Among equally strict ones, the first says most."""
         try:
             if is_powershell and isinstance(command, str):
                 from gatekeeper_gates._shell.powershell import as_bash
 
-                yield from self._by_rules(trace(as_bash(command, twins=False), self.watched).runs)
+                yield from self._by_rules(command_line(as_bash(command, twins=False), self.watched).runs)
                 command = as_bash(command)
-            runs, doubts = trace(command, self.watched)
+            line = command_line(command, self.watched)
         except TooMuch as limit:
             yield ShellFinding("object", "limit", str(limit))
             return
+        runs, doubts = line.runs, line.doubts
         yield from self._by_rules(runs)
         if self.globs:
-            yield from self._by_paths(runs, folder, around)
+            yield from self._by_paths(line.files(folder, recorded))
         for doubt in doubts[:1]:
             yield ShellFinding("ask", "unresolved", f"cannot be resolved: it has {doubt}")
         if self.otherwise != "allow" and (doubts or not all(map(self._is_allowed, runs))):
@@ -110,14 +114,15 @@ class ShellRules:
         )
 
     def _rules_for(self, program: str, words: Sequence[str]) -> list[tuple[str, CommandRule]]:
-        keys = [program, *(name for name in self._patterns if fits(name, program))]
-        rules = [each for key in keys for each in self._by_program.get(key, ())]
+        rules = list(self._by_program.get(program, ()))
+        if program.startswith(self._pattern_starts):
+            rules += [each for name in self._patterns if fits(name, program) for each in self._by_program[name]]
         family = "sh" if program in _SHELL_CODE else program.rstrip("0123456789.")
         if family != program:
             rules += [each for each in self._by_program.get(family, ()) if each[1].source]
         if family == "sh" and program != "bash":
             rules += [each for each in self._by_program.get("bash", ()) if each[1].source]
-        for setting, exception in self._exceptions if rules else ():
+        for setting, exception in self._exceptions if rules and program.startswith(self._exception_starts) else ():
             if fits(exception.program, program) and exception.spares(words, sort_arguments(program, words[1:])):
                 rules = [each for each in rules if each[0] != setting]
         return rules
@@ -128,10 +133,14 @@ class ShellRules:
             rules = self._rules_for(run.program, run.words)
             if "/" in run.words[0]:
                 rules += [each for each in self._by_program.get("sh", ()) if each[1].source]
-            arguments = sort_arguments(run.program, run.words[1:]) if rules else None
+            if rules:
+                rules = [each for each in rules if each[1].source is None or pipes.feeds(each[1], position)]
+            if not rules:
+                continue
+            arguments = sort_arguments(run.program, run.words[1:])
+            subcommand = sure_subcommand(arguments)
             for setting, rule in rules:
-                assert arguments is not None
-                if rule.source is not None and not pipes.feeds(rule, position):
+                if subcommand is not None and rule.subcommand not in (subcommand, None):
                     continue
                 match = rule.match(run.words, arguments, run.setting.given)
                 if match is not False:
@@ -141,25 +150,11 @@ class ShellRules:
                         "object" if is_sure and setting == "deny" else "ask", setting, what, rule.written
                     )
 
-    def _by_paths(self, runs: list[Invocation], base: str, around: Surroundings) -> Iterator[ShellFinding]:
-        seen = set()
-        for run in runs:
-            for word, use in _files_of(run):
-                if len(word) > LONGEST_PATH:
-                    continue  # No system opens a path this long.
-                for folder in run.folders:
-                    path = joined(base, joined(folder, word))
-                    if (key := (path, use, run.setting.is_guess)) not in seen:
-                        seen.add(key)
-                        yield from self._by_path(path, use, around, is_guess=run.setting.is_guess)
-
-    def _by_path(self, path: str, use: PathUse, around: Surroundings, *, is_guess: bool) -> Iterator[ShellFinding]:
-        # A path that starts with a variable could be anywhere: only globs that start anywhere can speak of it.
-        is_variable = path.startswith(HOLE)
-        location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if is_variable else around)
-        for setting, globs in self.globs.items():
-            strength, _, kind = setting.partition("_")
-            if kind in use.kinds:
+    def _by_paths(self, files: list[NamedFile]) -> Iterator[ShellFinding]:
+        for location, around, use, is_guess, is_variable in files:
+            for setting, strength, kind, globs in self._path_settings:
+                if kind not in use.kinds:
+                    continue
                 match, glob = globs.find(location, around, contents=use.contents)
                 if match:
                     action: Literal["object", "ask"] = "object" if strength == "deny" and not is_guess else "ask"
@@ -168,15 +163,6 @@ class ShellRules:
                     yield ShellFinding(
                         "unknown", "not_recorded", "names a path, and the working folder was not recorded"
                     )
-
-
-def _files_of(run: Invocation) -> Iterator[tuple[str, PathUse]]:
-    yield from files_used(run.program, run.words[1:], run.setting.given, run.setting.in_bulk)
-    for redirect in run.redirects:
-        if writes_file(redirect):
-            yield redirect.target, WRITE
-        if redirect.operator in ("<", "<>"):
-            yield redirect.target, READ
 
 
 class _Pipes:
@@ -188,6 +174,8 @@ class _Pipes:
 
     def feeds(self, rule: CommandRule, position: int) -> bool:
         assert rule.source is not None
+        if position == 0:
+            return False  # Whatever feeds a command is traced before it.
         run = self._runs[position]
         sources, saved = self._found(rule.source)
         if not sources:

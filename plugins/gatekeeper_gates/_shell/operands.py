@@ -34,6 +34,7 @@ _READERS = names(
 )
 _WRITERS = names("rm remove-item rmdir unlink shred touch tee truncate chmod chown chgrp")
 _COPIERS = names("cp mv ln install rsync scp")
+_KNOWN = _PRINTERS | _LOOKERS | _SEARCHERS | _READERS | _WRITERS | _COPIERS
 _GIT_LOOKS = names("status check-ignore ls-files commit branch tag push fetch pull switch merge rebase reset")
 _GIT_READS = names("diff log show blame grep add cat-file")
 _FILTERS = names("json.tool uniq xxd")
@@ -43,7 +44,7 @@ _NOT_FILES = ("--exclude", "--ignore", "--message", "--title", "--body")
 
 def is_known(program: str) -> bool:
     """Whether it is known not to run its arguments."""
-    return any(program in table for table in (_PRINTERS, _LOOKERS, _SEARCHERS, _READERS, _WRITERS, _COPIERS))
+    return program in _KNOWN
 
 
 def files_used(program: str, words: Sequence[str], given: str | None, in_bulk: bool) -> Iterator[tuple[str, PathUse]]:
@@ -67,7 +68,7 @@ def files_used(program: str, words: Sequence[str], given: str | None, in_bulk: b
         yield from _git(words)
     else:
         excluded = {at + 1 for at, word in enumerate(words) if word.startswith(_NOT_FILES) and "=" not in word}
-        kept = [word for at, word in enumerate(words) if at not in excluded or word.startswith("-")]
+        kept = [word for at, word in enumerate(words) if at not in excluded or word[:1] == "-"] if excluded else words
         arguments = sort_arguments(program, kept)
         if program in ("rm", "unlink", "remove-item"):
             is_recursive = any(flag.lower() in ("-r", "-rec", "-recurse") for flag in arguments.flags)

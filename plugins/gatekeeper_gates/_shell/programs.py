@@ -103,8 +103,8 @@ def sort_arguments(program: str, words: Sequence[str]) -> Arguments:
     start = git_subcommand(words) if program == "git" else 0
     scope = f"git {words[start]}" if program == "git" and start < len(words) else ""
     meanings, valued = _options(program if program in _OPTIONS else "", scope if scope in _OPTIONS else "")
-    flags = {word.partition("=")[0] for word in words[:start] if word.startswith("-")}
-    values = [("", word) for word in words[:start] if not word.startswith("-")]
+    flags = {word.partition("=")[0] for word in words[:start] if word.startswith("-")} if start else set()
+    values = [("", word) for word in words[:start] if not word.startswith("-")] if start else []
     unknown: set[str] = set()
     operands: list[str] = []
     subcommands, may_be_value = 0, False
@@ -129,7 +129,8 @@ def sort_arguments(program: str, words: Sequence[str]) -> Arguments:
             if value is not None:
                 values.append((meanings.get(options[-1], options[-1:])[0], value))
             may_be_value = value is None
-    flags |= _implied(scope, flags, operands)
+    if scope:
+        flags |= _implied(scope, flags, operands)
     return Arguments(frozenset(flags), frozenset(unknown), operands, values, subcommands or len(operands))
 
 

@@ -33,6 +33,12 @@ class CommandRule:
         words = [word.rstrip("*") if word[:1] == "-" != word[1:2] else word for word in self.words[1:]]
         return sort_arguments(self.program, ["*", *words] if self._skips_subcommand else words)
 
+    @cached_property
+    def subcommand(self) -> str | None:
+        """The plain word that it wants as the subcommand, if any."""
+        first = self._wanted.operands[0] if self.program in SUBCOMMAND_PROGRAMS and self._wanted.operands else "*"
+        return None if "*" in first or "/" in first else first
+
     @property
     def meaning(self) -> Hashable:
         """Equal for two ways to write one rule."""
@@ -46,16 +52,10 @@ class CommandRule:
 
     def match(self, words: Sequence[str], arguments: Arguments, given: str | None) -> bool | None:
         """Whether a command of this rule's program matches. None if that depends on a variable."""
-        wanted = self._wanted
-        values = [value for _, value in arguments.values]
-        has_flags = all(
-            flag in arguments.flags
-            or ("*" in flag and any(fits(flag, typed) for typed in (*arguments.flags, *words[1:])))
-            or any(len(start) > 2 and flag.startswith(start) for start in arguments.abbreviations)
-            for flag in wanted.flags
-        ) and all(any(_same(value, word) for word in (*values, *arguments.operands)) for _, value in wanted.values)
+        has_flags = self._has_flags(words, arguments)
         if not has_flags and not _may_hide_flags(words):
             return False
+        values = [value for _, value in arguments.values]
         has_words = self._has_words(arguments, [*values, given] if given else values)
         return has_words if has_flags or has_words is False else None
 
@@ -68,6 +68,18 @@ class CommandRule:
             or any(each[0] in wanted.flags and each not in wanted.values for each in arguments.values)
         )
         return not is_undone and wanted.flags <= arguments.flags and self.match(words, arguments, None) is True
+
+    def _has_flags(self, words: Sequence[str], arguments: Arguments) -> bool:
+        wanted, abbreviations = self._wanted, arguments.abbreviations
+        for flag in wanted.flags - arguments.flags:
+            if "*" in flag and any(fits(flag, typed) for typed in (*arguments.flags, *words[1:])):
+                continue
+            if not (abbreviations and any(len(start) > 2 and flag.startswith(start) for start in abbreviations)):
+                return False
+        if not wanted.values:
+            return True
+        typed_values = (*(value for _, value in arguments.values), *arguments.operands)
+        return all(any(_same(value, word) for word in typed_values) for _, value in wanted.values)
 
     def _has_words(self, arguments: Arguments, loose: list[str]) -> bool | None:
         operands, position = arguments.operands, 0
@@ -89,6 +101,11 @@ class CommandRule:
             else:
                 return False
         return outcome
+
+
+def sure_subcommand(arguments: Arguments) -> str | None:
+    """The word in the subcommand's place, if it can be no other. Then no rule for another `subcommand` matches."""
+    return arguments.operands[0] if arguments.subcommands == 1 and arguments.operands[0].isalpha() else None
 
 
 def parse_rules(setting: str, rules: Sequence[str]) -> list[CommandRule]:
@@ -177,6 +194,8 @@ def _may_be(wanted: str, words: Sequence[str]) -> bool:
 
 def _may_hide_flags(words: Sequence[str]) -> bool:
     """Whether a variable stands where options do. One that is quoted, or comes last, is taken for an operand."""
+    if HOLE not in "".join(words):
+        return False
     for position, word in enumerate(words[1:], 2):
         if word == "--":
             break

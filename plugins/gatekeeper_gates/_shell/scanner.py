@@ -15,6 +15,8 @@ _BLANK = re.compile(r"(?:[ \t]+|\\\n|\r(?=\n))*+(?:#[^\n]*)?")
 _OPERATOR = re.compile(
     r"(?![<>]\()(?:(\d*+|\{\w++\})(<<<|<<-|<<|<>|<&|>&|>>|>\||<|>)|(&>>?))|;;&|;;|;&|&&|\|[|&]?|[;&()\n]"
 )
+# Arguments of printable ASCII in which nothing is special to the shell, each with the blanks before it.
+_PLAIN_ARGUMENTS = re.compile(r"(?: ++[!%*-:=?-\[\]-_a-z}~]++(?![^ \n;&|]))+")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+(?:\[[^\] \n]{0,200}\])?\+?=")
 _KEYWORDS = names("if then elif else fi while until do done { } esac")
 _CLOSERS = names("fi done } esac )")
@@ -133,9 +135,18 @@ class _Scanner(WordReader):
                 command.assignments.append(self.whole(word))
             else:
                 command.words += self.expanded(word)
+                if command.words:
+                    self._plain_arguments()
         if len(command.words) == 1 and self.text.startswith("(", self.at) and self._take(r"\([ \t]*\)"):
             return [command, "()"]
         return [command]
+
+    def _plain_arguments(self) -> None:
+        """Take them all at once, for the effort that they would cost one by one."""
+        if plain := _PLAIN_ARGUMENTS.match(self.text, self.at):
+            words, self.at = plain[0].split(), plain.end()
+            self.effort.spend(3 * len(words) - (self.at == len(self.text)))
+            self._command.words += words
 
     def _keyword(self, word: str, nested: bool) -> list[Token] | None:
         """The tokens for a reserved word and its header. None if it is an ordinary program here."""
@@ -214,11 +225,26 @@ class _Scanner(WordReader):
     def _read_heredocs(self, nested: bool) -> None:
         waiting, self._heredocs = self._heredocs, []
         for command, redirect, is_quoted in waiting:
-            redirect.target = self._heredoc_body(redirect, is_quoted, nested)
+            text = self._verbatim_body(redirect) if is_quoted and not nested else None
+            redirect.target = self._heredoc_body(redirect, is_quoted, nested) if text is None else text
             if not is_quoted:
                 body = _Scanner(redirect.target, self.effort)
                 body._command = command
                 redirect.target = body.quoted(to_end=True)
+
+    def _verbatim_body(self, redirect: Redirect) -> str | None:
+        """A quoted heredoc's body, if it can be cut out whole. That costs the same effort as reading its lines."""
+        if redirect.operator != "<<" or "\n" in redirect.target or self.text[self.at - 1] != "\n":
+            return None
+        last_line = "\n" + redirect.target
+        end = self.text.find(last_line + "\n", self.at - 1)
+        if end < 0 and self.text.endswith(last_line, self.at - 1):
+            end = len(self.text) - len(last_line)
+        if end < 0:
+            return None
+        body, self.at = self.text[self.at : end + 1], min(end + len(last_line) + 1, len(self.text))
+        self.effort.spend(body.count("\n") + 1)
+        return body
 
     def _heredoc_body(self, redirect: Redirect, is_quoted: bool, nested: bool) -> str:
         pattern = re.compile(r"([^\n]*+)\n?" if is_quoted else r"((?:[^\n\\]++|\\[\s\S]?)*+)\n?")

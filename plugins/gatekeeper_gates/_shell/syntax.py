@@ -41,6 +41,8 @@ def parse(tokens: list[Token], effort: Effort) -> list[Item]:
 
 def plain_chain(tokens: list[Token]) -> list[Item] | None:
     """Commands with only operators between them. Most lines are such, and a hook is spared loading the parser."""
+    if len(tokens) == 1 and isinstance(tokens[0], Simple):
+        return [tokens[0]]
     is_plain = all(isinstance(token, Simple) for token in tokens[::2]) and all(
         token in ("|", "&&", "||", ";") for token in tokens[1::2]
     )

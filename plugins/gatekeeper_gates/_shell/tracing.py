@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from gatekeeper_gates._escapes import unescape
@@ -60,9 +59,10 @@ class Invocation(NamedTuple):
 class TracedScript(NamedTuple):
     runs: list[Invocation]
     doubts: list[str]
+    looked_up: dict[str, bool]
+    """The names whose being watched decided anything, each with whether it was."""
 
 
-@lru_cache(maxsize=1)  # A policy's shell gates are all asked about the same call in turn.
 def trace(command: str | tuple[str, ...], watched: frozenset[str]) -> TracedScript:
     """`watched` names the programs to look for among an unknown program's words. Raises `TooMuch`."""
     tracer = _Tracer(watched)
@@ -70,7 +70,11 @@ def trace(command: str | tuple[str, ...], watched: frozenset[str]) -> TracedScri
         tracer.script(command, Inherited())
     else:
         tracer.command(command, (), Inherited())
-    return TracedScript(tracer.runs, tracer.effort.doubts)
+    return TracedScript(tracer.runs, tracer.effort.doubts, tracer.looked_up)
+
+
+def is_watched(name: str, watched: frozenset[str]) -> bool:
+    return name in watched or name.partition(".")[0] + ".*" in watched
 
 
 def writes_file(redirect: Redirect) -> bool:
@@ -83,6 +87,7 @@ class _Tracer:
     def __init__(self, watched: frozenset[str]) -> None:
         self.runs: list[Invocation] = []
         self.effort = Effort()
+        self.looked_up: dict[str, bool] = {}
         self._watched = watched
         self._variables: dict[str, str] = {}
         self._temporary: dict[str, str] = {}
@@ -276,8 +281,7 @@ class _Tracer:
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
         for position in possible_starts(program, arguments):
             name = program_name(arguments[position])
-            is_watched = name in self._watched or name.partition(".")[0] + ".*" in self._watched
-            if is_watched or is_launcher(name) or is_runner(name):
+            if is_launcher(name) or is_runner(name) or self.looked_up.setdefault(name, is_watched(name, self._watched)):
                 self.command(arguments[position:], (), setting._replace(is_guess=True))
         del self.effort.doubts[doubts:]
         self._folders, self._left = before
