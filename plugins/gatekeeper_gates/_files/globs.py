@@ -178,8 +178,10 @@ def _parse(as_written: str, glob: str, forbid: bool) -> Glob:
         names[-1] = "**"
     if forbid and len(names) == 1 and glob not in (ROOT, ".", "..", "~") and not starts_on_windows(glob):
         names.insert(0, "**")
-    fixed = next((at for at, name in enumerate(names) if has_wildcard(name)), len(names))
-    rest = tuple(name for name in names[fixed:] if name not in ("", "."))
+    fixed = 0
+    while fixed < len(names) and not has_wildcard(names[fixed]):
+        fixed += 1
+    rest = tuple([name for name in names[fixed:] if name not in ("", ".")])
     if ".." in rest:
         raise ValueError("it has .. after a wildcard")
     if names[0] == "**":

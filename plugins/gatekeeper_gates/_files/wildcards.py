@@ -83,7 +83,10 @@ def _first_choice(word: str) -> list[int] | None:
         return None
     opened: list[list[int]] = []
     first = None
-    for position, character in enumerate(word):
+    for position in range(word.index("{"), word.rfind("}") + 1):
+        character = word[position]
+        if character not in "{,}":
+            continue
         if character == "{":
             opened.append([position])
         elif opened and character == ",":

@@ -1,9 +1,9 @@
 """What is known of a command line before any rule is applied, worked out once for all the gates that judge a call."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from gatekeeper_gates._files.locations import LONGEST_PATH, SOME_ROOT, Location, Surroundings, locate, surroundings
+from gatekeeper_gates._files.locations import LONGEST_PATH, SOME_ROOT, Surroundings, locate, surroundings
 from gatekeeper_gates._shell.operands import READ, WRITE, PathUse, files_used
 from gatekeeper_gates._shell.tracing import Invocation, is_watched, joined, trace, writes_file
 from gatekeeper_gates._shell.words import HOLE
@@ -12,13 +12,14 @@ RecordedFolders: TypeAlias = tuple[str | None, str | None, str | None]
 """The working folder, home and root, as `surroundings` takes them."""
 
 
-class NamedFile(NamedTuple):
-    location: Location
-    around: Surroundings
-    use: PathUse
-    is_guess: bool
-    is_variable: bool
-    """It starts with a variable and could be anywhere: only globs that start anywhere can speak of it."""
+class NamedFile:
+    __slots__ = ("around", "is_guess", "is_variable", "location", "use")
+
+    def __init__(self, path: str, use: PathUse, is_guess: bool, around: Surroundings) -> None:
+        self.use, self.is_guess, self.around = use, is_guess, around
+        self.is_variable = path.startswith(HOLE)
+        """Then it could be anywhere: only globs that start anywhere can speak of it."""
+        self.location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if self.is_variable else around)
 
 
 class CommandLine:
@@ -48,7 +49,7 @@ class CommandLine:
                 for folder in run.folders
             }
             around = surroundings(*recorded)
-            files = self._files[base, recorded] = [_placed(path, use, is_guess, around) for path, use, is_guess in uses]
+            files = self._files[base, recorded] = [NamedFile(*each, around) for each in uses]
         return files
 
 
@@ -71,9 +72,3 @@ def _files_of(run: Invocation) -> Iterator[tuple[str, PathUse]]:
             yield redirect.target, WRITE
         if redirect.operator in ("<", "<>"):
             yield redirect.target, READ
-
-
-def _placed(path: str, use: PathUse, is_guess: bool, around: Surroundings) -> NamedFile:
-    is_variable = path.startswith(HOLE)
-    location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if is_variable else around)
-    return NamedFile(location, around, use, is_guess, is_variable)

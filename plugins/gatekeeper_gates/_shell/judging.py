@@ -151,15 +151,15 @@ class ShellRules:
                     )
 
     def _by_paths(self, files: list[NamedFile]) -> Iterator[ShellFinding]:
-        for location, around, use, is_guess, is_variable in files:
+        for file in files:
             for setting, strength, kind, globs in self._path_settings:
-                if kind not in use.kinds:
+                if kind not in file.use.kinds:
                     continue
-                match, glob = globs.find(location, around, contents=use.contents)
+                match, glob = globs.find(file.location, file.around, contents=file.use.contents)
                 if match:
-                    action: Literal["object", "ask"] = "object" if strength == "deny" and not is_guess else "ask"
+                    action: Literal["object", "ask"] = "object" if strength == "deny" and not file.is_guess else "ask"
                     yield ShellFinding(action, setting, f"{_VERBS[kind]} a path that matches {glob}", glob)
-                elif match is None and not is_variable:
+                elif match is None and not file.is_variable:
                     yield ShellFinding(
                         "unknown", "not_recorded", "names a path, and the working folder was not recorded"
                     )

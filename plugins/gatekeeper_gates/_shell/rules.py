@@ -12,6 +12,7 @@ from gatekeeper_gates._shell.programs import SUBCOMMAND_PROGRAMS, Arguments, sor
 from gatekeeper_gates._shell.words import HOLE, SPLIT_END, program_name
 
 _HINT = 'write one command as typed, like "git push --force"; deny and ask also take "curl | sh"'
+_OPERATORS = frozenset(("&&", ";", "&", ">", ">>", "<"))
 _REGULAR = r"""^\^|\$$|\\[sSbwd](?![A-Za-z0-9])|\\b\w+\\b|\.\+|(^|\s)\.\*|\.\*-|^[^'"]*[()]"""
 
 
@@ -138,7 +139,7 @@ def parse_rules(setting: str, rules: Sequence[str]) -> list[CommandRule]:
 
 def _is_regular_expression(text: str) -> bool:
     # Most rules have none of the marks, and a hook is spared compiling the pattern.
-    has_mark = any(mark in " " + text for mark in ("^", "$", "\\", "(", ".+", " .*", ".*-"))
+    has_mark = any(map(f" {text}".__contains__, ("^", "$", "\\", "(", ".+", " .*", ".*-")))
     return has_mark and re.search(_REGULAR, text) is not None
 
 
@@ -149,7 +150,7 @@ def _parse(written: str, text: str, *, pipes: bool) -> CommandRule:
         words = [word.replace("${HOME}", "~").replace("$HOME", "~") for word in words]
     if not words or not words[0]:
         raise ValueError("it is empty")
-    if {"&&", ";", "&", ">", ">>", "<"} & set(words) or words.count("|") > pipes or "|" in (words[0], words[-1]):
+    if not _OPERATORS.isdisjoint(words) or words.count("|") > pipes or "|" in (words[0], words[-1]):
         raise ValueError("it is not one command")
     if "|" not in words:
         return CommandRule(written, words)
