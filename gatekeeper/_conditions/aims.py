@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from gatekeeper._conditions.checking import LOOPS
 from gatekeeper._conditions.implication import MIRRORED, number_in
+from gatekeeper._conditions.shapes import LOOPS
 from gatekeeper._conditions.syntax import ARITHMETIC, RELATIONS, Node
 from gatekeeper._gate.patterns import Pattern
 from gatekeeper._model.settings import SettingError

@@ -1,40 +1,37 @@
 """From an expression as written to a tree in which every name is known. Mistakes raise `SettingError`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
-from gatekeeper._conditions import library
-from gatekeeper._conditions.scope import Scope
-from gatekeeper._conditions.syntax import ARITHMETIC, Node, parse
+from gatekeeper._conditions.failures import NoValue
+from gatekeeper._conditions.functions.times import CLOCK_FIELDS, duration_of, timestamp_of, zone_of
+from gatekeeper._conditions.literals import text_value
+from gatekeeper._conditions.scope import NAMES, Scope
+from gatekeeper._conditions.shapes import LOOPS, bound_name
+from gatekeeper._conditions.static_types import BOOL, DYN, FREE, StaticType, type_written
+from gatekeeper._conditions.syntax import ARITHMETIC, MOST_LEVELS, TOO_DEEP, InvalidExpression, Node, parse
+from gatekeeper._conditions.type_checking import TypeChecker, UnknownWord
+from gatekeeper._gate.patterns import Pattern
 from gatekeeper._model.errors import suggest
 from gatekeeper._model.settings import SettingError
 from gatekeeper._model.toml import KeyPath
 
-LOOPS = ("all", "exists", "exists_one", "existsOne", "map", "filter", "sortBy")
-_BINDERS = (*LOOPS, "optMap", "optFlatMap")
 _FUNCTIONS = (
     *LOOPS,
     *("has", "size", "sum", "decoded", "contains", "startsWith", "endsWith", "matches", "int", "double", "string"),
     *("timestamp", "duration", "lowerAscii", "upperAscii", "trim", "split", "join", "replace", "substring", "indexOf"),
     *("distinct", "flatten", "sort", "slice", "reverse", "orValue", "hasValue", "getHours", "getDayOfWeek"),
 )
-_TAKE_A_ZONE = (
-    *("getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"),
-    *("getHours", "getMinutes", "getSeconds", "getMilliseconds"),
-)
 _OTHER_SPELLINGS = {
     "and": "&&", "or": "||", "not": "!", "=": "==", "True": "true", "False": "false", "None": "null", "len": "size",
     "length": "size", "lower": "lowerAscii", "upper": "upperAscii", "any": "exists", "arguments": "args",
 }  # fmt: skip
-_FIRST_ERROR = re.compile(r"<input>:(\d+):(\d+): (.*)")
+_TIME_LITERALS = {
+    "timestamp": (timestamp_of, '"2024-05-15T15:00:00Z"'),
+    "duration": (duration_of, '"36h" or "90m"; there is no unit for days'),
+}
 # Definitions that use one another can stand for a huge expression.
 _MOST_NODES = 10_000
-
-
-def bound_name(node: Node) -> str | None:
-    """The local name that a loop, `cel.bind` or their like gives to a value."""
-    binds = len(node.children) == 4 if node.word == "bind" else node.word in _BINDERS and len(node.children) > 2
-    return node.children[1].word if binds and node.kind == "method" else None
 
 
 def _zone_hint(written: str) -> str:
@@ -53,14 +50,14 @@ class Checker:
     def __init__(self, scope: Scope, stage: str, setting: KeyPath) -> None:
         self._scope = scope
         self._setting = setting
-        self._roots = tuple(name for name in library.NAMES if name != "result" or stage == "result")
-        self._nodes = 0
+        self._roots = tuple(name for name in NAMES if name != "result" or stage == "result")
+        self._nodes = self._levels = 0
         self.definitions: dict[str, str] = {}
         """Those that were used."""
 
     def condition(self, expression: str) -> Node:
         tree, kind = self._checked(expression)
-        if kind not in ("BOOL", "DYN") or (tree.kind == "operator" and tree.word in ARITHMETIC):
+        if kind not in (BOOL, DYN, FREE) or (tree.kind == "operator" and tree.word in ARITHMETIC):
             raise self.error(f"'{tree.written}' is not true or false", "compare it with something")
         return self._resolve(tree, (), ())
 
@@ -76,36 +73,40 @@ class Checker:
     def error(self, problem: str, hint: str | None) -> SettingError:
         return SettingError(self._setting, problem, hint)
 
-    def _checked(self, expression: str) -> tuple[Node, str]:
-        try:
-            kind = library.check(expression, tuple(dict.fromkeys((*self._roots, *self._scope.definitions))))
-            return parse(expression), kind
-        except RuntimeError as failure:
-            raise self._explain(expression, str(failure)) from None
-        except TypeError:
-            raise self.error("the expression is not valid Unicode", None) from None
-        except ValueError as failure:
-            raise self.error(f"'{expression:.200}' is not a valid condition: {failure}", None) from None
+    def uncompilable(self, written: str, cause: str) -> SettingError:
+        hint = "split it with && or ||, or into a list under 'when'"
+        return self.error(f"'{written:.200}' cannot be compiled: {cause}", hint)
 
-    def _explain(self, expression: str, message: str) -> SettingError:
-        place = _FIRST_ERROR.search(message)
-        cause = place[3] if place else message.split("\n")[0].partition(": ")[2]
-        cause = cause.removesuffix(" [INVALID_ARGUMENT]").removesuffix(" [CANCELLED]")
+    def _checked(self, expression: str) -> tuple[Node, StaticType]:
+        names = {name: type_written(NAMES.get(name, "dyn")) for name in (*self._roots, *self._scope.definitions)}
+        try:
+            expression.encode()
+            tree, places = parse(expression)
+            return tree, TypeChecker(names, places).whole(tree)
+        except UnicodeEncodeError:
+            raise self.error("the expression is not valid Unicode", None) from None
+        except InvalidExpression as failure:
+            raise self._explain(expression, failure) from None
+
+    def _explain(self, expression: str, failure: InvalidExpression) -> SettingError:
         shown = f"{' '.join(expression.split()):.200}"
-        if unknown := re.match(r"undeclared reference to '\.?(\w+)", cause):
-            word = unknown[1]
+        if isinstance(failure, UnknownWord):
+            word = failure.cause
             is_function = re.search(rf"\b{word}\s*\(", expression) is not None
             hint = self._hint(word, _FUNCTIONS if is_function else (*self._roots, *self._scope.definitions))
             return self.error(f"unknown {'function' if is_function else 'name'} '{word}' in '{shown}'", hint)
         unquoted = re.sub(r"""("[^"]*"|'[^']*')""", "", expression)
         foreign = re.search(r"\b(?:and|not)\b|(?<!\.)\bor\b|(?<![<>=!])=(?!=)", unquoted)
-        if "overload" in cause:
+        if "overload" in failure.cause:
             hint = "check the types of the values, and convert one with int(), double() or string()"
         elif foreign:
             hint = self._hint(foreign[0], ())
+        elif failure.place is None:
+            hint = "simplify it"
         else:
-            hint = f"look at line {place[1]}, column {place[2]} of the expression" if place else "simplify it"
-        return self.error(f"'{shown}' is not valid CEL: {cause}", hint)
+            lines = expression[: failure.place].split("\n")
+            hint = f"look at line {len(lines)}, column {len(lines[-1]) + 1} of the expression"
+        return self.error(f"'{shown}' is not valid CEL: {failure.cause}", hint)
 
     def _hint(self, word: str, known: Collection[str]) -> str:
         if word in _OTHER_SPELLINGS:
@@ -123,6 +124,14 @@ class Checker:
         self._nodes += 1
         if self._nodes > _MOST_NODES:
             raise self.error(f"the expression has more than {_MOST_NODES:,} parts", "split it over several gates")
+        if self._levels == MOST_LEVELS:
+            raise self.uncompilable(within[0] if within else node.written, TOO_DEEP)
+        self._levels += 1
+        resolved = self._with_names_resolved(node, local, within)
+        self._levels -= 1
+        return resolved
+
+    def _with_names_resolved(self, node: Node, local: tuple[str, ...], within: tuple[str, ...]) -> Node:
         if fact := self._fact(node, local):
             return fact
         if node.kind == "name" and node.word not in local:
@@ -139,14 +148,14 @@ class Checker:
             for position, child in enumerate(node.children)
         )
         node = node._replace(children=tuple(children))
-        if node.kind == "method" and node.word in _TAKE_A_ZONE and len(node.children) == 2:
+        if node.kind == "method" and node.word in CLOCK_FIELDS and len(node.children) == 2:
             self._refuse_bad_zone(node.children[1])
         return node
 
     def _refuse_bad_zone(self, zone: Node) -> None:
         for branch in zone.children[1:] if zone.kind == "choice" else ():
             self._refuse_bad_zone(branch)
-        if zone.kind == "text" and library.constant_error(f"timestamp(0).getHours({zone.word})"):
+        if zone.kind == "text" and not _can_be_read(zone_of, zone.word):
             raise self.error(f"{zone.word} is not a known time zone", _zone_hint(zone.word.strip("\"'")))
 
     def _fact(self, node: Node, local: tuple[str, ...]) -> Node | None:
@@ -164,9 +173,24 @@ class Checker:
         if node.kind not in ("call", "method") or not node.children or node.children[-1].kind != "text":
             return
         literal = node.children[-1].word
-        if node.word == "matches" and (cause := library.constant_error(f"''.matches({literal})")):
-            hint = "patterns use RE2 syntax, which has no look-around and no back-references"
-            raise self.error(f"{literal} is not a valid pattern: {cause.rpartition('expression: ')[2]}", hint)
-        example = {"timestamp": '"2024-05-15T15:00:00Z"', "duration": '"36h" or "90m"; there is no unit for days'}
-        if node.kind == "call" and node.word in example and library.constant_error(node.written):
-            raise self.error(f"{literal} is not a valid {node.word}", f"write it like {example[node.word]}")
+        if node.word == "matches":
+            self._refuse_bad_pattern(literal)
+        if node.kind == "call" and node.word in _TIME_LITERALS:
+            read, example = _TIME_LITERALS[node.word]
+            if not _can_be_read(read, literal):
+                raise self.error(f"{literal} is not a valid {node.word}", f"write it like {example}")
+
+    def _refuse_bad_pattern(self, literal: str) -> None:
+        pattern = str(text_value(literal))
+        try:
+            Pattern(pattern)
+        except SettingError as failure:
+            raise self.error(literal + failure.problem.removeprefix(f"'{pattern}'"), failure.hint) from None
+
+
+def _can_be_read(read: Callable[[str], object], literal: str) -> bool:
+    text = text_value(literal)
+    try:
+        return isinstance(text, str) and read(text) is not None
+    except NoValue:
+        return False

@@ -4,14 +4,10 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from gatekeeper._conditions.scope import Scope
+from gatekeeper._conditions.scope import MAY_BE_DEFINED, NAMES, Scope
 from gatekeeper._gate.patterns import refuse_unusable_tools
 from gatekeeper._model.settings import SettingError, validate_settings
 
-_CEL_WORDS = (
-    *("true", "false", "null", "in", "as", "break", "const", "continue", "else", "for", "function", "if", "import"),
-    *("let", "loop", "package", "namespace", "return", "var", "void", "while"),
-)
 _CEL_NAMES = ("int", "uint", "double", "bool", "string", "bytes", "list", "map", "type", "dyn", "null_type")
 _NAMESPACES = ("cel", "math", "optional", "strings", "lists")
 
@@ -31,9 +27,10 @@ def validated_facts(tables: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
 
 def validate_definition_names(definitions: dict[str, Any]) -> None:
     for name, expression in definitions.items():
-        from gatekeeper._conditions.library import MAY_BE_DEFINED, NAMES
+        from gatekeeper._conditions.syntax import KEYWORDS, RESERVED
 
-        _require_name(name, ("define", name), (*_CEL_WORDS, *_CEL_NAMES, *_NAMESPACES, *NAMES.keys() - MAY_BE_DEFINED))
+        taken = (*KEYWORDS, *RESERVED, *_CEL_NAMES, *_NAMESPACES, *NAMES.keys() - MAY_BE_DEFINED)
+        _require_name(name, ("define", name), taken)
         if not isinstance(expression, str):
             raise SettingError(("define", name), f"'{name}' must be a CEL expression", "put it in quotes")
 
@@ -47,9 +44,10 @@ def validate_definition(name: str, scope: Scope) -> None:
 
 def _validated_fact(table: dict[str, Any]) -> dict[str, Any]:
     from gatekeeper._conditions.facts import Fact
+    from gatekeeper._conditions.syntax import KEYWORDS
 
     validate_settings(Fact, table)
-    _require_name(table["name"], ("name",), _CEL_WORDS[:4])
+    _require_name(table["name"], ("name",), KEYWORDS)
     fact = Fact(**table)
     refuse_unusable_tools(fact.watches, "name the tools whose results it holds")
     return asdict(fact) | {"tools": list(fact.watches)}

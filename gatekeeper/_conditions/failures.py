@@ -1,25 +1,11 @@
 """Why a condition has no value, in words that hold nothing captured."""
 
-import re
-from collections.abc import Collection
+from gatekeeper._gate.answer import Answer, answer_for
 
-from gatekeeper._gate.answer import Answer
-
-LOOPS_TOO_LONG = "its loops took more than 10,000 steps"
-
-_ABSENT_KEY = re.compile(r'NOT_FOUND: Key not found in map : "(.*)"', re.DOTALL)
-# The library's messages quote the values that they are about, so each is only recognised, and never passed on.
-_CAUSES = {
-    "Iteration budget": LOOPS_TOO_LONG,
-    "Key not found": "a key that it looks up is absent; test for it with 'in'",
-    "Index error": "a list is too short for the position asked for",
-    "No matching overload": "a value is of the wrong type for what is done with it",
-    "Applying SELECT": "a value whose field it reads is not an object",
-    "regular expression": "a pattern is not valid",
-    "by zero": "it divides by zero",
-    "overflow": "a number is too large",
-    "conver": "a value cannot be converted to the type asked for",
-}
+WRONG_TYPE = "a value is of the wrong type for what is done with it"
+REFUSED = "a function refused a value"
+NOT_CONVERTIBLE = "a value cannot be converted to the type asked for"
+TOO_LARGE = "a number is too large"
 
 
 class NoValue(Exception):
@@ -27,6 +13,10 @@ class NoValue(Exception):
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
+
+
+class PartAbandoned(NoValue):
+    """Ends a whole part of a condition: no `||` or loop within the part can do without the value."""
 
 
 def failed(cause: str) -> NoValue:
@@ -46,10 +36,9 @@ def objection(rule: str, reason: str) -> NoValue:
     return NoValue(Answer("object", rule, reason))
 
 
-def from_library(message: str, words: Collection[str]) -> NoValue:
-    """What an error of the CEL library means. A key is named only if it is one of the policy's own `words`."""
-    key = _ABSENT_KEY.fullmatch(message)
-    if key and key[1] in words:
-        return absent(f"the key '{key[1]}'")
-    unquoted = message.partition('"')[0]
-    return failed(next((cause for sign, cause in _CAUSES.items() if sign in unquoted), "a function refused a value"))
+def answer_instead(failure: Exception) -> Answer:
+    """What stands in for a value whose evaluation raised."""
+    if isinstance(failure, RecursionError):
+        # JSON text within JSON text can nest further than any one value that is read.
+        failure = failed("a value is nested too deeply")
+    return failure.answer if isinstance(failure, NoValue) else answer_for(failure)

@@ -7,8 +7,8 @@ has a value on its own may have none after others. Both are why plain logic woul
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from gatekeeper._conditions.checking import LOOPS
 from gatekeeper._conditions.scope import Scope
+from gatekeeper._conditions.shapes import LOOPS
 from gatekeeper._conditions.syntax import ORDERINGS, Node
 
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

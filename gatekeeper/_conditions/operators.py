@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable
-from datetime import datetime, timedelta
 from math import fmod, isfinite
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from gatekeeper._conditions.carrying import INT64
-from gatekeeper._conditions.failures import failed, unusable
+from gatekeeper._conditions.carrying import key_text
+from gatekeeper._conditions.failures import WRONG_TYPE, failed, unusable
+from gatekeeper._conditions.values import INT64, Duration, Timestamp
 from gatekeeper._model.sameness import FLAGS, same_once_coerced, value_key
 from gatekeeper._model.values import PastLimit, open_container, to_number
 
@@ -16,11 +16,16 @@ Expected: TypeAlias = Literal["text", "number", "flag"] | None
 Numbers: TypeAlias = tuple[float, float] | None
 """Threshold and actual."""
 
-_ORDER: dict[str, Callable[[Any, Any], bool]] = {
+ORDER: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "%": fmod,
+}  # fmt: skip
+_SCALARS = frozenset((int, float, str, bool, type(None)))
+_TIME_ARITHMETIC: dict[tuple[type, str, type], type[Timestamp | Duration]] = {
+    (Timestamp, "-", Timestamp): Duration, (Timestamp, "+", Duration): Timestamp, (Timestamp, "-", Duration): Timestamp,
+    (Duration, "+", Timestamp): Timestamp, (Duration, "+", Duration): Duration, (Duration, "-", Duration): Duration,
 }  # fmt: skip
 
 
@@ -36,9 +41,9 @@ class ValueComparison(NamedTuple):
     def apply(self, left: Any, right: Any) -> tuple[bool, Numbers]:
         if self.operator == "in":
             return self._contains(right, left), None
-        if self.operator in _ORDER:
+        if self.operator in ORDER:
             left, right = self._orderable(left, right)
-            holds = _ORDER[self.operator](left, right)
+            holds = ORDER[self.operator](left, right)
         else:
             left, right = self.alike(left, right)
             holds = _same(left, right) == (self.operator == "==")
@@ -72,7 +77,7 @@ class ValueComparison(NamedTuple):
     def _contains(self, container: Any, item: Any) -> bool:
         container = as_container(container)
         if isinstance(container, dict):
-            return value_key(item, "key") in container or (isinstance(item, int) and item in container)
+            return key_text(item) in container or (isinstance(item, int) and item in container)
         if not isinstance(container, list):
             raise failed(f"{self.right} is not a list or an object; for text, use contains()")
         if self._needs_no_coercing(item, container):
@@ -89,7 +94,7 @@ class ValueComparison(NamedTuple):
 
 
 class Calculation(NamedTuple):
-    """One step of arithmetic. The library's own cannot mix whole numbers with others, nor be taught to."""
+    """One step of arithmetic, in which whole numbers mix with others."""
 
     operator: str
     left: str
@@ -98,10 +103,12 @@ class Calculation(NamedTuple):
     """Nothing says that a number is wanted, so `+` on two texts joins them."""
 
     def apply(self, left: Any, right: Any) -> Any:
-        if isinstance(left, (datetime, timedelta)):
-            return _ARITHMETIC[self.operator](left, right)
-        if self.joins and isinstance(left, (str, list)) and type(left) is type(right):
+        if gives := _TIME_ARITHMETIC.get((type(left), self.operator, type(right))):
+            return gives(_ARITHMETIC[self.operator](left.nanoseconds, right.nanoseconds))
+        if self.joins and isinstance(left, (str, bytes, list)) and type(left) is type(right):
             return operator.add(left, right)
+        if not ((type(left) in _SCALARS and type(right) in _SCALARS) or type(left) is type(right) is list):
+            raise failed(WRONG_TYPE)
         left, right = number_of(left, self.left), number_of(right, self.right)
         if self.operator in "/%" and right == 0:
             raise failed("it divides by zero")
@@ -149,7 +156,7 @@ def number_of(value: Any, written: str) -> int | float:
 
 
 def operand(value: Any, written: str) -> Any:
-    """A number, or a list of them, that the library can do arithmetic on."""
+    """A number, or a list of them. A whole number past 64 bits becomes a fraction."""
     if isinstance(value, list):
         return [operand(item, f"an item of {written}") for item in value]
     number = number_of(value, written)
@@ -158,11 +165,11 @@ def operand(value: Any, written: str) -> Any:
 
 def total(items: list[Any]) -> Any:
     """Added as decimals, so that 0.1 and 0.2 make 0.3."""
+    numbers = [number_of(item, "an item of a sum") for item in items]
+    if float not in map(type, numbers):
+        return operand(sum(numbers), "a sum")
     from decimal import Decimal
 
-    numbers = [number_of(item, "an item of a sum") for item in items]
-    if all(isinstance(number, int) for number in numbers):
-        return operand(sum(numbers), "a sum")
     return operand(float(sum(Decimal(repr(number)) for number in numbers)), "a sum")
 
 

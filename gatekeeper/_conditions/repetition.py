@@ -1,19 +1,18 @@
 """Finding the parts of an expression that can multiply size or work without reading anything, so they are metered.
 
-A name that `cel.bind` or a loop gives to a value costs the library nothing to repeat, however large the value is.
+A name that `cel.bind` or a loop gives to a value costs nothing to repeat, however large the value is.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
-from gatekeeper._conditions.checking import LOOPS, bound_name
 from gatekeeper._conditions.metering import Meter
+from gatekeeper._conditions.shapes import LOOPS, bound_name
 from gatekeeper._conditions.syntax import Node
 
 Metered: TypeAlias = tuple[Node, Callable[[Meter, Any], None]]
 
 _SELECTORS = ("value", "orValue", "hasValue", "first", "last")
-_END_EARLY = ("all", "exists")
 
 
 def metered_parts(node: Node, names: Mapping[str, int], loops: int = 0, *, whole: bool = True) -> Iterator[Metered]:
@@ -24,8 +23,6 @@ def metered_parts(node: Node, names: Mapping[str, int], loops: int = 0, *, whole
     is_loop = node.kind == "method" and node.word in LOOPS and len(node.children) > 2
     if is_function and node.word == "size" and _is_repeated(node.children[0], names, loops):
         yield node, Meter.measure
-    if is_loop and node.word not in _END_EARLY:
-        yield node.children[0], Meter.loop
     if is_loop and node.word in ("map", "sortBy"):
         body = node.children[-1]
         if not _is_small(body) and (loops or _start(body)[:2] != ("name", node.children[1].word)):

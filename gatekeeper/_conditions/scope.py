@@ -7,6 +7,14 @@ from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.context import State
 from gatekeeper._model.events import ToolCall
 
+NAMES = {
+    "tool": "string", "args": "map(string,dyn)", "agent": "string", "facts": "map(string,dyn)",
+    "last_user_message": "string", "now": "timestamp", "result": "dyn", "caller": "dyn",
+}  # fmt: skip
+"""What every condition can read, each with its type."""
+MAY_BE_DEFINED = ("caller",)
+"""Released policies may have a definition of this name, which then wins."""
+
 
 class Scope(NamedTuple):
     """What the conditions of one policy share."""

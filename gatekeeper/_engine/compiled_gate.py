@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain, starmap
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +14,7 @@ from gatekeeper._gate.answer import Answer, answer_for, gate_error, is_well_form
 from gatekeeper._gate.base import ArgumentGate, Gate, Screen
 from gatekeeper._gate.context import Truth
 from gatekeeper._gate.history import HistoryReader
+from gatekeeper._gate.links import LazyLinks
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of
 from gatekeeper._gate.patterns import ToolPatterns, refuse_unusable_tools
 from gatekeeper._model.errors import suggest
@@ -126,17 +128,18 @@ class CompiledGate:
 
     def applies(self, call: ToolCall, view: SessionView) -> Truth:
         """Whether `when` holds. Conditions are tried in order, so an earlier one can guard a later one."""
-        links: list[Provenance] = []
+        subject, truths = view.subject(call), []
         undecided: Answer | None = None
         for condition in self._when:
-            holds, answer = view.truth(condition, call)
-            links.append(condition_link(holds, answer))
+            holds, answer = truth = condition.evaluate(subject)
+            truths.append(truth)
             if holds is False:
-                return Truth(False, Answer("allow", SKIPPED, parts=links))
+                return Truth(False, Answer("allow", SKIPPED, parts=LazyLinks(starmap, condition_link, truths)))
             if holds is None:
                 undecided = undecided or answer
                 if answer.action != "unknown":
                     break
+        links = LazyLinks(starmap, condition_link, truths)
         if undecided is not None:
             return Truth(None, replace(undecided, parts=links, relied_on=()))
         return Truth(True, Answer("allow", "pass", parts=links))
@@ -224,9 +227,17 @@ class CompiledGate:
                 answer = answer_for(failure)
             if answer is None:
                 return when
-            return replace(answer, parts=(*when.parts, *answer.parts)) if is_well_formed(answer) else answer
+            return _after(when, answer) if is_well_formed(answer) else answer
 
         return check_when
+
+
+def _after(when: Answer, answer: Answer) -> Answer:
+    """The answer, with the links of `when` before its own. A gate may keep its answer, and change it later."""
+    own = answer.parts if type(answer.parts) is LazyLinks else tuple(answer.parts)
+    links = LazyLinks(chain, when.parts, own)
+    detail = answer.reason, answer.evidence, answer.threshold, answer.actual, answer.relied_on
+    return Answer(answer.action, answer.rule, *detail, links, answer.arguments, answer.error)
 
 
 def condition_link(holds: bool | None, answer: Answer) -> Provenance:

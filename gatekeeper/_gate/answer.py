@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, Literal
 
+from gatekeeper._gate.links import LazyLinks
 from gatekeeper._model.verdict import Provenance
 
 _NUMBER_OR_NONE = (int, float, type(None))
@@ -72,7 +73,7 @@ def is_well_formed(answer: object) -> bool:
         and isinstance(answer.reason, str)
         and _all_of(answer.evidence, str)
         and (answer.relied_on == () or _all_of(answer.relied_on, int))
-        and (answer.parts == () or _all_of(answer.parts, Provenance))
+        and (type(answer.parts) is LazyLinks or answer.parts == () or _all_of(answer.parts, Provenance))
         and isinstance(answer.threshold, _NUMBER_OR_NONE)
         and isinstance(answer.actual, _NUMBER_OR_NONE)
         and (type(answer.arguments) is dict if answer.action == "mutate" else answer.arguments is None)

@@ -20,7 +20,7 @@ from typing import Any, Literal
 from gatekeeper._model.values import parse_container, to_number
 
 NUL_STAND_IN = "\ufdd0"
-"""The CEL library cuts text at the first NUL, so this noncharacter takes its place."""
+"""In a stored key, this noncharacter takes the place of NUL."""
 # The spellings that pydantic, which most hosts validate with, takes for a boolean.
 FLAGS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
 FLAGS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)

@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 from gatekeeper.plugin import Answer, Context, Gate, ToolCall
@@ -24,11 +24,13 @@ class Cel(Gate):
         holds, answer = context.evaluate(self.expression, call)
         if holds is None:
             return answer
-        if not holds:
-            return replace(answer, rule="expression")
-        written = answer.evidence[0]
-        reason = f"{written if len(written) <= _LONGEST_QUOTED else 'the expression'} is true"
-        return replace(answer, action="object", rule="expression", reason=reason)
+        # Each evaluation makes its own answer, so it needs no copying.
+        answer.rule = "expression"
+        if holds:
+            written = answer.evidence[0]
+            answer.action = "object"
+            answer.reason = f"{written if len(written) <= _LONGEST_QUOTED else 'the expression'} is true"
+        return answer
 
     def at_least_as_strict(self, other: Gate) -> bool:
         return self.same_but_for(other)

@@ -1,27 +1,23 @@
 """Rewriting a checked tree, so that values are fetched one at a time and compared as a tool will see them.
 
 `args.amount > 100` becomes `_compare([1, _read([0]), 100])`, where 0 and 1 are positions in `sites`. Loops, logic
-and the other functions stay with the CEL library, behind a meter where they can multiply size or work.
+and the other functions stay with the CEL library.
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gatekeeper._conditions.checking import LOOPS
-from gatekeeper._conditions.evaluation import SHAPE_ONLY, FieldStep, MeteredCall, Read
 from gatekeeper._conditions.facts import Fact
-from gatekeeper._conditions.metering import COSTS, Meter
-from gatekeeper._conditions.operators import Calculation, Expected, ValueComparison
-from gatekeeper._conditions.optionals import optional_holders
-from gatekeeper._conditions.repetition import metered_parts
-from gatekeeper._conditions.syntax import ARITHMETIC, ORDERINGS, RELATIONS, Node
 from gatekeeper._model.sameness import NUL_STAND_IN
+from tests.conditions.reference.checking import LOOPS
+from tests.conditions.reference.evaluation import SHAPE_ONLY, FieldStep, Read
+from tests.conditions.reference.operators import Calculation, Expected, ValueComparison
+from tests.conditions.reference.optionals import optional_holders
+from tests.conditions.reference.syntax import ARITHMETIC, ORDERINGS, RELATIONS, Node
 
 _GIVE_NUMBERS = ("size", "sum", "int", "uint", "double")
 _GIVE_TEXT = ("string", "lowerAscii", "upperAscii", "trim", "substring", "replace", "join")
-# With a literal to look for, these take time linear in the text.
-_SEARCHES = ("contains", "indexOf", "lastIndexOf", "matches")
 _DONE_IN_PYTHON = ("sum", "decoded")
 _STRONGEST_FIRST: tuple[Expected, ...] = ("number", "text", "flag")
 _WRITTEN_NUL = re.compile(r"\\(?:[xX]00|000|u0000|U00000000)")
@@ -33,20 +29,12 @@ class Rewriter:
     def __init__(self, facts: Mapping[str, Fact]) -> None:
         self.sites: list[Any] = []
         self._facts = facts
-        self._charges: dict[int, list[Callable[[Meter, Any], None]]] = {}
         self._optionals: set[int] = set()
 
     def program(self, tree: Node, *, keeps_value: bool = False) -> str:
         """With `keeps_value`, the program is true, and leaves the value in its evaluation."""
-        self._charges, self._optionals = {}, optional_holders(tree)
-        for part, charge in metered_parts(tree, {}):
-            if charge is Meter.loop or id(part) not in self._optionals:
-                self._charges.setdefault(id(part), []).append(charge)
+        self._optionals = optional_holders(tree)
         return f"_keep([{self._handed_over(tree)}])" if keeps_value else self.source(tree)
-
-    def source(self, node: Node, *, numeric: bool = False) -> str:
-        """With `numeric`, a number is wanted, so `+` adds and does not join."""
-        return self._metered(node, self._plain(node, numeric))
 
     def _handed_over(self, node: Node, *, numeric: bool = False) -> str:
         """The source of a value that Python is to be given."""
@@ -54,18 +42,8 @@ class Rewriter:
             return f"_refuse_optional({self._site(node.written)})"
         return self.source(node, numeric=numeric)
 
-    def _metered(self, node: Node, source: str) -> str:
-        charges = self._charges.get(id(node))
-        if not charges:
-            return source
-        name = source if node.kind == "name" else "_value"
-        given = {charge: f"size({name})" if charge is Meter.loop else name for charge in charges}
-        paid = " && ".join(f"_charge([{self._site(charge)}, {value}])" for charge, value in given.items())
-        # The value that goes on is the library's own, and not a copy from Python.
-        kept = f"(_has_room() ? {paid} : false) ? {name} : {name}"
-        return f"({kept})" if node.kind == "name" else f"cel.bind(_value, {source}, {kept})"
-
-    def _plain(self, node: Node, numeric: bool) -> str:
+    def source(self, node: Node, *, numeric: bool = False) -> str:
+        """With `numeric`, a number is wanted, so `+` adds and does not join."""
         if node[:2] == ("root", "now"):
             return "_now()"
         if _is_path(node):
@@ -128,30 +106,17 @@ class Rewriter:
             text, pattern = children
             # Patterns are matched against the text as it was, so that one for control characters finds a NUL.
             parts = [self.source(text), pattern.word if pattern.kind == "text" else self.source(pattern)]
-            subject, written = self._operands(node, parts)
+            subject, written = parts
             return f'{subject}.replace("{NUL_STAND_IN}", "\\x00").matches({written})'
         if not children:
             return f"{name}()"
         if name in _DONE_IN_PYTHON and id(first) in self._optionals:
             return self._handed_over(first)
         rest = map(self._number if first[:2] == ("name", "math") else self.source, children[1:])
-        parts = self._operands(node, [self._subject(node, counted), *rest])
+        parts = [self._subject(node, counted), *rest]
         if node.kind == "call":
             return f"{name}({', '.join(parts)})"
-        source = f"{parts[0]}.{'_replace' if name == 'replace' else name}({', '.join(parts[1:])})"
-        return f"{source}._pass_on({self._site(MeteredCall(Meter.keep, 1))}, 0)" if name == "format" else source
-
-    def _operands(self, call: Node, parts: list[str]) -> list[str]:
-        """The operands, with those that decide the function's cost shown to the meter on their way."""
-        if call.word not in COSTS or (call.word in _SEARCHES and call.children[1].kind == "text"):
-            return parts
-        if not self._optionals.isdisjoint(map(id, call.children)):
-            return parts
-        shown = {"format": [0], "quote": [1], "range": [1]}.get(call.word) or range(len(parts))
-        site = self._site(MeteredCall(COSTS[call.word], len(shown)))
-        return [
-            f"({part})._pass_on({site}, {shown.index(at)})" if at in shown else part for at, part in enumerate(parts)
-        ]
+        return f"{parts[0]}.{name}({', '.join(parts[1:])})"
 
     def _subject(self, call: Node, counted: bool) -> str:
         """What a function is applied to, read with only as much as the function needs of it."""
@@ -160,7 +125,7 @@ class Rewriter:
             return self._call(subject, counted=True)
         if not _is_path(subject) or _is_optional(subject):
             return self.source(subject)
-        return self._metered(subject, self._read_subject(call, subject, counted))
+        return self._read_subject(call, subject, counted)
 
     def _read_subject(self, call: Node, subject: Node, counted: bool) -> str:
         if call.word == "size":

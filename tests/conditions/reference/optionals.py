@@ -6,8 +6,8 @@ Handing one to Python crashes the CEL library, and inside a list or a map it can
 from collections.abc import Mapping
 from typing import TypeAlias
 
-from gatekeeper._conditions.checking import bound_name
-from gatekeeper._conditions.syntax import Node
+from tests.conditions.reference.checking import bound_name
+from tests.conditions.reference.syntax import Node
 
 _Routes: TypeAlias = frozenset[tuple[str, ...]]
 """Each way from a value down to an optional in it: through keys, `_ITEM` and `_OPTIONAL`, with which it ends."""

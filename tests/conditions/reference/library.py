@@ -10,10 +10,11 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
-from gatekeeper._conditions.evaluation import Evaluation
-from gatekeeper._conditions.failures import NoValue, failed, from_library
-from gatekeeper._conditions.operators import total
 from gatekeeper._gate.answer import Answer, answer_for
+from tests.conditions.reference.evaluation import Evaluation
+from gatekeeper._conditions.failures import NoValue, failed
+from tests.conditions.reference.failures import from_library
+from tests.conditions.reference.operators import total
 
 _T = cel.Type
 # An overload with a DYN parameter never matches at run time, so values of any type travel in a list.
@@ -33,8 +34,6 @@ NAMES = {
     "tool": _T.STRING, "args": _OBJECT, "agent": _T.STRING, "facts": _OBJECT, "last_user_message": _T.STRING,
     "now": _T.TIMESTAMP, "result": _T.DYN, "caller": _T.DYN,
 }  # fmt: skip
-MAY_BE_DEFINED = ("caller",)
-"""Released policies may have a definition of this name, which then wins."""
 
 _evaluation: ContextVar[Evaluation] = ContextVar("evaluation")
 
@@ -60,7 +59,7 @@ class Program:
 
     def run(self, evaluation: Evaluation) -> bool | Answer:
         """True or false, or the answer that stands in for a value."""
-        evaluation.failures, evaluation.numbers, evaluation.meter.loop_steps = [], None, 0
+        evaluation.failures, evaluation.numbers = [], None
         token = _evaluation.set(evaluation)
         try:
             result = self._compiled.eval()
@@ -96,11 +95,6 @@ def _checker(names: tuple[str, ...]) -> Any:
 @cache
 def _runner() -> Any:
     arithmetic = [*((_T.DYN, *pair) for pair in product(_SCALARS, repeat=2)), (_T.DYN, _ANY, _ANY), *_TIME_ARITHMETIC]
-    operands, texts = (_T.STRING, _T.INT, _ANY), [_T.STRING] * 3
-
-    def replace(evaluation: Evaluation, *given: Any) -> str:
-        return evaluation.meter.replace(*given)
-
     functions = [
         _function("_read", (_T.DYN, [_ANY], Evaluation.read)),
         _function("_compare", (_T.BOOL, [_ANY], Evaluation.compare)),
@@ -109,10 +103,6 @@ def _runner() -> Any:
         _function("_calculate", *((gives, [_T.INT, *takes], Evaluation.calculate) for gives, *takes in arithmetic)),
         _function("_refuse_optional", (_T.DYN, [_T.INT], Evaluation.refuse_optional)),
         _function("_keep", (_T.BOOL, [_ANY], Evaluation.keep)),
-        _function("_has_room", (_T.BOOL, [], Evaluation.has_room)),
-        _function("_charge", (_T.BOOL, [_ANY], Evaluation.charge)),
-        _function("_pass_on", *((kind, [kind, _T.INT, _T.INT], Evaluation.pass_on) for kind in operands), member=True),
-        _function("_replace", *((_T.STRING, takes, replace) for takes in (texts, [*texts, _T.INT])), member=True),
     ]
     return cel.NewEnv(extensions=_extensions(), functions=[*_public_functions(), *functions])
 

@@ -1,0 +1,1 @@
+"""The functions that conditions can call, a module for each family."""
