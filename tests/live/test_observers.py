@@ -28,6 +28,12 @@ TOLD = [
 stores = pytest.mark.parametrize("store", ["memory", "sqlite"], indirect=True)
 
 
+@pytest.fixture(autouse=True)
+def with_the_sdk(monkeypatch):
+    """The frameworks' tests switch it off. Nothing here has an exporter that leaves the process."""
+    monkeypatch.delenv("OTEL_SDK_DISABLED", raising=False)
+
+
 def run(*, is_async=False, **settings):
     """What the model gets from four calls."""
     guard = Guard(POLICY, ask=lambda request: True, on_block="return", **settings)

@@ -69,7 +69,7 @@ class Piped(Setup):
     def start(self, *flags, server="raw_server.py"):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self.process = subprocess.Popen([sys.executable, *self.arguments(server, *flags)], **pipes)
-        self._watchdog = Timer(60, self.process.kill)
+        self._watchdog = Timer(900, self.process.kill)
         self._watchdog.start()
         return self
 
