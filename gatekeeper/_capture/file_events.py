@@ -11,9 +11,10 @@ from gatekeeper._capture.losses import Losses
 from gatekeeper._capture.reader import Accounted, BadItem, Reader
 from gatekeeper._capture.recognition import items_of
 from gatekeeper._model.errors import CaptureError, RecordError
-from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Unsupported
+from gatekeeper._model.events import Event, Message, SessionEnd, ToolCall, ToolResult, Turn, Unreadable, Unsupported
 
 _LONGEST_KEY = 60
+_COMMONEST = frozenset((ToolCall, ToolResult, Message, Turn))
 
 
 class FileEvents:
@@ -36,8 +37,8 @@ class FileEvents:
                     event = read_line(record)
                 except Exception:
                     event = None  # The long way round names the cause.
-                if type(event) is ToolCall and event.session == self._settled:
-                    yield event
+                if type(event) in _COMMONEST and event.session == self._settled:  # type: ignore[union-attr]
+                    yield event  # type: ignore[misc]
                     continue
                 if event is not None:
                     yield from self._with_gap(event)

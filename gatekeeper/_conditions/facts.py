@@ -123,6 +123,9 @@ class Fact(HistoryReader):
         if not self.keyed:
             yield _KEY
             return
+        if self.key_parts == 1 and (key := _plain_key(call, self._keys[0])) is not None:
+            yield _KEY + value_key(key, "key")
+            return
         for parts in product(*([value for _, value in path.values(call) if value is not None] for path in self._keys)):
             yield _KEY + value_key(parts if self.key_parts > 1 else parts[0], "key")
 
@@ -160,6 +163,14 @@ def _withdraw(state: State, key: str, call: int) -> None:
             state[key] = entry["before"]
         else:
             del state[key]
+
+
+def _plain_key(call: ToolCall, path: ArgumentPaths) -> str | None:
+    """The commonest key, text under a field of plain objects, which needs no walk."""
+    value: Any = None if call.masked else call.arguments
+    for step in path.steps[0]:
+        value = value.get(step) if type(value) is dict and type(step) is str else None
+    return value if type(value) is str else None
 
 
 def _in_result(path: str) -> str:

@@ -183,10 +183,15 @@ class Ledger:
     def judge_result(self, call: ToolCall, result: ToolResult) -> Judgement:
         """This changes no state."""
         arguments = None if result.result is NOT_RECORDED else {"result": result.result}
+        pipeline = self._plans.of(call).results
+        if not pipeline.gates:
+            verdict = Judgement(pipeline, arguments, ())
+            verdict.stage = "result"
+            return verdict
         wrapped = ResultAsCall(**pack(call, arguments))
         wrapped.masked = ("result",) if result.masked else ()
         verdict = decide(
-            self._plans.of(call).results,
+            pipeline,
             wrapped,
             SessionView(self.view.store, call, self.view.session),
             self._mode.live,

@@ -63,6 +63,11 @@ def _yaml_loader() -> Any:
         def flatten_mapping(self, node: Any) -> None:
             """Merge keys (`<<`) are refused, since they can multiply a mapping before its size is known."""
 
+        def descend_resolver(self, *_: Any) -> None:
+            """It has no resolvers by path, so there is no path to keep."""
+
+        ascend_resolver = descend_resolver
+
         def construct_object(self, node: Any, deep: bool = False) -> Any:
             is_text = node.tag == "tag:yaml.org,2002:str" and type(node) is yaml.ScalarNode
             return node.value if is_text else super().construct_object(node, deep)
@@ -79,6 +84,8 @@ class _Plain:
         self._left -= 1
         if depth > MAX_DEPTH or self._left < 0:
             raise ValueError("the result is too deep or too large")
+        if type(value) is str:
+            return value
         if isinstance(value, dict):
             return {str(key): self.of(item, depth + 1) for key, item in value.items()}
         if isinstance(value, (list, tuple, set, frozenset)):

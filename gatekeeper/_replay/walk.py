@@ -15,7 +15,7 @@ from gatekeeper._engine.session import CapturedSession
 from gatekeeper._engine.twins import as_twins
 from gatekeeper._model.caller import checked_caller, merged_caller
 from gatekeeper._model.errors import GatekeeperError
-from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult
+from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult, Turn
 from gatekeeper._model.hosts.spelling import every_spelling, spellings_of
 from gatekeeper._model.values import parse_arguments, to_seconds
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
@@ -79,7 +79,7 @@ class CaptureWalk:
         self.keeps_history = len(stateless) < len(policies)
         readers = [reader for _, gate in self.finder.gates for reader in gate.readers.values()]
         self._order_matters = bool(readers)
-        self._hears_messages = any("messages" in reader.history for reader in readers)
+        self._unheard = {Turn} if any("messages" in reader.history for reader in readers) else {Turn, Message}
         compiled = list(filter(None, self._policies))
         self.sharing = Sharing(self._policies) if any(policy.shares for policy in compiled) else None
         self._twins = as_twins(*compiled) if skip_agreed and len(compiled) == len(policies) == 2 else None
@@ -125,6 +125,8 @@ class CaptureWalk:
         routes, track = self._routes, None
         for event in events:
             if not isinstance(event, ToolCall):
+                if type(event) in self._unheard and track is not None and event.session == track.id:  # type: ignore[union-attr]
+                    continue
                 if decision := self._other(event):
                     decision.track.note_stops(decision.verdicts)
                     yield decision
@@ -197,6 +199,8 @@ class CaptureWalk:
             return None
         track = self._track(event.session)
         track.seen |= not isinstance(event, Gap)
+        if type(event) in self._unheard:
+            return None
         if isinstance(event, SessionInfo):
             track.labels = (track.labels or {}) | event.labels
             track.caller = merged_caller(track.caller, event.caller) if event.caller else track.caller
@@ -212,8 +216,6 @@ class CaptureWalk:
                 track.count("unjudged_edits")
         elif isinstance(event, ToolResult) and self._is_stray(track, event):
             track.count("stray_results")
-        if isinstance(event, Message) and not self._hears_messages:
-            return None
         if isinstance(event, (ToolResult, Approval, Message, Gap)) and (self.keeps_history or track.sides is not None):
             return self._follow(track, event)
         return None

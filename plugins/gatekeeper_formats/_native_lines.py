@@ -55,16 +55,18 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
 
     def read_line(line: bytes) -> Event | None:
         nonlocal decode, has_other_keys
-        if len(line) > 2 * _FEW_BRACKETS and line.count(b"{") + line.count(b"[") > _FEW_BRACKETS:
-            return None
         try:
             it = decode(line)
         except msgspec.ValidationError as failure:
             if "unknown field" in str(failure):
                 decode, has_other_keys = msgspec.json.Decoder(_NativeLine).decode, True
             return None
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return None  # msgspec refuses NaN, 1e999 and lone surrogates, which real logs have.
+        if len(line) > 2 * _FEW_BRACKETS:
+            may_nest = it.arguments or it.verdict or it.caller or it.resolved or type(it.result) in (dict, list)
+            if (may_nest or has_other_keys) and line.count(b"{") + line.count(b"[") > _FEW_BRACKETS:
+                return None
         if has_other_keys and len(_HINT_OF_A_CALL.findall(line)) > (it.type == "call"):
             return None
         session = it.session or default_session

@@ -1,5 +1,6 @@
 """Settings that name earlier tools, and reading the parts of their results that a policy points at."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NotRequired
 
@@ -19,6 +20,9 @@ from gatekeeper.plugin import (
     decode_result,
 )
 from gatekeeper_gates._occurrences import Occurrences, first_outcome
+
+_LONGEST_AT_HAND = 2**16
+_AT_HAND: deque[tuple[str, str, Any]] = deque(maxlen=8)
 
 
 class SourceTable(TypedDict):
@@ -73,7 +77,7 @@ class Source:
         """The named fields, or else the whole result. Raises `ValueError` if it lacks the form or every field."""
         if self.decode is None and self.fields is None:
             return [_structure(part) for part in _parts(result)]
-        decoded = [decode_result(part, self.decode or "json") for part in _parts(result)]
+        decoded = [_decoded(part, self.decode or "json") for part in _parts(result)]
         if self.fields is None:
             return decoded
         found = [value for part in decoded for _, value in self.fields.values(ToolCall("", {"result": part}))]
@@ -81,6 +85,17 @@ class Source:
         if not selected and not any(_has(part, steps[1:]) for part in decoded for steps in self.fields.steps):
             raise ValueError("the result has none of the fields")
         return selected
+
+
+def _decoded(part: Any, how: Any) -> Any:
+    """Several gates, of two policies, read each result in turn. Equal text in another result is decoded anew."""
+    if not (isinstance(part, str) and len(part) <= _LONGEST_AT_HAND):
+        return decode_result(part, how)
+    for text, earlier_how, value in tuple(_AT_HAND):
+        if text is part and earlier_how == how:
+            return value
+    _AT_HAND.append((part, how, value := decode_result(part, how)))
+    return value
 
 
 def is_among(source: Source, others: Sequence[Source]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from gatekeeper.plugin import State
 from gatekeeper_gates._phrases import Phrases
-from gatekeeper_gates._words import possibly_in
+from gatekeeper_gates._words import lines_possibly_with, possibly_in
 
 _MOST_TEXTS = 64
 
@@ -40,6 +40,13 @@ class EarlierTexts:
                 break
             call, text, is_split = self._state[f"{self._name} {position}"]
             if sought := sought if is_split else possibly_in(text, sought):
-                spaced = f" {text if is_split else ' '.join(self._split(text))} "
+                spaced = f" {text if is_split else ' '.join(self._split(_narrowed(text, sought)))} "
                 found |= {phrase: call for phrase in sought if f" {phrase} " in spaced}
         return found
+
+
+def _narrowed(text: str, sought: Sequence[str]) -> str:
+    """No word runs over a line's end, so one that is sought alone needs only the lines that may hold it."""
+    if len(sought) > 1 or " " in sought[0]:
+        return text
+    return "\n".join(lines_possibly_with(text, sought[0]))

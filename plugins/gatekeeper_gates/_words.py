@@ -66,6 +66,12 @@ def possibly_in(text: str, phrases: Collection[str]) -> list[str]:
     return [each for each, first_words in starts if all(word in plain for word in first_words)]
 
 
+def lines_possibly_with(text: str, word: str) -> Iterator[str]:
+    lines = zip(text.split("\n"), _lowered(text).replace(",", "").split("\n"), strict=True)
+    bare = word.replace(",", "")
+    return (line for line, plain in lines if bare in plain)
+
+
 def _lowered(text: str) -> str:
     return unicodedata.normalize("NFC", text).lower()
 
