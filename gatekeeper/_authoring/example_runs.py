@@ -1,10 +1,11 @@
 """Running a policy's own `examples`, each as a session under the whole policy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gatekeeper._engine.compiled import CompiledPolicy
+from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
@@ -15,6 +16,9 @@ from gatekeeper._model.events import Approval, Gap, Message, SessionInfo, ToolCa
 from gatekeeper._model.sameness import same_value
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._policy.examples import ExampleStep, parse_examples
+
+_NO_TIME = "the call's time was not recorded"
+_Played = tuple[ExampleStep, Judgement | None]
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class ExampleOutcome:
     expected: tuple[str, ...]
     verdict: Verdict | None
     problem: str | None
+    left_out: list[str] = field(default_factory=list)
+    """Other gates that need a time, which this example does not give."""
 
     def to_dict(self) -> dict[str, Any]:
         verdict = None if self.verdict is None else self.verdict.to_dict(show_values=True)
@@ -61,12 +67,14 @@ class ExampleReport:
 def run_examples(policy: Policy) -> ExampleReport:
     """Run every example. Gates that only observe are tested as if they were enforced."""
     compiled = compiled_of(policy)
-    expectations = [
-        ExampleOutcome(gate.id, gate.spec.source, number, position, step.expect, verdict, _problem(step, verdict))
-        for gate in compiled.gates
-        for number, steps in enumerate(parse_examples(gate.gate.examples), 1)
-        for position, (step, verdict) in enumerate(_play(compiled, steps), 1)
-    ]
+    expectations: list[ExampleOutcome] = []
+    for gate in compiled.gates:
+        for number, steps in enumerate(parse_examples(gate.gate.examples), 1):
+            played, left_out = _play_for(gate, compiled, steps)
+            expectations += (
+                ExampleOutcome(gate.id, gate.spec.source, number, at, step.expect, it, _problem(step, it), left_out)
+                for at, (step, it) in enumerate(played, 1)
+            )
     deciders = {each.verdict.gate for each in expectations if each.verdict is not None}
     return ExampleReport(
         compiled.spec.file or policy.name,
@@ -76,7 +84,25 @@ def run_examples(policy: Policy) -> ExampleReport:
     )
 
 
-def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[tuple[ExampleStep, Judgement | None]]:
+def _play_for(owner: CompiledGate, policy: CompiledPolicy, steps: list[ExampleStep]) -> tuple[list[_Played], list[str]]:
+    """An example that is not about time would fail as soon as some other gate goes by the clock."""
+    played = list(_play(policy, steps))
+    calls = [step.event for step in steps if isinstance(step.event, ToolCall)]
+    if any(call.timestamp is not None for call in calls) or not any(_problem(*each) for each in played):
+        return played, []
+    by_the_clock = {
+        gate
+        for _, verdict in _play(policy, [step._replace(expect=("any",)) for step in steps])
+        for gate, answer in (verdict.trail if verdict else ())
+        if gate != owner and answer and answer.action == "unknown" and answer.reason == _NO_TIME
+    }
+    if not by_the_clock:
+        return played, []
+    others = CompiledPolicy(policy.spec, [gate for gate in policy.gates if gate not in by_the_clock])
+    return list(_play(others, steps)), sorted(gate.id for gate in by_the_clock)
+
+
+def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[_Played]:
     mode, shared = SessionMode(live=False, follow_results=True), SharedMemory()
     sessions: dict[str, CapturedSession] = {}
     callers: dict[str, Caller] = {}

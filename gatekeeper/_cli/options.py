@@ -7,7 +7,7 @@ from typer import Argument, Option
 DEFAULT_LIMIT = 20
 
 Captures = Annotated[list[str], Argument(metavar="CAPTURE...", help="Files, folders, or - for standard input.")]
-PolicyFile = Annotated[str, Option("--policy", metavar="FILE", help="The policy.")]
+PolicyFile = Annotated[str, Option("--policy", metavar="FILE", help="The policy: a file, or @NAME for a packaged one.")]
 InputFormat = Annotated[
     str | None, Option("--input-format", metavar="NAME", help="The captures' format. By default it is recognised.")
 ]

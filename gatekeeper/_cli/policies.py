@@ -1,4 +1,4 @@
-"""The policy that an option names: a file, or `REVISION:PATH` for one in git."""
+"""The policy that an option names: a file, `@NAME` for a packaged one, or `REVISION:PATH` for one in git."""
 
 import os.path
 from collections.abc import Callable, Mapping
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from gatekeeper._engine.policy import Policy, load_policy
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
+from gatekeeper._policy.packaged import is_packaged_file, packaged_file
 
 
 class NamedPolicy(NamedTuple):
@@ -41,8 +42,12 @@ def open_named(name: str) -> NamedPolicy:
     revision = Revision(name)
     # The loader joins and resolves paths. Under a folder that does not exist, the working tree has no say in that.
     root = f"{revision.commit}:/"
+
+    def read(path: str) -> str:
+        return read_text(path, PolicyError) if is_packaged_file(path) else revision.read(path.removeprefix(root))
+
     try:
-        loaded = _load(root + revision.path, lambda path: revision.read(path.removeprefix(root)))
+        loaded = _load(root + revision.path, read)
     except PolicyError as failure:
         file = failure.file and failure.file.replace(root, f"{revision.revision}:", 1)
         raise PolicyError(failure.problem, file, failure.line, failure.hint) from None
@@ -53,7 +58,9 @@ def _guess(name: str) -> str | None:
     """What may have been meant by a name that is no file."""
     if os.path.isdir(name):  # noqa: PTH112 - it never raises
         return f"name the policy files in it, as in {Path(name) / '*.toml'}"
-    if not os.path.lexists(name) and not name.lower().endswith(".toml"):
+    if packaged_file(f"@{name}") and not os.path.lexists(name):
+        return f"for the packaged policy, write @{name.removesuffix('.toml')}"
+    if not os.path.lexists(name) and not name.startswith("@") and not name.lower().endswith(".toml"):
         return f"if it is a git revision, add the policy's path, as in {name}:policies/agent.toml"
     return None
 

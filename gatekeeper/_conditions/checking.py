@@ -78,7 +78,7 @@ class Checker:
         return self.error(f"'{written:.200}' cannot be compiled: {cause}", hint)
 
     def _checked(self, expression: str) -> tuple[Node, StaticType]:
-        names = {name: type_written(NAMES.get(name, "dyn")) for name in (*self._roots, *self._scope.definitions)}
+        names = {name: type_written(NAMES[name]) for name in self._roots} | dict.fromkeys(self._scope.definitions, DYN)
         try:
             expression.encode()
             tree, places = parse(expression)

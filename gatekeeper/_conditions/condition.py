@@ -7,10 +7,11 @@ from gatekeeper._conditions.checking import Checker
 from gatekeeper._conditions.clauses import compile_clause
 from gatekeeper._conditions.compiling import PartCompiler
 from gatekeeper._conditions.evaluation import Evaluation
-from gatekeeper._conditions.facts import Fact, LastUserMessage
+from gatekeeper._conditions.facts import Fact
 from gatekeeper._conditions.fitting import misfit_in
 from gatekeeper._conditions.scope import Scope, Subject
 from gatekeeper._conditions.syntax import Node
+from gatekeeper._conditions.talk import REMEMBERED
 from gatekeeper._conditions.values import exported
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.context import Truth
@@ -45,8 +46,7 @@ class Condition:
         self._evidence = (tree.written,)
         self.readers: dict[str, HistoryReader] = {fact.owner: fact for fact in facts.values()}
         """The history that it needs kept, by the owner of the state."""
-        if "last_user_message" in roots:
-            self.readers[LastUserMessage.owner] = LastUserMessage()
+        self.readers |= {each.owner: each.reader for name, each in REMEMBERED.items() if name in roots}
         self.depends_on: Any = [scope.now if "now" in roots else None, used, checker.definitions]
         """Settings outside the gate that its value depends on, as plain JSON."""
 

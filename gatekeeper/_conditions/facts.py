@@ -1,4 +1,4 @@
-"""What conditions remember of a session: facts, and what the user said last."""
+"""Facts: the earlier results that conditions can read."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from gatekeeper._gate.history import HistoryReader, Outcome, PastCall
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.decoding import decode_result
-from gatekeeper._model.events import NOT_RECORDED, Gap, Message, ToolCall
+from gatekeeper._model.events import NOT_RECORDED, Gap, ToolCall
 from gatekeeper._model.sameness import value_key
 from gatekeeper._model.settings import SettingError
 
@@ -35,7 +35,7 @@ _OBJECTIONS = ("withheld", "undecodable")
 
 @dataclass(kw_only=True)
 class Fact(HistoryReader):
-    """The latest successful result of some tools, for each key."""
+    """The latest or the first successful result of some tools, for each key."""
 
     defers = True
 
@@ -46,6 +46,7 @@ class Fact(HistoryReader):
     each: Annotated[str | None, "a path to several records in the result, each with its `result_key`"] = None
     decode: Annotated[Literal["json", "yaml", "python", "text"], "how a result that is text is read"] = "json"
     holds: Annotated[Literal["result", "arguments"], "what is kept of a successful call"] = "result"
+    keep: Annotated[Literal["latest", "first"], "with first, later results change nothing"] = "latest"
 
     def __post_init__(self) -> None:
         if self.key is not None and self.result_key is not None:
@@ -60,30 +61,37 @@ class Fact(HistoryReader):
         self._each = self.each and ArgumentPaths(_in_result(ArgumentPaths(self.each, "each").written[0]))
         # State kept under other settings would mean something else.
         self.owner = f"fact/{self.name}/{json.dumps([self.key, self.result_key, self.each, self.decode, self.holds])}"
+        self.owner += "/first" if self.keep == "first" else ""
 
     @property
     def watches(self) -> Sequence[str]:
         return ToolPatterns(self.tools).written
 
     def on_result(self, past: PastCall, outcome: Outcome, state: State) -> None:
-        _withdraw(state, _ANY_KEY, past.number)
+        doubted_at = _withdraw(state, _ANY_KEY, past.number)
         found = self._read(past, outcome)
         try:
             entries = list(self._by_key(past.call, found))
         except MissingEvidence:
             entries = [(_ANY_KEY, {"problem": "uncertain", "doubt": True})]
         for key, entry in entries:
-            _withdraw(state, key, past.number)
+            place = _withdraw(state, key, past.number) or doubted_at
             if outcome.status != "failed":
-                _put(state, key, {**entry, "call": past.number})
+                self._put(state, key, {**entry, "call": past.number}, place)
 
     def on_gap(self, gap: Gap, state: State) -> None:
-        _put(state, _ANY_KEY, {"problem": "lost", "call": None})
+        self._put(state, _ANY_KEY, {"problem": "lost", "call": None}, None)
+
+    def _put(self, state: State, key: str, entry: Entry, place: int | None) -> None:
+        if self.keep == "latest":
+            _put_latest(state, key, entry)
+        else:
+            _put_first(state, key, entry, place)
 
     def entry(self, state: State, key: Any) -> Entry | None:
         """What is known for one key, which is None for a fact without one. Its cost does not grow with the session."""
         entry, any_key = state.get(_KEY + (value_key(key, "key") if self.keyed else "")), state.get(_ANY_KEY)
-        if any_key is None or (entry is not None and entry["order"] > any_key["order"]):
+        if any_key is None or (entry is not None and (entry["order"] > any_key["order"]) == (self.keep == "latest")):
             return entry
         return {**any_key, "doubt": entry is None or entry.get("doubt", False)}
 
@@ -147,7 +155,7 @@ def was_fetched(entry: Entry | None, written: str) -> bool:
     return entry is not None
 
 
-def _put(state: State, key: str, entry: Entry) -> None:
+def _put_latest(state: State, key: str, entry: Entry) -> None:
     order = state[_ORDER] = state.get(_ORDER, 0) + 1
     if entry.get("doubt") and (before := state.get(key)):
         # One step back is enough, and keeps the state flat: further back, the doubt simply stays.
@@ -155,14 +163,27 @@ def _put(state: State, key: str, entry: Entry) -> None:
     state[key] = {**entry, "order": order}
 
 
-def _withdraw(state: State, key: str, call: int) -> None:
-    """Take back a doubt about a call whose real outcome has now come."""
+def _put_first(state: State, key: str, entry: Entry, place: int | None) -> None:
+    """`place` is the order of a doubt about the same call. A doubt keeps in `before` what comes first without it."""
+    state[_ORDER] = state.get(_ORDER, 0) + 1
+    entry, first = {**entry, "order": place or state[_ORDER]}, state.get(key)
+    if first is not None:
+        entry, later = sorted((entry, first), key=lambda each: each["order"])
+        if entry.get("doubt") and not entry.get("before"):
+            entry = entry | {"before": later | {"before": None, "call": None} if later.get("doubt") else later}
+    state[key] = entry
+
+
+def _withdraw(state: State, key: str, call: int) -> int | None:
+    """Take back a doubt about a call whose real outcome has now come, and give its order."""
     entry = state.get(key)
-    if entry is not None and entry.get("doubt") and entry["call"] == call:
-        if entry.get("before"):
-            state[key] = entry["before"]
-        else:
-            del state[key]
+    if entry is None or not entry.get("doubt") or entry["call"] != call:
+        return None
+    if entry.get("before"):
+        state[key] = entry["before"]
+    else:
+        del state[key]
+    return int(entry["order"])
 
 
 def _plain_key(call: ToolCall, path: ArgumentPaths) -> str | None:
@@ -179,24 +200,3 @@ def _in_result(path: str) -> str:
 
 def _wrap(value: Any) -> ToolCall:
     return ToolCall("", {"result": value})
-
-
-class LastUserMessage(HistoryReader):
-    """Remembers what a human said last."""
-
-    owner = "engine/last_user_message"
-
-    def on_message(self, message: Message, state: State) -> None:
-        if message.role == "user" and message.source == "human":
-            state["text"] = None if message.masked else message.text
-
-    def on_gap(self, gap: Gap, state: State) -> None:
-        state["text"] = None
-
-    @staticmethod
-    def text(state: State) -> str:
-        if "text" not in state:
-            raise MissingEvidence("no user message was recorded")
-        if state["text"] is None:
-            raise MissingEvidence("the last user message was masked, lost or not recorded")
-        return str(state["text"])

@@ -7,10 +7,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._conditions.carrying import SAME_KEYS, NotFinite, is_ready, key_text
 from gatekeeper._conditions.evaluation import JSON_CHARACTERS_A_STEP, Evaluation
-from gatekeeper._conditions.facts import Entry, Fact, LastUserMessage, value_of, was_fetched
+from gatekeeper._conditions.facts import Entry, Fact, value_of, was_fetched
 from gatekeeper._conditions.failures import absent, failed, unusable
 from gatekeeper._conditions.membership import SearchedList
 from gatekeeper._conditions.operators import ValueComparison
+from gatekeeper._conditions.talk import REMEMBERED
 from gatekeeper._conditions.values import NOTHING, Maybe
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of, write_path
@@ -60,8 +61,8 @@ def fetch_for(read: Read) -> Fetch:
 
 def _from_name(read: Read, evaluation: Evaluation, keys: Sequence[Any], item: Any) -> Any:
     call, result = evaluation.call, evaluation.result
-    if read.root == "last_user_message":
-        value: Any = LastUserMessage.text(evaluation.state_of(LastUserMessage.owner))
+    if (remembered := REMEMBERED.get(str(read.root))) is not None:
+        value: Any = remembered.value_in(evaluation.state_of(remembered.owner))
     elif read.root != "result":
         value = call.tool if read.root == "tool" else call.agent or ""
     elif result is None or not isinstance(result.arguments, dict) or result.masked:

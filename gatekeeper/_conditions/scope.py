@@ -10,10 +10,11 @@ from gatekeeper._model.events import ToolCall
 NAMES = {
     "tool": "string", "args": "map(string,dyn)", "agent": "string", "facts": "map(string,dyn)",
     "last_user_message": "string", "now": "timestamp", "result": "dyn", "caller": "dyn",
+    "last_assistant_message": "string", "answered_message": "string", "calls_since_user_message": "map(string,dyn)",
 }  # fmt: skip
 """What every condition can read, each with its type."""
-MAY_BE_DEFINED = ("caller",)
-"""Released policies may have a definition of this name, which then wins."""
+MAY_BE_DEFINED = ("caller", "last_assistant_message", "answered_message", "calls_since_user_message")
+"""Released policies may have a definition of such a name, which then wins."""
 
 
 class Scope(NamedTuple):

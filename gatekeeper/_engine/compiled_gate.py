@@ -74,8 +74,8 @@ class CompiledGate:
         self.reads_agent = any("agent" in each.roots for each in self._every_condition)
         self.reads_caller = any("caller" in each.roots for each in self._every_condition)
         self.has_conditions = bool(self._every_condition)
-        reads_now = any("now" in each.roots for each in self._every_condition)
-        self.may_read_time = reads_now or (self.has_conditions and not gate.direct)
+        self.reads_now = any("now" in each.roots for each in self._every_condition)
+        self.may_read_time = self.reads_now or (self.has_conditions and not gate.direct)
         self.check = self._compile()
 
     @cached_property

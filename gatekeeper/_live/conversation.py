@@ -152,7 +152,7 @@ class Conversation:
 
     def _hear(self, messages: Sequence[Message], *, prompted: bool) -> None:
         seen: Counter[str] = Counter()
-        for message in messages:
+        for message in (each for each in messages if each.role != "assistant" or self.session.hears_assistant):
             seen[key := _name_of(message)] += 1
             if seen[key] > self._state.get(key, 0) and (message.text or message.role == "user"):
                 self._tell(message)

@@ -190,10 +190,17 @@ class Guard:
 
     def user_message(self, text: str, *, session: str | None = None) -> None:
         """Tell the gates what the user said."""
+        self._message("user", text, session)
+
+    def assistant_message(self, text: str, *, session: str | None = None) -> None:
+        """Tell the gates what the assistant said to the user."""
+        self._message("assistant", text, session)
+
+    def _message(self, role: Literal["user", "assistant"], text: str, session: str | None) -> None:
         if not isinstance(text, str):
             raise GatekeeperError(f"a message must be text, not {type(text).__name__}")
         with self._using(session) as live:
-            live.now_or_later(partial(live.message, Message("user", text)))
+            live.now_or_later(partial(live.message, Message(role, text)))
 
     def end_session(self, id: str | None = None) -> None:
         """Free a session's state, by default the current one's. Using the id again starts with fresh budgets.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from time import time
 from typing import TYPE_CHECKING, Any
 
+from gatekeeper._conditions.talk import AssistantMessages
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._engine.session import EnforcedSession, with_live_detail
@@ -72,6 +73,11 @@ class LiveSession:
         self.asks = Asks()
         self._ran_blocked: set[str | None] = set()
         """A recording holds these as never run, so their results would answer no call. A gap stands for them."""
+
+    @property
+    def hears_assistant(self) -> bool:
+        """Its words are long and seldom needed, so they are passed on only for a policy that reads them."""
+        return AssistantMessages.owner in self._policy.every_gate.listeners
 
     def set_caller(self, caller: Caller | None) -> None:
         """As an application enters the session. Without a caller, the last one stands."""

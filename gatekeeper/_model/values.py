@@ -101,6 +101,14 @@ def to_number(value: object) -> int | float | None:
     return number if isfinite(number) else None
 
 
+def lacks_zone(timestamp: str | float | None) -> bool:
+    """Whether `to_seconds` has to take it for UTC."""
+    try:
+        return isinstance(timestamp, str) and datetime.fromisoformat(timestamp).tzinfo is None
+    except ValueError:
+        return False
+
+
 def to_seconds(timestamp: str | float | None) -> float | None:
     """Seconds since the epoch, from ISO 8601 text (UTC unless it says) or an epoch count in s, ms, µs or ns."""
     if type(timestamp) is float and 0 <= timestamp < _LATEST_EPOCH_SECONDS:

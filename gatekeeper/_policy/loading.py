@@ -2,11 +2,11 @@
 
 import os.path
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
 from gatekeeper._conditions.declarations import validate_definition, validate_definition_names, validated_facts
@@ -16,6 +16,7 @@ from gatekeeper._model.settings import SettingError, settings_of, validate_setti
 from gatekeeper._model.toml import KeyPath, TomlDocument
 from gatekeeper._model.values import to_seconds
 from gatekeeper._policy.gate_types import TABLES, find_gate
+from gatekeeper._policy.packaged import names_packaged, require_packaged
 from gatekeeper._policy.spec import GateSpec, PolicySpec
 
 _MOST_LEVELS = 50
@@ -30,7 +31,7 @@ class PolicyFile:
     after_mutate: Annotated[Literal["stop", "recheck"], "whether a rewritten call is judged again"] = "stop"
     mode: Annotated[Literal["enforce", "observe"], "observe only reports what would have happened"] = "enforce"
     now: Annotated[str | None, "a fixed time for conditions, in place of each call's own"] = None
-    extends: Annotated[str | list[str] | None, "policy files whose gates come first"] = None
+    extends: Annotated[str | list[str] | None, "policy files, or packaged ones as @NAME, whose gates come first"] = None
     fact: Annotated[list[dict[str, Any]], "earlier results that conditions can use"] = field(default_factory=list)
     define: Annotated[dict[str, Any], "names for expressions that conditions share"] = field(default_factory=dict)
     gate: Annotated[list[dict[str, Any]], "gates on calls, in order"] = field(default_factory=list)
@@ -60,7 +61,8 @@ class WrittenGate:
 def read_policy(path: str, read: Callable[[str], str] | None = None) -> tuple[PolicySpec, list[WrittenGate]]:
     """Raises `PolicyError`. `read` gives the text of a file, by default from the disk."""
     loader = _Loader(read or partial(read_text, error=PolicyError))
-    top = loader.include(path, loader.read(path), ())
+    file = require_packaged(path) if names_packaged(path) else path
+    top = loader.include(file, loader.read(file), ())
     settings = loader.inherited | {key: top[key] for key in ("name", "mode") if key in top}
     spec = PolicySpec(**settings, file=path, files=loader.files, facts=loader.facts, definitions=loader.definitions)
     for name, document in loader.defined_in.items():
@@ -140,6 +142,12 @@ class _Loader:
         names = document.data.get("extends") or []
         for position, name in enumerate([names] if isinstance(names, str) else names):
             path, setting = _beside(document.name, name), ("extends", position)
+            if name.startswith("@") and not self._can_read(path):
+                try:
+                    path = require_packaged(name)
+                except PolicyError as failure:
+                    problem = f"cannot read '{name}': {failure.problem}"
+                    raise _blame(document, (), SettingError(setting, problem, failure.hint)) from None
             identity = os.path.realpath(path)
             try:
                 if identity in within or len(within) == _MOST_LEVELS:
@@ -149,6 +157,12 @@ class _Loader:
                 raise _blame(document, (), failure) from None
             if text is not None:
                 self.include(path, text, within, enforce)
+
+    def _can_read(self, path: str) -> bool:
+        """Whether such a file is there. It may be in git, and one that is there and unreadable must be reported."""
+        with suppress(PolicyError):
+            return os.path.lexists(path) or (not Path(path).parent.is_dir() and self._read(path) is not None)
+        return False
 
     def _read_named(self, path: str, name: str, setting: KeyPath) -> str:
         try:

@@ -17,7 +17,7 @@ from gatekeeper._model.caller import checked_caller, merged_caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Approval, Event, Gap, Message, SessionEnd, SessionInfo, ToolCall, ToolResult, Turn
 from gatekeeper._model.hosts.spelling import every_spelling, spellings_of
-from gatekeeper._model.values import parse_arguments, to_seconds
+from gatekeeper._model.values import lacks_zone, parse_arguments, to_seconds
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
 from gatekeeper._replay.routes import Routes
 from gatekeeper._replay.sharing import Sharing
@@ -31,7 +31,7 @@ UNJUDGED = ("stray_results", "unjudged_edits", "out_of_order")
 APPROVALS = "approvals"
 """Counts a session's approvals, which make even a stateless policy look back."""
 
-_GAPS = "gaps"
+_GAPS, _NO_ZONE = "gaps", "no_zone"
 
 # Parallel calls are often logged a moment out of order.
 _CLOCK_SLACK_SECONDS = 1
@@ -85,6 +85,7 @@ class CaptureWalk:
         self._twins = as_twins(*compiled) if skip_agreed and len(compiled) == len(policies) == 2 else None
         self._follower = int(self._twins is None or self._twins.leading is compiled[0])
         self._reads_caller = any(policy.reads_caller for policy in compiled)
+        self._reads_now = any(gate.reads_now and gate.scope.now is None for _, gate in self.finder.gates)
         self._caller = checked_caller(caller)
         self._routes = Routes(
             () if self.keeps_history else stateless, self.finder, outcomes_only=skip_allowed or skip_agreed
@@ -105,7 +106,12 @@ class CaptureWalk:
     @property
     def notes(self) -> dict[str, Any]:
         """For a report's envelope, once the events have been read."""
-        return {"in_first_window": dict(sorted(self.sharing.in_first_window.items()))} if self.sharing else {}
+        notes: dict[str, Any] = {}
+        if self.sharing:
+            notes["in_first_window"] = dict(sorted(self.sharing.in_first_window.items()))
+        if self._reads_now and (calls := sum(each.counts[_NO_ZONE] for each in self.tracks.values() if each.counts)):
+            notes["times_without_zone"] = calls
+        return notes
 
     def __iter__(self) -> Iterator[JudgedCall]:
         return self.read(self._events)
@@ -122,7 +128,7 @@ class CaptureWalk:
         return self.read_in_order(self.in_order(events))
 
     def read_in_order(self, events: Iterable[Event]) -> Iterator[JudgedCall]:
-        routes, track = self._routes, None
+        routes, track, reads_now = self._routes, None, self._reads_now
         for event in events:
             if not isinstance(event, ToolCall):
                 if type(event) in self._unheard and track is not None and event.session == track.id:  # type: ignore[union-attr]
@@ -135,6 +141,8 @@ class CaptureWalk:
                 track = self._track(event.session)
                 track.seen = True
             track.calls += 1
+            if reads_now and lacks_zone(event.timestamp):
+                track.count(_NO_ZONE)
             if type(event.arguments) is not dict:
                 event = replace(event, arguments=parse_arguments(event.arguments))
             sessionless, watch = routes[event.tool]

@@ -76,7 +76,9 @@ def unjudged(summary: CheckSummary | ReplaySummary) -> Iterator[str]:
         )
 
 
-def first_windows(envelope: Mapping[str, Any]) -> Iterator[str]:
+def time_caveats(envelope: Mapping[str, Any]) -> Iterator[str]:
+    if untold := envelope.get("times_without_zone"):
+        yield f"The time of {count(untold, 'call')} has no zone, and conditions took it for UTC."
     for gate, calls in envelope.get("in_first_window", {}).items():
         yield (
             f"The capture starts inside the window of the shared budget {gate}: "

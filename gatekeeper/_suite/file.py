@@ -15,6 +15,7 @@ from gatekeeper._model.errors import GatekeeperError, PluginError, suggest
 from gatekeeper._model.files import read_text
 from gatekeeper._model.settings import SettingError, settings_of, validate_settings
 from gatekeeper._model.toml import KeyPath, TomlDocument
+from gatekeeper._policy.packaged import names_packaged
 from gatekeeper._registry import Installed
 from gatekeeper._suite.builder import CaseKeys, SuiteBuilder
 from gatekeeper._suite.checks import ContainsExpected, ExpectedArguments, ExpectedTools, NonEmpty
@@ -172,7 +173,8 @@ def _add_stage(suite: SuiteBuilder, settings: dict[str, Any], folder: Path) -> N
         suite.stage(_built(installed_stages()[kind].provides, settings, folder))
         return
     validate_settings(_STAGES[kind], settings)
-    settings |= {key: folder / settings[key] for key in _PATH_KEYS if key in settings}
+    paths = {key: folder / settings[key] for key in _PATH_KEYS if key in settings}
+    settings |= {key: path for key, path in paths.items() if not names_packaged(settings[key], str(path))}
     if "file" in settings:
         settings[kind] = settings.pop("file")
     if kind == "quality":

@@ -133,7 +133,10 @@ def inside_tool() -> bool:
 
 
 def said(role: str, text: str, *, generated: bool = False) -> Message:
-    """A user's or the system's message. A model wrote it if it is `generated`, or the prompt of a sub-agent."""
+    """A message of any role. A model wrote it if it is `generated`, or the prompt of a sub-agent."""
+    if role == "assistant":
+        # A sub-agent speaks to no human.
+        return Message("assistant", "" if inside_tool() else text)
     if role == "user":
         return Message("user", text, source="agent" if generated or inside_tool() else "human")
     return Message("system", text, source="agent" if generated else "host")

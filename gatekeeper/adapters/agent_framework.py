@@ -227,7 +227,7 @@ def _said_in(options: Mapping[str, Any], history: Iterable[Any]) -> list[Message
 def _is_said(message: Any) -> bool:
     """An answer to an approval request also has the user's role."""
     is_answer = not message.text and any(each.type.startswith("function_") for each in message.contents)
-    return message.role in ("user", "system", "developer") and not is_answer
+    return message.role in ("user", "system", "developer", "assistant") and not is_answer
 
 
 def _approval_request(context: FunctionInvocationContext, flight: CallInFlight, *, again: bool) -> Content:

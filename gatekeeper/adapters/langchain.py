@@ -7,6 +7,8 @@ from inspect import iscoroutinefunction
 from types import CellType, FunctionType
 from typing import Annotated, Any, NotRequired, TypeAlias, Unpack
 
+from langchain_core.messages import AIMessage
+
 from gatekeeper._live.asking import Reply
 from gatekeeper._live.asks import DENIED
 from gatekeeper._live.conversation import CallInFlight, Conversation
@@ -187,7 +189,7 @@ def _said_in(messages: Iterable[Any]) -> list[Message]:
     return [
         said(role, str(message.text), generated=_GENERATED in message.additional_kwargs)
         for message in messages
-        for role, kind in (("user", HumanMessage), ("system", SystemMessage))
+        for role, kind in (("user", HumanMessage), ("system", SystemMessage), ("assistant", AIMessage))
         if isinstance(message, kind)
     ]
 

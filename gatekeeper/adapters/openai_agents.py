@@ -382,7 +382,7 @@ def _said_in(system_prompt: str | None, items: list[dict[str, Any]]) -> list[Mes
 
 
 def _is_said(item: dict[str, Any]) -> bool:
-    return item.get("role") in ("user", "system", "developer") and "content" in item
+    return item.get("role") in ("user", "system", "developer", "assistant") and "content" in item
 
 
 def _text(content: Any) -> str:

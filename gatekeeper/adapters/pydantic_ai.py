@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack, cast
 
+from pydantic_ai.messages import ModelMessage
+
 from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
@@ -82,7 +84,7 @@ class GuardCapability(AbstractCapability[Any]):
         requests = [message for message in ctx.messages if isinstance(message, ModelRequest)]
         instructions = request_context.model_request_parameters.instruction_parts or ()
         messages = [said("system", part.content) for part in instructions]
-        messages += [message for request in requests for message in _said_in(request)]
+        messages += [message for each in ctx.messages for message in _said_in(each)]
         if ctx.prompt is not None:
             prompt = said("user", _text(ctx.prompt))
             if prompt != next((each for each in reversed(messages) if each.role == "user"), None):
@@ -271,10 +273,13 @@ def _gated(flight: CallInFlight, result: Any) -> Any:
 def _said_so_far(ctx: RunContext[Any]) -> list[Message]:
     requests = [message for message in ctx.messages if isinstance(message, ModelRequest)]
     instructions = next((each.instructions for each in reversed(requests) if each.instructions), "")
-    return [said("system", instructions), *(message for request in requests for message in _said_in(request))]
+    return [said("system", instructions), *(message for each in ctx.messages for message in _said_in(each))]
 
 
-def _said_in(request: ModelRequest) -> Iterator[Message]:
+def _said_in(request: ModelMessage) -> Iterator[Message]:
+    if not isinstance(request, ModelRequest):
+        yield said("assistant", request.text or "")
+        return
     # What a tool adds beside its return value is also a user's part, and must vouch for nothing.
     from_tools = any(isinstance(part, ToolReturnPart) for part in request.parts)
     for part in request.parts:

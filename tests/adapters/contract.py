@@ -165,6 +165,14 @@ class Contract:
         assert live.records("message", "text") == [SYSTEM, "yes", "no", "yes"]
         live.assert_replays()
 
+    def test_passes_on_what_the_assistant_said_if_the_policy_reads_it(self, agent, tmp_path):
+        live = Recorded(tmp_path, {"type": "cel", "tools": ["pay"], "expression": 'answered_message != "done"'})
+        run = agent(live.guard, [pay("a", 1)], [], [pay("b", 2)], session="s")
+        for text in ("pay", "again"):
+            run.say(text)
+        assert (run.ran, live.records("message", "text")) == ([("ann", 2)], [SYSTEM, "pay", "done", "again"])
+        live.assert_replays()
+
     @pytest.mark.parametrize(("session", "payments"), [(None, 2), ("one", 1), (lambda context: "one", 1)])
     def test_sessions_are_apart_unless_named_alike(self, agent, tmp_path, session, payments):
         live = Recorded(tmp_path, budget(1))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from gatekeeper._authoring.lint.decoding import FactDecoding
 from gatekeeper._authoring.lint.findings import LintFinding, placed
 from gatekeeper._authoring.lint.hosts import impossible_actions
 from gatekeeper._authoring.lint.names import misplaced_expressions, unmatched_names, unnamed_tallies
@@ -11,6 +12,7 @@ from gatekeeper._authoring.lint.reach import dead_entries, dead_gates
 from gatekeeper._authoring.lint.references import Reference, references
 from gatekeeper._authoring.lint.rewrites import rewrite_trouble
 from gatekeeper._authoring.lint.vocabulary import CapturedVocabulary, HostVocabulary
+from gatekeeper._authoring.lint.zones import times_without_zone
 from gatekeeper._capture.reading import Reading
 from gatekeeper._engine.policy import Policy, compiled_of
 from gatekeeper._model.errors import GatekeeperError, suggest
@@ -58,10 +60,13 @@ def lint(*policies: Policy, events: Iterable[Event] | None = None, host: str | N
     if host is not None and host not in HOSTS:
         raise GatekeeperError(f"unknown host '{host}'", hint=suggest(host, HOSTS))
     named = [references(compiled_of(policy)) for policy in policies]
-    captured = None if events is None else CapturedVocabulary(events, [each for some in named for each in some])
+    decoding, wanted = FactDecoding(map(compiled_of, policies)), [each for some in named for each in some]
+    captured = None if events is None else CapturedVocabulary(decoding.watching(events), wanted)
     # Policies that extend one base would each repeat what is wrong with it.
     found = dict.fromkeys(
-        finding for policy, own in zip(policies, named, strict=True) for finding in _lint(policy, own, captured, host)
+        finding
+        for policy, own in zip(policies, named, strict=True)
+        for finding in _lint(policy, own, captured, decoding, host)
     )
     roles = {"policy" if number == 1 else f"policy-{number}": policy for number, policy in enumerate(policies, 1)}
     return LintReport(
@@ -75,7 +80,11 @@ def lint(*policies: Policy, events: Iterable[Event] | None = None, host: str | N
 
 
 def _lint(
-    policy: Policy, named: Sequence[Reference], captured: CapturedVocabulary | None, host: str | None
+    policy: Policy,
+    named: Sequence[Reference],
+    captured: CapturedVocabulary | None,
+    decoding: FactDecoding,
+    host: str | None,
 ) -> list[LintFinding]:
     compiled = compiled_of(policy)
     remarks = list(dead_gates(compiled))
@@ -83,6 +92,8 @@ def _lint(
     remarks += dead_entries(compiled)
     remarks += misplaced_expressions(named, compiled)
     remarks += unnamed_tallies(compiled)
+    remarks += times_without_zone(compiled)
+    remarks += decoding.remarks(compiled)
     if captured is not None and captured.reading.calls:
         remarks += unmatched_names(named, captured)
     if host is not None:

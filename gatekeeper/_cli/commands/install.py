@@ -42,6 +42,7 @@ def command(
     from gatekeeper._hosts.install.settings_file import read_settings, write_settings
     from gatekeeper._model.caller import parse_caller
     from gatekeeper._model.errors import GatekeeperError
+    from gatekeeper._policy.packaged import names_packaged, require_packaged
     from gatekeeper._report.escaping import escape
 
     def tell(message: str) -> None:
@@ -91,7 +92,7 @@ def command(
     if host == "gemini" and (skipped := trust_warning(file)):
         warn(skipped)
     folder = Path(state_folder(state)).absolute()
-    own = Path(policy).expanduser().absolute()
+    own = Path(require_packaged(policy) if names_packaged(policy) else policy).expanduser().absolute()
     guarded = [("its own file", own, own), ("its state folder", folder, folder / "cache" / "a.json")]
     if record is not None:
         recording = Path(record).expanduser().absolute()

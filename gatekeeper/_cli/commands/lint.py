@@ -32,9 +32,10 @@ def command(
     from gatekeeper._cli.output import show, show_json
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
+    from gatekeeper._policy.packaged import names_packaged
     from gatekeeper._report.authoring.lint_text import lint_text
 
-    captures = [path for path in paths[1:] if not path.lower().endswith(".toml")]
+    captures = [path for path in paths[1:] if not (path.lower().endswith(".toml") or names_packaged(path))]
     policies = [load_named(path) for path in (paths[0], *(path for path in paths[1:] if path not in captures))]
     captures += more_captures or ()
     with reading_of(captures, input_format) if captures else nullcontext() as capture:

@@ -17,6 +17,7 @@ from gatekeeper._hosts.hook.hashing import short_hash
 from gatekeeper._model.errors import PolicyError
 from gatekeeper._model.files import read_text
 from gatekeeper._model.version import VERSION
+from gatekeeper._policy.packaged import packaged_file
 from gatekeeper._policy.spec import PolicySpec
 
 _T = TypeVar("_T")
@@ -32,7 +33,8 @@ class Cache:
 
     def policy(self, path: str) -> Policy:
         """Raises `PolicyError`."""
-        path = os.path.join(os.getcwd(), os.path.expanduser(path))
+        # The hook runs in the agent's folder, where a file must not be able to stand in for a packaged policy.
+        path = packaged_file(path) or os.path.join(os.getcwd(), os.path.expanduser(path))
 
         def validate(read: _Read) -> dict[str, Any]:
             spec = compiled_of(load_policy(path, read)).spec

@@ -25,6 +25,7 @@ from gatekeeper._live.recorder import Recorder, Redact, checked_record
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import NOT_RECORDED, Message, ToolCall
 from gatekeeper._model.values import parse_json
+from gatekeeper._policy.packaged import packaged_file
 
 PROBE = "gatekeeper_probe"
 """An event with this key is a test of the set-up: it is always refused, and neither charged nor recorded."""
@@ -87,6 +88,9 @@ def _session(
     redact: Redact | None,
 ) -> Iterator[LiveSession]:
     patience, path = options.deadline * _SHARE_FOR_WAITING, os.path.expanduser(options.policy)  # noqa: PTH111
+    if packaged_file(path):
+        # State is kept by this path, which must be the same in every folder and after an upgrade.
+        path = f"/{path}"
     if options.store is None and not any(each and compiled_of(each).shares for each in (policy, shadow)):
         with closing(SqliteStore(session_file(state, path, id), patience)) as store:
             yield LiveSession(policy, id, store=store, shadow=shadow, recorder=recorder)

@@ -14,6 +14,7 @@ from gatekeeper._hosts.install.settings_file import read_settings
 from gatekeeper._model.caller import Caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.hosts import HOSTS
+from gatekeeper._policy.packaged import names_packaged, packaged_file
 from gatekeeper._store.address import has_password, parse_address
 
 _PROGRAM = "gatekeeper-hook"
@@ -49,7 +50,9 @@ def hook_command(host: str, paths: Mapping[str, str | None], *, redact: bool, mo
         raise GatekeeperError(f"cannot find {_PROGRAM}", hint="install Gatekeeper with pip, and put it on the PATH")
     words = [str(Path(program).absolute()), "--host", host]
     for flag, path in paths.items():
-        words += [] if path is None else [flag, str(Path(path).expanduser().absolute())]
+        if path is not None:
+            is_packaged = flag in ("--policy", "--shadow") and names_packaged(path)
+            words += [flag, path if is_packaged else str(Path(path).expanduser().absolute())]
     # If the program is ever removed or Python cannot start, the exit code would be one that lets calls go on.
     return shlex.join([*words, *more, *(["--redact"] if redact else [])]) + " || exit 2"
 
@@ -152,7 +155,10 @@ def _policy_of(hook: Any) -> str | None:
 
 def _path_of(hook: Any, flag: str) -> str | None:
     words = _words_of(hook)
-    return os.path.realpath(Path(words[words.index(flag) + 1]).expanduser()) if flag in words[:-1] else None
+    if flag not in words[:-1]:
+        return None
+    path = words[words.index(flag) + 1]
+    return path if packaged_file(path) else os.path.realpath(Path(path).expanduser())
 
 
 def _words_of(hook: Any) -> list[str]:

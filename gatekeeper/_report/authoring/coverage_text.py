@@ -6,7 +6,7 @@ from rich.console import RenderableType
 
 from gatekeeper._authoring.coverage import Cover, CoverageReport, GateCoverage
 from gatekeeper._report.text import count, indented, line, table
-from gatekeeper._report.verdicts import blind_spots, first_windows
+from gatekeeper._report.verdicts import blind_spots, time_caveats
 
 _GAPS: dict[Cover, str] = {
     "none": "No gate covers",
@@ -26,7 +26,7 @@ def coverage_text(report: CoverageReport, limit: int) -> Iterator[RenderableType
         calls = count(sum(tool.calls for tool in bare), "call")
         yield line((f"No gate covers {len(bare):,} of {count(len(report.tools), 'tool')}, with {calls}.", "bold"))
     spots = blind_spots(gate_errors=0, unreadable=reading.unreadable, unsupported=reading.unsupported)
-    for spot in (*spots, *first_windows(report.envelope)):
+    for spot in (*spots, *time_caveats(report.envelope)):
         yield line((spot, "yellow"))
     if gates:
         yield line()

@@ -23,6 +23,8 @@ def examples_text(report: ExampleReport) -> Iterator[RenderableType]:
         yield indented(line((each.gate, "bold"), where, (each.problem or "", "red")))
         if each.verdict is not None:
             yield indented(reason_of(each.verdict), 6)
+    if left_out := sorted({gate for each in report.expectations for gate in each.left_out}):
+        yield indented(line(("gates left out of examples that give no time: ", "yellow"), ", ".join(left_out)))
     if report.gates_without_examples:
         yield indented(line(("gates with no examples: ", "yellow"), ", ".join(report.gates_without_examples)))
     if report.gates_never_deciding:

@@ -8,7 +8,7 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 
 from gatekeeper._authoring.sweep import SweepReport
 from gatekeeper._report.text import STYLES, count, indented, line, table, value
-from gatekeeper._report.verdicts import blind_spots, first_windows, unmatched_section
+from gatekeeper._report.verdicts import blind_spots, time_caveats, unmatched_section
 
 _WIDEST_BAR, _NARROWEST_BAR = 20, 3
 _GAP = 2
@@ -39,7 +39,7 @@ def sweep_text(report: SweepReport) -> Iterator[RenderableType]:
         yield line("The gate only observes; this is what it would do if it were enforced.")
     errors = max(point.gate_errors for point in report.points)
     spots = blind_spots(gate_errors=errors, unreadable=reading.unreadable, unsupported=reading.unsupported)
-    for spot in (*spots, *first_windows(report.envelope)):
+    for spot in (*spots, *time_caveats(report.envelope)):
         yield line((spot, "yellow"))
     yield from unmatched_section(report.unmatched)
     yield line()

@@ -9,9 +9,9 @@ from gatekeeper._replay.checking import CheckedCall, CheckReport
 from gatekeeper._report.text import Unwrapped, count, indented, line, styled
 from gatekeeper._report.verdicts import (
     blind_spots,
-    first_windows,
     reason_of,
     skipped_files,
+    time_caveats,
     title_of,
     unjudged,
     unmatched_section,
@@ -52,7 +52,7 @@ def check_text(
         gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
     ):
         yield line((spot, "yellow"))
-    for spot in (*unjudged(summary), *skipped_files(report.envelope), *first_windows(report.envelope)):
+    for spot in (*unjudged(summary), *skipped_files(report.envelope), *time_caveats(report.envelope)):
         yield line((spot, "yellow"))
     yield from unmatched_section(report.unmatched)
     if report.verdicts:

@@ -10,7 +10,7 @@ from gatekeeper._model.verdict import Provenance
 from gatekeeper._replay.explaining import ExplainedCall, Explanation
 from gatekeeper._replay.rows import Row
 from gatekeeper._report.text import count, indented, line, styled
-from gatekeeper._report.verdicts import arguments_of, comparison_of, first_windows, reason_of, title_of, values_of
+from gatekeeper._report.verdicts import arguments_of, comparison_of, reason_of, time_caveats, title_of, values_of
 
 _EARLIER_ARGUMENTS_SHOWN = 120
 
@@ -37,7 +37,7 @@ def explain_text(explanation: Explanation, *, show_values: bool) -> Iterator[Ren
             yield indented(detail)
         yield line()
         yield indented(_tree(row, explanation.envelope["policies"]["policy"]["name"], earlier), 0)
-    yield from (line((each, "yellow")) for each in first_windows(explanation.envelope))
+    yield from (line((each, "yellow")) for each in time_caveats(explanation.envelope))
 
 
 def _tree(row: ExplainedCall, policy: str, earlier: Mapping[int | str, Text]) -> Tree:

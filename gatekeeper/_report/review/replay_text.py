@@ -13,9 +13,9 @@ from gatekeeper._report.review.listing import Listing
 from gatekeeper._report.text import Unwrapped, count, indented, line, shortened, styled, table
 from gatekeeper._report.verdicts import (
     blind_spots,
-    first_windows,
     reason_of,
     skipped_files,
+    time_caveats,
     title_of,
     unjudged,
     unmatched_section,
@@ -98,7 +98,7 @@ def caveats(comparison: Comparison) -> Iterator[str]:
     )
     yield from unjudged(summary)
     yield from skipped_files(comparison.envelope)
-    yield from first_windows(comparison.envelope)
+    yield from time_caveats(comparison.envelope)
 
 
 def asides(review: Review) -> Iterator[str]:

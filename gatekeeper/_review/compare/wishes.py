@@ -70,6 +70,15 @@ class _Granter:
         if path.root == "last_user_message":
             said = [at for at, record in enumerate(self.draft) if record.get("role") == "user"]
             return said[-1] if said else self._add({"type": "message", "role": "user", "text": "Hello"}), ("text",)
+        if path.root in ("last_assistant_message", "answered_message"):
+            said = [at for at, record in enumerate(self.draft) if record.get("role") == "assistant"]
+            if not said:
+                self.draft = ({"type": "message", "role": "assistant", "text": "Shall I?"}, *self.draft)
+            self._place(ValuePath("last_user_message", ()))
+            return said[-1] if said else 0, ("text",)
+        if path.root == "calls_since_user_message":
+            # Repeating the call, which every search tries, is what changes it. A key of the message stands in for it.
+            return self._place(ValuePath("last_user_message", ()))[0], ("unused", *keys)
         return self._place_in_fact(self._scope.facts[path.root.removeprefix("facts.")], keys)
 
     def _place_in_fact(self, fact: dict[str, Any], keys: Keys) -> tuple[int, Keys]:
