@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from functools import lru_cache
 
 from gatekeeper._conditions.failures import NoValue
 from gatekeeper._conditions.functions.times import CLOCK_FIELDS, duration_of, timestamp_of, zone_of
@@ -32,6 +33,13 @@ _TIME_LITERALS = {
 }
 # Definitions that use one another can stand for a huge expression.
 _MOST_NODES = 10_000
+
+
+@lru_cache(maxsize=256)
+def _typed_tree(expression: str, names: tuple[str, ...]) -> tuple[Node, StaticType]:
+    """Cached, because a definition is met again wherever it is used."""
+    tree, places = parse(expression)
+    return tree, TypeChecker({name: type_written(NAMES.get(name, "dyn")) for name in names}, places).whole(tree)
 
 
 def _zone_hint(written: str) -> str:
@@ -78,11 +86,9 @@ class Checker:
         return self.error(f"'{written:.200}' cannot be compiled: {cause}", hint)
 
     def _checked(self, expression: str) -> tuple[Node, StaticType]:
-        names = {name: type_written(NAMES.get(name, "dyn")) for name in (*self._roots, *self._scope.definitions)}
         try:
             expression.encode()
-            tree, places = parse(expression)
-            return tree, TypeChecker(names, places).whole(tree)
+            return _typed_tree(expression, (*self._roots, *self._scope.definitions))
         except UnicodeEncodeError:
             raise self.error("the expression is not valid Unicode", None) from None
         except InvalidExpression as failure:
@@ -139,7 +145,7 @@ class Checker:
                 raise self.error("'facts' is not a value by itself", "name a fact, as in facts.order[args.order_id]")
             if node.word in self._scope.definitions:
                 return self.definition(node.word, within)._replace(written=node.written)
-            return node._replace(kind="root") if node.word in self._roots else node
+            return node._replace(kind="root" if node.word in self._roots else "name")
         self._refuse_bad_literal(node)
         name = bound_name(node)
         inner = local if name is None else (*local, name)
@@ -147,7 +153,7 @@ class Checker:
             self._resolve(child, local if position == 0 or (node.word == "bind" and position == 2) else inner, within)
             for position, child in enumerate(node.children)
         )
-        node = node._replace(children=tuple(children))
+        node = Node(node.kind, node.word, tuple(children), node.written)
         if node.kind == "method" and node.word in CLOCK_FIELDS and len(node.children) == 2:
             self._refuse_bad_zone(node.children[1])
         return node

@@ -14,13 +14,7 @@ from gatekeeper._conditions.static_types import BOOL, DYN, FREE, StaticType
 from gatekeeper._conditions.syntax import MOST_LEVELS, TOO_DEEP, InvalidExpression, Node
 from gatekeeper._conditions.type_checking import LocalTypes, TypeChecker
 
-_FAMILIES = {
-    **dict.fromkeys(("int", "uint", "double", "string", "bool", "null_type"), "scalar"),
-    "timestamp": "time",
-    "duration": "time",
-    "list": "list",
-    "bytes": "bytes",
-}
+_NEVER_CALCULATED = ("map", "type")
 
 
 def misfit_in(tree: Node) -> str | None:
@@ -59,13 +53,16 @@ class _CoercingChecker(TypeChecker):
             for child in node.children:
                 self.type_of(child, names)
             return StaticType("optional_type", (DYN,)) if is_optional(node) else DYN
-        if node[:2] == ("call", "has") and node.children[0].kind == "root":
-            return BOOL
+        if node[:2] == ("call", "has") and is_path(node.children[0]):
+            self.type_of(node.children[0], names)
+            return DYN
         is_negation = node.word == "-" and len(node.children) == 1
         if node.kind != "operator" or not (is_negation or is_calculation(node) or is_coercing_comparison(node)):
             return super().type_of(node, names)
         operands = [self.type_of(child, names) for child in node.children]
-        return BOOL if is_coercing_comparison(node) else DYN if is_negation else _calculated(*operands)
+        if is_negation or (node.word == "in" and is_path(node.children[1])):
+            return DYN
+        return BOOL if is_coercing_comparison(node) else _calculated(*operands)
 
     def operand_types(self, function: str, operands: Sequence[Node], names: LocalTypes) -> list[StaticType]:
         kinds = super().operand_types(function, operands, names)
@@ -73,8 +70,7 @@ class _CoercingChecker(TypeChecker):
 
 
 def _calculated(*operands: StaticType) -> StaticType:
-    families = {_FAMILIES.get(each.name) for each in operands if each not in (DYN, FREE)}
-    if None in families or len(families) > 1:
+    kinds = {each.name for each in operands if each not in (DYN, FREE)}
+    if kinds.intersection(_NEVER_CALCULATED) or (len(kinds) > 1 and "list" in kinds):
         raise InvalidExpression("the operands cannot be calculated with")
-    times = [each.name for each in operands if _FAMILIES.get(each.name) == "time"]
-    return StaticType("duration" if times[0] == times[1] else "timestamp") if len(times) == 2 else DYN
+    return DYN

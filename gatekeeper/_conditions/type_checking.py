@@ -161,7 +161,8 @@ class TypeChecker:
         if node.word == "optFlatMap":
             return DYN if body == DYN else self._applied("optFlatMap", [body])
         if node.word == "sortBy":
-            return self._applied("sortBy", [holder, body])
+            kind = self._applied("sortBy", [holder, body])
+            return kind if body.name in SORTABLE else DYN
         for test in tests if node.word == "map" else [body]:
             self._applied(node.word, [test], ["bool -> bool"])
         return StaticType("list", (body if node.word == "map" else item,)) if node.word in ("map", "filter") else BOOL

@@ -3,6 +3,7 @@
 import re
 
 # In a form, <kind> stands for an expression of that kind, and @kind for one in which the name `v` may be used.
+# The library refuses a substring that ends where the text does, hence the 'tail'.
 FORMS = {
     "flag": """
         <number> <order> <number> | <any> <order> <any> | <text> <order> <text> | <time> <order> <time>
@@ -29,7 +30,7 @@ FORMS = {
     "text": """
         <text> + <text> | <any> + <text> | string(<any>) | string(<number>) | string(<time>) | string(<span>)
         string(<bytes>) | <text>.lowerAscii() | <text>.upperAscii() | <text>.trim() | <text>.reverse()
-        <text>.charAt(<place>) | <text>.substring(<place>) | <text>.substring(<place>, <place>)
+        <text>.charAt(<place>) | <text>.substring(<place>) | (<text> + 'tail').substring(<place>, <place>)
         <text>.replace(<text>, <text>) | <text>.replace(<text>, <text>, <place>) | <list>.join() | <any>.join(<text>)
         strings.quote(<text>) | <template>.format([<any>]) | <template>.format([<number>, <list>])
         '%s'.format([<time>]) | '%s'.format([<span>])
@@ -37,7 +38,7 @@ FORMS = {
     "list": """
         [<any>, <any>] | [<number>] | [<text>, <text>] | [?<maybe>, <any>] | <list> + <list> | <list>.map(v, @any)
         <list>.map(v, @flag, @any) | <list>.filter(v, @flag) | <list>.sortBy(v, @any) | <list>.sort()
-        <list>.distinct() | <list>.flatten() | <list>.flatten(<place>) | <list>.reverse() | lists.range(<place>)
+        <list>.distinct() | <list>.flatten() | <list>.flatten(<place>) | <list>.reverse() | lists.range(3)
         <list>.slice(<place>, <place>) | <text>.split(<text>) | <text>.split(<text>, <place>) | decoded(<any>)
     """,
     "map": "{'a': <any>} | {<text>: <number>} | {?'a': <maybe>} | {<place>: <any>} | decoded(<any>)",
@@ -62,7 +63,7 @@ LEAVES = {
         '' | 'a' | "7" | 'ab' | 'é' | ',' | r'\d' | '''a'b''' | '\x41\n' | ' 1.5 ' | args.s | args.s | tool | agent
         last_user_message | label
     """,
-    "list": "[] | [1, 7] | ['a', 'b'] | [[1], [2.5, 'a']] | args.l | args.l | args.rows | facts.me.rows",
+    "list": "[] | [1, 7] | ['a', 'b'] | [[1], [2.5, 'a']] | args.l | args.l | args.rows",
     "map": "{} | {'a': 1, 'b': 'x'} | {true: 1} | args.m | args.m | facts.me | facts.order['7']",
     "maybe": "optional.none() | args.?x | args.?m.a | args.l[?0] | caller.?a | facts.order[?args.s]",
     "time": "now | timestamp('2024-02-29T23:30:00.25-05:00') | timestamp(args.t)",

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gatekeeper._conditions import metering
 from gatekeeper._conditions.failures import NoValue
 from gatekeeper._conditions.membership import SearchedList
 from gatekeeper._conditions.operators import ValueComparison
@@ -73,3 +74,43 @@ def test_a_list_that_is_searched_often_answers_as_it_does_once(items, expected):
     searched = SearchedList(items, comparison)
     for value in SPELLINGS:
         assert outcome(searched.holds, value) == outcome(lambda each: comparison.apply(each, items)[0], value)
+
+
+def doubling(seed, twice):
+    """Thirty names, each for two of the one before."""
+    return f"cel.bind(v, {seed}, " + f"cel.bind(v, {twice}, " * 30 + "size([v].flatten(99)) > 0" + ")" * 31
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        (doubling("args.s", "v + v"), "128 MiB"),
+        (doubling("args.s", "[v, v]"), "128 MiB"),
+        (doubling("args.s", "[optional.of(v), optional.of(v)]"), "128 MiB"),
+        (doubling("args.s", "{'a': v, 'b': v}"), "128 MiB"),
+        ("size(args.l.map(x, args.?big)) > 1", "128 MiB"),
+        ("args.l.all(x, args.m.all(y, true))", "10,000 steps"),
+        ("!(args.l.all(x, args.m.all(y, true)) || true)", "10,000 steps"),
+        ("size(lists.range(10000).map(x, x)) > 0", "10,000 steps"),
+        ("cel.bind(v, args.?big, args.l.all(x, v.value().endsWith('a')))", "4,000,000 steps"),
+    ],
+    ids=lambda value: value[:50],
+)
+def test_names_loops_and_optionals_do_not_get_round_a_limit(expression, cause):
+    verdict = judged(expression)
+    assert (verdict.action, verdict.error) == ("block", True)
+    assert cause in verdict.reason
+
+
+def test_a_live_value_that_holds_itself_is_refused():
+    endless = []
+    endless.append(endless)
+    verdict = policy({"type": "cel", "expression": "size(args.x) > 5"}).session().check(call(x=endless))
+    assert (verdict.action, verdict.error) == ("block", True)
+    assert "nested more than 200 levels" in verdict.reason
+
+
+def test_single_values_that_a_loop_reads_count_too(monkeypatch):
+    monkeypatch.setattr(metering, "MOST_VALUES", 8000)
+    assert judged("args.l.all(x, tool != '')").provenance.rule == "cel.expression"
+    assert "more than 8,000 values" in judged("args.l.all(x, tool != agent)").reason

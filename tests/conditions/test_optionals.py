@@ -1,4 +1,4 @@
-"""The CEL library crashes the process when an optional is handed to Python, alone or inside another value."""
+"""An optional may be passed around, but only its value can be compared, added or used as a key."""
 
 import pytest
 
@@ -8,10 +8,7 @@ ORDER = call(a=1, text="5", items=[{"n": 1}, {"m": 2}])
 
 
 def judged(expression):
-    """Many times over, since the crash comes only once the interpreter has specialised the callback."""
-    found = verdicts(policy({"type": "cel", "expression": expression}), *[ORDER] * 30, every_route=False)
-    assert len({(each.action, each.reason) for each in found}) == 1
-    return found[0]
+    return verdicts(policy({"type": "cel", "expression": expression}), ORDER)[0]
 
 
 @pytest.mark.parametrize(

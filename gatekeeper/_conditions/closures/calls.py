@@ -71,8 +71,12 @@ def fallback(optional: Closure, otherwise: Closure, *, opens: bool) -> Closure:
         first = optional(evaluation)
         if type(first) is Maybe and first is not NOTHING:
             return first.value if opens else first
+        if first is not NOTHING:
+            failure = failed(WRONG_TYPE)
+            evaluation.go_on(failure, (otherwise,))
+            raise failure
         second = otherwise(evaluation)
-        if first is not NOTHING or not (opens or type(second) is Maybe):
+        if not (opens or type(second) is Maybe):
             raise failed(WRONG_TYPE)
         return second
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from math import isfinite
 from typing import Any
 
+from gatekeeper._conditions.closures.basics import KEY_CLASSES
 from gatekeeper._conditions.closures.calls import of_two
-from gatekeeper._conditions.closures.selection import has_key
 from gatekeeper._conditions.evaluation import Closure, Evaluation
 from gatekeeper._conditions.failures import WRONG_TYPE, failed
 from gatekeeper._conditions.functions.lists import SORTABLE
 from gatekeeper._conditions.functions.mathematics import within_64_bits
 from gatekeeper._conditions.operators import ORDER, Calculation, ValueComparison, operand
-from gatekeeper._conditions.values import INT64, Unsigned, bare, equal
+from gatekeeper._conditions.values import INT64, Unsigned, as_key, bare, equal
 
 _TESTS: dict[str, Callable[[Any, Any], bool]] = {**ORDER, "==": operator.eq, "!=": operator.ne}
 _EXACT = {"+": operator.add, "-": operator.sub, "*": operator.mul}
@@ -111,8 +111,8 @@ def plain_comparison(relation: str, left: Closure, right: Closure) -> Closure:
             return equal(first, second) == (relation == "==")
         if relation == "in" and type(second) is list:
             return any(equal(first, each) for each in second)
-        if relation == "in" and type(second) is dict:
-            return has_key(second, first)
+        if relation == "in" and type(second) is dict and type(first) in (*KEY_CLASSES, float):
+            return as_key(first) in second
         are_alike = type(first) is type(second) and type(first) in SORTABLE.values()
         if relation == "in" or not (are_alike or (type(first) in _NUMBERS and type(second) in _NUMBERS)):
             raise failed(WRONG_TYPE)

@@ -79,13 +79,13 @@ def optional_element(holder: Any, key: Any) -> Any:
         return NOTHING
     holder = holder.value if type(holder) is Maybe else holder
     if type(holder) is dict:
-        return Maybe(holder[as_key(key)]) if has_key(holder, key) else NOTHING
+        return Maybe(holder[as_key(key)]) if _has_key(holder, key) else NOTHING
     if type(holder) is not list or type(key) is not int:
         raise failed(WRONG_TYPE)
     return Maybe(holder[key]) if 0 <= key < len(holder) else NOTHING
 
 
-def has_key(holder: dict[Any, Any], key: Any) -> bool:
+def _has_key(holder: dict[Any, Any], key: Any) -> bool:
     return (type(key) in KEY_CLASSES or type(key) is float) and as_key(key) in holder
 
 

@@ -99,6 +99,7 @@ OVERLOADS = (
     *(Overload("int", f"{kind} -> int", _int_of_number) for kind in ("uint", "double")),
     Overload("int", "string -> int", lambda text: _whole_number(text, INT64)),
     Overload("int", "timestamp -> int", lambda time: time.nanoseconds // SECOND),
+    Overload("int", "bool -> int", int),
     Overload("int", "duration -> int", None),
     *(Overload("uint", f"{kind} -> uint", _uint_of_number) for kind in ("int", "double")),
     Overload("uint", "string -> uint", lambda text: Unsigned(_whole_number(text, UINT64))),
