@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
-from pkgutil import iter_modules
 from threading import current_thread, main_thread
 from typing import Annotated, Any, NoReturn
 
@@ -18,13 +17,12 @@ from typer.core import TyperGroup
 
 from gatekeeper._cli import commands
 from gatekeeper._cli.exits import DONE, INTERRUPTED, PIPE_CLOSED, SIGNALLED, UNUSABLE
+from gatekeeper._cli.groups import GROUPS
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import describe_os_error
 from gatekeeper._model.version import VERSION
 from gatekeeper._store.address import without_password
 
-# The main job comes first in the help; other commands follow by name.
-_FIRST = ("replay", "check", "explain", "test", "trust")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _POLICY_OPTIONS = ("--policy", "--baseline", "--candidate", "--shadow")
 _OTHER_SINGLE_OPTIONS = ("--contract", "--by", "--accept", "--write-accepted", "--since", "--until", "--url", "--store")
@@ -61,6 +59,13 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for title, names in GROUPS.items():
+            with formatter.section(title):
+                # The first sentence whole, where the library would cut it at the line's end.
+                formatter.write_dl([(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names])
+
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
@@ -86,8 +91,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
         cls=_Commands, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
     app.callback()(_root)
-    found = [module.name for module in iter_modules(commands.__path__)]
-    names = sorted(found, key=lambda name: _FIRST.index(name) if name in _FIRST else len(_FIRST))
+    names = [name for group in GROUPS.values() for name in group]
     for name in [wanted] if wanted in names else names:
         module = import_module(f"{commands.__name__}.{name}")
         app.command(name, cls=getattr(module, "Command", None))(module.command)

@@ -50,7 +50,7 @@ def _parameters(name, command):
         yield from (f"{name} {spelling} {kind}" for spelling in spellings)
         yield from (f"{name} {spelling} is short for {own}" for spelling in each.opts[: len(spellings)]
                     if not is_argument and spelling != own)  # fmt: skip
-        yield from (f"{name} {own} may be {choice}" for choice in _choices(each))
+        yield from (f"{name} {own} may be {choice}" for choice in choices_of(each))
         if each.multiple or each.nargs == -1:
             yield f"{name} {own} may be repeated"
         if each.required:
@@ -59,7 +59,7 @@ def _parameters(name, command):
             yield f"{name} {own} defaults to {each.default!r}"
 
 
-def _choices(parameter):
+def choices_of(parameter):
     if listed := re.fullmatch(r"[\[<]([\w|-]+\|[\w-]+)[\]>]", parameter.metavar or ""):
         return listed[1].split("|")
     return _literals(parameter.type_descriptor.annotation)
