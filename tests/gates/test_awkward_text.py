@@ -28,6 +28,7 @@ ON_CALLS = {
     "schema": ({"schema": {"not": {"pattern": "^drop"}, "type": "string"}}, "select", "drop"),
     "secrets": ({}, "nothing", f"{KEY} "),
     "shell": ({"deny": ["rm"]}, "ls a", "rm a"),
+    "sql": ({"read_only": True}, None, "DROP TABLE a"),
     "taint": ({"sources": ["read"]}, "nothing that was read before", NOTE),
 }
 ON_RESULTS = {"pattern": ({"pattern": "drop"}, "drop"), "secrets": ({}, f"{KEY} ")}

@@ -70,6 +70,9 @@ CONDITIONS = ["args.a > 5", "args.a > 2", "args.a >= 5", "args.a > 5 || args.b >
 CONDITIONS += ["args.a > 5 && args.b > 5", "has(args.a) && args.a > 5", "args.b > 5 && args.a > 5", "!(args.a > 5)"]
 CONDITIONS += ["args.a in [1, 2]", "args.a in [1, 2, 6]", "!(args.a in [1, 2])", "!(args.a in [1])", "tool == 'a'"]
 CONDITIONS += ["facts.last.k > 5", "facts.last.k > 2", "has(facts.last) && facts.last.k > 5", "large", "5 < args.a"]
+TABLES = [["t"], ["t", "u"], ["t*"], ["*"], ["s.t"], ["s.*"], ["*.t"], ["S.T", "u"], ["d.s.*"], ["d.*.*"], ["s.t*"]]
+QUERIES = [f"SELECT * FROM {name}" for name in ("t", "u", "t2", "s.t", "s.u", "r.t", "d.s.t", "s.r.u", "f()")]
+QUERIES += ["DELETE FROM t", "DELETE FROM u WHERE id = 1", "SELECT 1 # a", "EXPLAIN DELETE FROM t", "CALL p()", 7]
 
 VARIATIONS = {
     "allowed_tools": Variations(ASKING | {"allow": [*NAMES, []]}, [1]),
@@ -108,6 +111,13 @@ VARIATIONS = {
         | {"allow": [None, ["ls"], ["ls", "git"], ["git status"]], "ignore_case": [None, True]}
         | {name: [None, None, None, *GLOBS] for name in ("deny_reads", "ask_reads", "deny_paths", "ask_deletes")},
         LINES,
+    ),
+    "sql": Variations(
+        ASKING
+        | ARG
+        | {"deny_tables": [*TABLES, None, None], "allow_tables": [None, None, [], *TABLES]}
+        | {"read_only": [None, True], "require_where": [None, True], "dialect": [None, "postgres", "mysql"]},
+        QUERIES,
     ),
     "budget": Variations(
         ASKING

@@ -1,0 +1,1 @@
+"""Reading SQL for the `sql` gate. `names` and `findings` work without sqlglot."""
