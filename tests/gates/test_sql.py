@@ -114,10 +114,10 @@ SECRET_READS = [
     "SELECT 1 WHERE 1 = ANY (TABLE secrets)", "SELECT 1 WHERE 1 IN secrets", "SELECT 1 WHERE 1 IN 'secrets'",
     "SELECT 1 WHERE 1 IN (TABLE secrets)", "SELECT 1 FROM t ORDER BY (SELECT 1 FROM secrets)", "DESCRIBE secrets",
     "SELECT 1 LIMIT (SELECT count(*) FROM secrets)", "SELECT * FROM unnest(ARRAY(SELECT id FROM secrets))",
-    "SELECT * FROM t, LATERAL (SELECT * FROM secrets) s", "VALUES ((SELECT 1 FROM secrets))", 
-    "SELECT * FROM/**/secrets",
+    "SELECT * FROM t, LATERAL (SELECT * FROM secrets) s", "VALUES ((SELECT 1 FROM secrets))",
+    "SELECT * FROM/**/secrets", "SELECT * FROM `secre*`",
     'SELECT * FROM U&"s\\0065crets"', "SELECT * FROM query_table('secrets')",
-    "SELECT * FROM ?", "SELECT * FROM IDENTIFIER('secrets')", "SELECT * FROM TABLE('secrets')", "SELECT * FROM `secre*`",
+    "SELECT * FROM ?", "SELECT * FROM IDENTIFIER('secrets')", "SELECT * FROM TABLE('secrets')",
     "WITH secrets AS (SELECT * FROM secrets) SELECT * FROM secrets",
     "WITH a AS (SELECT * FROM secrets), secrets AS (SELECT 1) SELECT * FROM a",
     "WITH secrets AS (SELECT 1) SELECT * FROM main.secrets",
@@ -278,8 +278,9 @@ def test_lists_are_read_item_by_item_and_other_values_are_stopped():
         (["SELECT 1" + " " * 30_000] * 2, "past 50,000 characters"),
         ("SELECT " + "(" * 21 + "1" + ")" * 21, "more than 20 deep"),
         ("SELECT " + "NOT " * 5000 + "1", "cannot be parsed"),
+        ("SELECT " + "STRUCT(" * 20 + "a b c" + ")" * 20, "cannot be parsed"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_limits(value, reason):
     within = call(q=("SELECT " + "(" * 20 + "1" + ")" * 20).ljust(50_000))
@@ -346,19 +347,20 @@ def test_lint_finds_an_allowed_table_that_is_denied():
     ],
 )
 def test_compare(loose, strict):
-    assert compare(sql(**loose), sql(**strict)).relation == "stricter"
-    assert compare(sql(**strict), sql(**loose)).relation == "looser"
+    compared = compare(baseline=sql(**loose), candidate=sql(**strict))
+    assert (compared.loosens.answer, compared.tightens.answer) == ("no", "yes")
 
 
 def in_sqlite(text):
     """Whether it changes a real database, and whether it touches `secrets`."""
     with closing(sqlite3.connect(":memory:")) as database:
         database.executescript(SCHEMA)
-        before, touched = database.serialize(), set()
+        before, touched = list(database.iterdump()), set()
         database.set_authorizer(lambda _, *names: touched.update(str(name).lower() for name in names[:2]) or 0)
         with suppress(sqlite3.Error):
             database.executescript(text)
-        return database.serialize() != before, "secrets" in touched
+        is_touched = "secrets" in touched
+        return list(database.iterdump()) != before, is_touched
 
 
 @pytest.mark.parametrize("dialect", [None, "sqlite"])

@@ -27,7 +27,7 @@ _COMMENT_MARK = re.compile(r"/\*|\*/")
 _EXECUTABLE = re.compile(r"/\*(?:[A-Za-z]?!|\+)")
 _RUNS_ON = re.compile(r"""[\w$'"]""")
 # To SQLite, `$name(` starts a variable that takes in quotes and comment marks, up to a blank or `)`.
-_TCL_VARIABLE = re.compile(r"[$@:#][\w$]++(?:::[\w$]*+)*+\((?![\w,]*+[\s)])")
+_TCL_VARIABLE = re.compile(r"[$@:#][\w$]++(?:::[\w$]*+){0,8}+(?:::|\((?![\w,]*+[\s)]))")
 _MARKS = frozenset("()[]{},.+-*/%<>=!~^&|?:@#")
 
 _DISPUTED = "which databases read differently"

@@ -1,14 +1,16 @@
 """One plain statement as a sqlglot tree, of which every node is of a kind that is understood."""
 
 import logging
+from contextlib import suppress
 from contextvars import ContextVar
 
-from sqlglot import Dialect, exp
+from sqlglot import Dialect, Parser, exp
 
 from gatekeeper_gates._sql.findings import UnreadableSql
 
-# sqlglot backtracks, on some nestings exponentially. It counts the nodes that it throws away too.
-_NODES_PER_TOKEN = 10
+# sqlglot backtracks, on some nestings exponentially. Counts bound that, since a clock would vary between runs.
+_SPARE_STEPS = 5000
+_STEPS_PER_TOKEN = 8
 
 _STATEMENTS = (
     exp.Select, exp.SetOperation, exp.Subquery, exp.Values, exp.Insert, exp.Update, exp.Delete, exp.Merge,
@@ -71,12 +73,29 @@ def _parse(statement: str, grammar: str) -> exp.Expr | None:
     before = _is_parsing.set(True)
     try:
         tokens = reader.tokenize(statement)
-        trees = reader.parser(max_nodes=2000 + _NODES_PER_TOKEN * len(tokens)).parse(tokens, statement)
+        trees = _bounded_parser(reader, _SPARE_STEPS + _STEPS_PER_TOKEN * len(tokens)).parse(tokens, statement)
     except Exception:  # Odd input raises more than its own errors: RecursionError, IndexError and others.
         return None
     finally:
         _is_parsing.reset(before)
     return trees[0] if len(trees) == 1 and not any(token.comments for token in tokens) else None
+
+
+def _bounded_parser(reader: Dialect, steps: int) -> Parser:
+    parser = reader.parser(max_nodes=steps)
+    advance = parser._advance
+
+    def counted_advance(times: int = 1) -> None:
+        nonlocal steps
+        steps -= 1
+        if steps < 0:
+            raise UnreadableSql("takes too many steps to parse")
+        advance(times)
+
+    # `max_nodes` misses attempts that build no node, but is all that a parser with no `__dict__` permits.
+    with suppress(TypeError):
+        vars(parser)["_advance"] = counted_advance
+    return parser
 
 
 def _is_misread_keyword(node: exp.Expr, statement: str, dialect: str | None) -> bool:
