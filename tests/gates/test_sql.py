@@ -357,8 +357,11 @@ def in_sqlite(text):
         database.executescript(SCHEMA)
         before, touched = list(database.iterdump()), set()
         database.set_authorizer(lambda _, *names: touched.update(str(name).lower() for name in names[:2]) or 0)
-        with suppress(sqlite3.Error):
+        try:
             database.executescript(text)
+        except sqlite3.Error:
+            # It asks about every table for the ANALYZE of `EXPLAIN ANALYZE`, and only then finds the syntax error.
+            touched.clear()
         is_touched = "secrets" in touched
         return list(database.iterdump()) != before, is_touched
 
