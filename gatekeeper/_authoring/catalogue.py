@@ -21,6 +21,13 @@ def list_formats() -> list[dict[str, Any]]:
     return [{"name": name, **_origin(each)} for name, each in installed_formats().items()]
 
 
+def list_maps() -> list[dict[str, Any]]:
+    """Each packaged field map."""
+    from gatekeeper._capture.maps.field_map import packaged_maps
+
+    return [{"name": each.name, "about": each.about} for each in packaged_maps()]
+
+
 def common_settings() -> list[dict[str, Any]]:
     return [_setting(setting) for setting in settings_of(Gate).values()]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gatekeeper._capture.capture import Capture
-from gatekeeper._capture.recognition import installed_formats
+from gatekeeper._capture.recognition import MAPPED, installed_formats
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, SessionEvent, Unreadable, Unsupported
 from gatekeeper._model.version import VERSION
@@ -49,11 +49,13 @@ class Reading:
 def envelope(events: object = None) -> dict[str, Any]:
     """Call it after the events have been read. It holds no time, so equal runs give equal bytes."""
     inputs = events.inputs if isinstance(events, Capture) else []
+    field_map = events.field_map if isinstance(events, Capture) else None
     formats = sorted({source.format for source in inputs if source.format})
     return {
         "product": {"name": "gatekeeper", "version": VERSION},
         "plugins": {},
-        "readers": {name: installed_formats()[name].version for name in formats},
+        "readers": {name: VERSION if name == MAPPED else installed_formats()[name].version for name in formats},
+        **({"map": {"name": field_map.name, "fingerprint": field_map.fingerprint}} if field_map else {}),
         "policies": {},
         "inputs": [
             {"name": each.name, "size": each.size, "format": each.format} for each in inputs if not each.skipped

@@ -9,12 +9,19 @@ from typing import Any
 
 from gatekeeper._capture.call_shapes import calls_in
 from gatekeeper._capture.damage import EXCERPT, NOT_UTF8, REST_IS_LOST, Damaged, Record, Several, decode_line
+from gatekeeper._capture.inputs import Input
 from gatekeeper._capture.reader import Reader
 from gatekeeper._model.errors import CaptureError, suggest
 from gatekeeper._model.events import Unreadable
 from gatekeeper._model.values import parse_container
 from gatekeeper._registry import Installed, installed
 
+MAPPED = "map"
+"""The format of a file that is read through a field map."""
+BROKEN_LINK = "it is a link to a file that does not exist"
+
+# Such a file may quote records as examples.
+_PROSE = (".md", ".mdx", ".markdown", ".rst")
 _BATCH = 20
 # Some logs open with a long run of housekeeping records.
 MOST_RECORDS = 500
@@ -53,6 +60,10 @@ def is_bookkeeping(location: str) -> bool:
     return any(re.search(rf"(?:{pattern})\Z", location.replace("\\", "/")) for pattern in patterns)
 
 
+def is_prose(source: Input) -> bool:
+    return not source.named and source.name.lower().endswith(_PROSE)
+
+
 def recognise(records: Iterator[Record], sample: list[Record]) -> type[Reader] | None:
     """The format of a file. The records that it took to tell are added to `sample`."""
     readers = [each.provides for each in installed_formats().values()]
@@ -79,7 +90,7 @@ def items_of(values: list[Any], reader: type[Reader]) -> Iterator[Any]:
 
 def damaged_capture(name: str, sample: list[Record], rest: Iterable[Record]) -> Unreadable | None:
     """Why a file in a folder that was not recognised may still hold calls. Text, code and settings files do not."""
-    if not name.lower().endswith(_ZIPPED_DOCUMENTS) and (wrapped := _wrapping(sample)):
+    if not name.lower().endswith(_ZIPPED_DOCUMENTS) and (wrapped := wrapping(sample)):
         return Unreadable(name, 1, "; ".join(wrapped))
     is_log = _LOG_NAME.search(name) is not None
     for position, record in enumerate(chain(sample, rest)):
@@ -114,7 +125,7 @@ def _quotes_call(value: Any) -> bool:
 
 def unrecognised(name: str, sample: list[Record]) -> CaptureError:
     """An error that says what was seen."""
-    if wrapped := _wrapping(sample):
+    if wrapped := wrapping(sample):
         return CaptureError(wrapped[0], name, hint=wrapped[1])
     values = [(record[0], value_of(record)) for record in sample[:_BATCH]]
     line, first = next(((line, value) for line, value in values if isinstance(value, dict)), values[0])
@@ -132,11 +143,11 @@ def unrecognised(name: str, sample: list[Record]) -> CaptureError:
         seen = f"its first record is an object with the keys {keys}"
     else:
         seen = f"its first record is {'a list' if isinstance(first, list) else 'a bare value'}"
-    hint = f"the formats are {', '.join(installed_formats())}; name one with --input-format"
+    hint = f"the formats are {', '.join(installed_formats())}; name one with --input-format, or give --map"
     return CaptureError(f"not a capture in any known format: {seen}", name, line, hint)
 
 
-def _wrapping(sample: list[Record]) -> tuple[str, str] | None:
+def wrapping(sample: list[Record]) -> tuple[str, str] | None:
     """For a file that may hold or stand for a capture, what it is and what to do."""
     opening = sample[0][1] if sample and type(sample[0][1]) is bytes else b""
     if opening.startswith(_LFS_POINTER):
@@ -144,7 +155,7 @@ def _wrapping(sample: list[Record]) -> tuple[str, str] | None:
     if archive := re.match(_ARCHIVE, opening):
         return f"it is packed with {archive.lastgroup}".replace("seven", "7-"), "unpack it, or pack each file with gzip"
     if opening.startswith(b"PAR1"):
-        return "it is a Parquet table", "save its rows as JSON Lines"
+        return "it is a Parquet table", "read it with --map"
     raw = (each.text.encode(errors="replace") if isinstance(each, Damaged) else each for _, each in sample[:_BATCH])
     if any(type(each) is bytes and re.search(_PROTOBUF_ATTRIBUTE, each[:EXCERPT]) for each in raw):
         return (

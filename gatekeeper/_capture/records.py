@@ -12,7 +12,7 @@ from gatekeeper._capture.documents import CHUNK, Documents
 
 _LINES_TO_TELL_LAYOUT = 8
 _LONGEST_MARKED_BLANK = len(codecs.BOM_UTF8 + b"\r\n")
-_STREAM_ERRORS = (OSError, EOFError, zlib.error)
+STREAM_ERRORS = (OSError, EOFError, zlib.error)
 _OTHER_EVENT_FIELDS = (b"event:", b"id:", b"retry:", b":")
 
 
@@ -50,7 +50,7 @@ def _head(stream: BufferedIOBase) -> tuple[list[bytes], list[bytes], Exception |
                 filled.append(text)
             if len(filled) == _LINES_TO_TELL_LAYOUT or len(line) > MAX_RECORD_BYTES:
                 break
-    except _STREAM_ERRORS as failure:
+    except STREAM_ERRORS as failure:
         return head, filled, failure
     return head, filled, None
 
@@ -93,7 +93,7 @@ def line_records(lines: Iterator[bytes]) -> Iterator[Record]:
                 next((rest for rest in lines if rest.endswith(b"\n")), None)
             elif line.removeprefix(codecs.BOM_UTF8).strip():
                 yield number, line
-    except _STREAM_ERRORS as failure:
+    except STREAM_ERRORS as failure:
         yield number + 1, broken_stream(failure)
 
 
@@ -103,7 +103,7 @@ def _documents(chunks: Iterator[bytes]) -> Iterator[Record]:
     def until_broken() -> Iterator[bytes]:
         try:
             yield from chunks
-        except _STREAM_ERRORS as failure:
+        except STREAM_ERRORS as failure:
             breaks.append(broken_stream(failure))
 
     last: Record = (1, None)

@@ -38,6 +38,7 @@ _QUESTIONS = {
 class CompareRequest(NamedTuple):
     captures: list[str]
     input_format: str | None
+    map_file: str | None
     baseline: str | None
     candidate: str
     fail_on: list[str]
@@ -53,7 +54,9 @@ def run(request: CompareRequest) -> int:
     """Returns the exit code."""
     questions, output_format = _questions_of(request), _format_of(request)
     policies = {"baseline": _open_baseline(request.baseline), "candidate": open_named(request.candidate)}
-    capture = read_capture(*request.captures, format=request.input_format) if request.captures else None
+    capture = (
+        read_capture(*request.captures, format=request.input_format, map=request.map_file) if request.captures else None
+    )
     _refuse_bad_targets(request, capture, policies)
     accepted = None if request.accept is None else AcceptedFile(request.accept)
     baseline, candidate = (named.policy for named in policies.values())
@@ -113,6 +116,7 @@ def _noting_losses(capture: Capture, unreadable: list[Unreadable]) -> Iterator[E
 def _refuse_bad_targets(request: CompareRequest, capture: Capture | None, policies: dict[str, NamedPolicy]) -> None:
     inputs = [source.location for source in (capture.inputs if capture else ())]
     inputs += [path for named in policies.values() for path in named.texts]
+    inputs += filter(None, [request.map_file])
     if request.write_accepted is not None:
         refuse_as_accepted_file(request.write_accepted, inputs)
     for target in filter(None, (request.output, request.write_witnesses)):

@@ -27,7 +27,8 @@ from gatekeeper._store.address import without_password
 _FIRST = ("replay", "check", "explain", "test", "trust")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _POLICY_OPTIONS = ("--policy", "--baseline", "--candidate", "--shadow")
-_OTHER_SINGLE_OPTIONS = ("--contract", "--by", "--accept", "--write-accepted", "--since", "--until", "--url", "--store")
+_OTHER_SINGLE_OPTIONS = ("--contract", "--by", "--accept", "--write-accepted", "--since", "--until", "--url", "--store",
+                         "--map")  # fmt: skip
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -11,6 +11,9 @@ PolicyFile = Annotated[str, Option("--policy", metavar="FILE", help="The policy.
 InputFormat = Annotated[
     str | None, Option("--input-format", metavar="NAME", help="The captures' format. By default it is recognised.")
 ]
+MapFile = Annotated[
+    str | None, Option("--map", metavar="FILE", help="Read the captures through a field map; @NAME is a packaged one.")
+]
 OutputFormat = Annotated[Literal["text", "json"], Option("--format", help="How to print the report.")]
 ShowValues = Annotated[bool, Option("--show-values", help="Include argument and result values.")]
 AssumeAsk = Annotated[

@@ -23,8 +23,8 @@ _REFRESH_SECONDS = 0.2
 
 
 @contextmanager
-def reading_of(names: Sequence[str], input_format: str | None) -> Iterator[Capture]:
-    capture = read_capture(*names, format=input_format)
+def reading_of(names: Sequence[str], input_format: str | None, map_file: str | None) -> Iterator[Capture]:
+    capture = read_capture(*names, format=input_format, map=map_file)
     with progress(capture):
         yield capture
 
@@ -84,11 +84,13 @@ def explain_command(
     policy: str,
     ref: str,
     input_format: str | None,
+    map_file: str | None,
     assume_ask: str,
     callers: Sequence[str] = (),
 ) -> str:
     """The command that explains one row."""
     words = ["gatekeeper", "explain", *map(without_password, captures), "--policy", policy, "--call", ref]
     words += ["--input-format", input_format] if input_format else []
+    words += ["--map", map_file] if map_file else []
     words += [word for each in callers for word in ("--caller", each)]
     return shell_words(words + ["--assume-ask", assume_ask] * (assume_ask != "approved"))

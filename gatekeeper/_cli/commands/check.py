@@ -15,6 +15,7 @@ def command(
     show_values: options.ShowValues = False,
     limit: options.Limit = options.DEFAULT_LIMIT,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Give one policy's verdict on every call.
@@ -29,7 +30,7 @@ def command(
     from gatekeeper._report.replay.check_text import check_text, is_notable
 
     loaded = load_named(policy)
-    with reading_of(captures, input_format) as capture:
+    with reading_of(captures, input_format, map_file) as capture:
         check = Check(capture, loaded, assume_ask, parse_caller(caller or ()))
         report, spool, listed = check.report, RowSpool(), 0
         for row in check:
@@ -42,7 +43,7 @@ def command(
     warn_of_losses(capture, report.unreadable, report.summary.unreadable)
 
     def command_for(row: CheckedCall) -> str:
-        return explain_command(captures, policy, row.ref, input_format, assume_ask, caller or ())
+        return explain_command(captures, policy, row.ref, input_format, map_file, assume_ask, caller or ())
 
     if output_format == "json":
         show_json(report.to_dict() | {"verdicts": spool})

@@ -34,6 +34,7 @@ def command(
     ] = None,
     show_values: Annotated[bool, Option("--show-values", help="Let witnesses hold captured values.")] = False,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: Annotated[
         Literal["text", "json", "markdown"] | None,
         Option("--format", help="How to write the report. Default: by the suffix of --output, or text."),
@@ -49,6 +50,7 @@ def command(
     request = CompareRequest(
         captures=captures or [],
         input_format=input_format,
+        map_file=map_file,
         baseline=baseline,
         candidate=candidate,
         fail_on=fail_on or [],

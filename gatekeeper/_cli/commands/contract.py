@@ -14,6 +14,7 @@ def command(
     every_check: Annotated[bool, Option("--all", help="List passing checks too. JSON always does.")] = False,
     limit: options.Limit = options.DEFAULT_LIMIT,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Check what each session must and must not do.
@@ -30,7 +31,7 @@ def command(
     from gatekeeper._report.json_text import RowSpool
 
     loaded = Contract.load(contract)
-    with reading_of(captures, input_format) as capture:
+    with reading_of(captures, input_format, map_file) as capture:
         run, spool, shown, listed = ContractRun(capture, loaded), RowSpool(), [], 0
         mutated = mutate_contract(capture, loaded) if mutate else None
         for check in mutated.original.checks if mutated else run:

@@ -8,7 +8,12 @@ from gatekeeper._cli import options
 Redact = Annotated[bool, typer.Option("--redact", help="Mask credentials and personal data, for sharing.")]
 
 
-def command(captures: options.Captures, input_format: options.InputFormat = None, redact: Redact = False) -> None:
+def command(
+    captures: options.Captures,
+    input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
+    redact: Redact = False,
+) -> None:
     """Print captures as native JSON Lines."""
     from collections.abc import Iterator
 
@@ -20,7 +25,7 @@ def command(captures: options.Captures, input_format: options.InputFormat = None
     from gatekeeper._cli.reading import exit_for_no_calls, warn_of_losses
     from gatekeeper._model.events import Event, ToolCall, Unreadable
 
-    capture, reading = read_capture(*captures, format=input_format), Reading()
+    capture, reading = read_capture(*captures, format=input_format, map=map_file), Reading()
 
     def counted() -> Iterator[Event]:
         for event in as_one_recording(capture):

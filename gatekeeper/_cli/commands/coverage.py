@@ -9,6 +9,7 @@ def command(
     caller: options.Caller = None,
     limit: options.Limit = options.DEFAULT_LIMIT,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Count what each gate does, and list uncovered tools."""
@@ -19,7 +20,7 @@ def command(
     from gatekeeper._report.authoring.coverage_text import coverage_text
 
     loaded = load_named(policy)
-    with reading_of(captures, input_format) as capture:
+    with reading_of(captures, input_format, map_file) as capture:
         report = coverage(capture, loaded, assume_ask=assume_ask, caller=parse_caller(caller or ()))
     reading = report.reading
     warn_of_losses(capture, reading.first_unreadable, reading.unreadable)

@@ -16,6 +16,7 @@ def command(
     caller: options.Caller = None,
     show_values: Annotated[bool, Option(help="Include argument and result values.")] = True,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Show why one call got its verdict."""
@@ -26,7 +27,7 @@ def command(
     from gatekeeper._report.replay.explain_text import explain_text
 
     loaded = load_named(policy)
-    with reading_of(captures, input_format) as capture:
+    with reading_of(captures, input_format, map_file) as capture:
         explanation = explain(capture, loaded, call, assume_ask=assume_ask, caller=parse_caller(caller or ()))
     warn_of_losses(capture, explanation.unreadable, len(explanation.unreadable))
     if not explanation.calls_read:

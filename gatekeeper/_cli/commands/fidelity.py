@@ -33,6 +33,7 @@ def command(
     show_values: options.ShowValues = False,
     limit: options.Limit = options.DEFAULT_LIMIT,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: Annotated[str, Option("--format", metavar="[text|json]", help="How to print the report.")] = "text",
 ) -> None:
     """Compare an agent's account of a run with the model's.
@@ -53,7 +54,7 @@ def command(
             raise GatekeeperError("only one of the traces can come from standard input")
         if output_format not in ("text", "json"):
             raise GatekeeperError(f"unknown format '{output_format}'", hint=suggest(output_format, ("text", "json")))
-        captures = [read_capture(path, format=input_format) for path in (agent_trace, chat_trace)]
+        captures = [read_capture(path, format=input_format, map=map_file) for path in (agent_trace, chat_trace)]
         report = fidelity(*captures, session=session)
     except GatekeeperError as failure:
         complain(failure)

@@ -20,6 +20,7 @@ def command(
         HostName | None, Option("--host", help="Check names and actions against this coding agent.")
     ] = None,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Find gates that cannot do their job.
@@ -37,7 +38,7 @@ def command(
     captures = [path for path in paths[1:] if not path.lower().endswith(".toml")]
     policies = [load_named(path) for path in (paths[0], *(path for path in paths[1:] if path not in captures))]
     captures += more_captures or ()
-    with reading_of(captures, input_format) if captures else nullcontext() as capture:
+    with reading_of(captures, input_format, map_file) if captures else nullcontext() as capture:
         report = lint(*policies, events=capture, host=host)
     reading = report.reading
     if capture is not None and reading is not None:

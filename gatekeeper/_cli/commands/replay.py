@@ -24,6 +24,7 @@ def command(
     show_values: options.ShowValues = False,
     limit: options.Limit = options.DEFAULT_LIMIT,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: flags.OutputFormat = None,
     output: flags.Output = None,
     jobs: flags.Jobs = None,
@@ -49,6 +50,7 @@ def command(
     request = ReplayRequest(
         captures=captures,
         input_format=input_format,
+        map_file=map_file,
         baseline=baseline,
         candidate=candidate,
         assume_ask=assume_ask,

@@ -27,6 +27,7 @@ def command(
     assume_ask: options.AssumeAsk = "approved",
     show_values: options.ShowValues = False,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: Annotated[
         Literal["text", "json", "html"], Option("--format", help="How to print the report.")
     ] = "text",
@@ -44,10 +45,10 @@ def command(
     from gatekeeper._report.text import line
 
     loaded = None if policy is None else load_named(policy)
-    capture = read_capture(*traces, format=input_format)
+    capture = read_capture(*traces, format=input_format, map=map_file)
     if output is not None:
-        _check_destination(output, [policy, *(each.location for each in capture.inputs)])
-    first = capture.inputs[0] if len(capture.inputs) == 1 and not input_format else None
+        _check_destination(output, [policy, map_file, *(each.location for each in capture.inputs)])
+    first = capture.inputs[0] if len(capture.inputs) == 1 and not (input_format or map_file) else None
     document, hint = _declared(first) if first else (None, None)
     if first and document is not None:
         try:

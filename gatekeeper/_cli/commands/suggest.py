@@ -18,6 +18,7 @@ def command(
     allowance: Allowance = "2%",
     exact_tools: ExactTools = False,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Print a least-privilege policy learnt from traffic."""
@@ -34,7 +35,7 @@ def command(
 
     if output is not None and lexists(output):
         raise GatekeeperError("the file exists, and is left as it is", output, hint="name a new file")
-    with reading_of(captures, input_format) as capture:
+    with reading_of(captures, input_format, map_file) as capture:
         suggestion = suggest_policy(capture, allowance=_share(allowance), exact_tools=exact_tools)
     summary, gates = suggestion.summary, suggestion.gates
     warn_of_losses(capture, suggestion.unreadable, summary.unreadable)

@@ -22,6 +22,7 @@ def command(
     assume_ask: options.AssumeAsk = "approved",
     caller: options.Caller = None,
     input_format: options.InputFormat = None,
+    map_file: options.MapFile = None,
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Try one numeric setting over a range, in a single pass.
@@ -36,7 +37,7 @@ def command(
 
     values = _values(start, stop, step, listed)
     loaded = load_named(policy)
-    with reading_of(captures, input_format) as capture:
+    with reading_of(captures, input_format, map_file) as capture:
         report = sweep(
             capture,
             loaded,

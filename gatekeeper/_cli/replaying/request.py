@@ -18,6 +18,7 @@ _BY_SUFFIX: dict[str, Format] = {".json": "json", ".md": "markdown", ".xml": "ju
 class ReplayRequest(NamedTuple):
     captures: list[str]
     input_format: str | None
+    map_file: str | None
     baseline: str | None
     candidate: str
     assume_ask: AssumeAsk
@@ -38,7 +39,9 @@ class ReplayRequest(NamedTuple):
     def explain_command(self, row: Divergence) -> str:
         baseline = None if self.baseline == RECORDED else self.baseline
         policy = baseline if row.side == "baseline" and baseline else self.candidate
-        return explain_command(self.captures, policy, row.ref, self.input_format, self.assume_ask, self.callers)
+        return explain_command(
+            self.captures, policy, row.ref, self.input_format, self.map_file, self.assume_ask, self.callers
+        )
 
     def compare_command(self) -> str:
         baseline = [] if self.baseline is None else ["--baseline", self.baseline]

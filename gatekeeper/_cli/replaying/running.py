@@ -30,7 +30,7 @@ def run(request: ReplayRequest) -> int:
     """Returns the exit code."""
     names = {"baseline": None if request.baseline == RECORDED else request.baseline, "candidate": request.candidate}
     policies = {side: open_named(name) for side, name in names.items() if name is not None}
-    capture = read_capture(*request.captures, format=request.input_format)
+    capture = read_capture(*request.captures, format=request.input_format, map=request.map_file)
     reviewing = _start(request, capture, policies)
     review, draft = reviewing.review, _start_draft(request, reviewing)
     _refuse_bad_targets(request, capture, policies.values())
@@ -76,6 +76,7 @@ def _start_draft(request: ReplayRequest, reviewing: Reviewing) -> "AcceptedDraft
 def _refuse_bad_targets(request: ReplayRequest, capture: Capture, policies: Iterable[NamedPolicy]) -> None:
     inputs = [source.location for source in capture.inputs if source.named or source.format]
     inputs += [path for named in policies for path in named.texts]
+    inputs += filter(None, [request.map_file])
     if request.write_accepted is not None:
         refuse_as_accepted_file(request.write_accepted, inputs)
     if request.output is not None:

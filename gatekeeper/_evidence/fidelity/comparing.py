@@ -148,7 +148,7 @@ class _OneAccount(Capture):
     """A capture whose readers are told which account to read, where a file holds both."""
 
     def __init__(self, capture: Capture, account: str) -> None:
-        super().__init__(capture.inputs, capture._reader)
+        super().__init__(capture.inputs, capture._reader, capture.field_map)
         self._account = account
 
     def __iter__(self) -> Iterator[Event]:

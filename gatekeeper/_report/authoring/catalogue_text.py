@@ -22,8 +22,11 @@ def gates_text(gates: Sequence[dict[str, Any]], common: Sequence[dict[str, Any]]
     yield _settings(common)
 
 
-def formats_text(formats: Sequence[dict[str, Any]]) -> Iterator[RenderableType]:
+def formats_text(formats: Sequence[dict[str, Any]], maps: Sequence[dict[str, Any]]) -> Iterator[RenderableType]:
     yield table(["", ""], [((each["name"], "bold"), line(each["about"], _plugin(each))) for each in formats])
+    yield line()
+    yield line(("Packaged maps, for --map", "bold"))
+    yield table(["", ""], [((each["name"], "bold"), line(each["about"])) for each in maps])
 
 
 def _plugin(installed: dict[str, Any]) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""Reading any export through a field map."""
