@@ -172,7 +172,7 @@ class Capture:
             else:
                 source.format, reader = kind.format, kind(source.name)
                 reader.memory, reader.family = memories.setdefault(kind, {}), family
-                yield from FileEvents(reader, lines).of(chain(sample, records))
+                yield from FileEvents(reader, lines, lambda: _map_advice(source, sample)).of(chain(sample, records))
         self._bytes_done += source.size or 0
 
     def _format(self, source: Input, records: Iterator[Record], sample: list[Record]) -> type[Reader] | None:

@@ -1,8 +1,9 @@
 """Giving one file's records to its reader, so that whatever goes wrong costs only the record concerned."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from gatekeeper._capture.audit import CallAudit
 from gatekeeper._capture.byte_ranges import RangeLines
@@ -19,7 +20,11 @@ _LONGEST_KEY = 60
 class FileEvents:
     """The reader's events, with an `Unreadable` for each loss and a `Gap` in each session that it may belong to."""
 
-    def __init__(self, reader: Reader, span: RangeLines | None) -> None:
+    def __init__(
+        self, reader: Reader, span: RangeLines | None, advise: Callable[[], str | None] = lambda: None
+    ) -> None:
+        """`advise` may say how else to read a file whose calls the reader leaves out."""
+        self._advise = cache(advise)
         self._reader = reader
         self._span = span
         self._losses = Losses(reader.calls_per_record)
@@ -80,7 +85,8 @@ class FileEvents:
         audit, self._audit = self._audit, CallAudit()
         for (self._reader.name, self._line), shape in audit.unread():
             where = f" under '{shape.key}'" if shape.key.isidentifier() and len(shape.key) <= _LONGEST_KEY else ""
-            yield self._lose(Damaged(f"a tool call{where} is in no place that the {self._reader.format} format reads"))
+            cause = f"a tool call{where} is in no place that the {self._reader.format} format reads"
+            yield self._lose(Damaged("; ".join(filter(None, (cause, self._advise())))))
 
     def _with_gap(self, event: Event) -> tuple[Event, ...]:
         if isinstance(event, (Unreadable, Unsupported)):

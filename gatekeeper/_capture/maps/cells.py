@@ -18,6 +18,9 @@ _SUCCESS = frozenset(("ok", "success", "succeeded", "successful", "completed", "
 _FALSE = _SUCCESS | {"false", "f", "no", "n", "off", "falsch", "faux", "falso", "onwaar", "nein", "non"}
 _ZERO = re.compile(r"0+(?:[.,]0+)?")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
+_POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+_WITH_DECIMAL_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[.\s]\d{3})+|\d+)(?:,\d+)?")
+_STRING_OR_HARD_SPACE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|\xa0')
 _SPREADSHEET_DAYS = (30_000, 80_000)
 _YEAR_2200 = 7.3e9
 _LARGEST_EXACT_FLOAT = 2**53
@@ -79,6 +82,24 @@ def arguments_in(value: Any, *, traced: bool) -> dict[str, Any] | str | None:
     if value.keys() == {"args", "kwargs"} and isinstance(value["args"], list):
         return None if value["args"] else arguments_in(value["kwargs"], traced=True)
     return arguments_in(value["args"], traced=True) if value.get("type") == "tool_call" and "args" in value else value
+
+
+def object_in_cell(value: Any) -> Any:
+    """pandas writes an object as Python prints it, and pasting leaves no-break spaces. Other text is kept."""
+    if type(value) is not str:
+        return value
+    spaced = _STRING_OR_HARD_SPACE.sub(lambda found: found[1] or " ", value) if "\xa0" in value else value
+    return found if isinstance(found := opened(spaced), dict) else value
+
+
+def argument_in_cell(value: Any, decimal_mark: str | None) -> Any:
+    """Text stays text. A gate would take 2.500 for two and a half, whatever the table meant."""
+    text = value.strip() if type(value) is str else ""
+    if decimal_mark is None and _POINT_OR_THOUSANDS.fullmatch(text):
+        raise RecordError('an argument has a point that may mark thousands; give the map a decimal_mark, "." or ","')
+    if decimal_mark == "," and _WITH_DECIMAL_COMMA.fullmatch(text):
+        return re.sub(r"[.\s]", "", text).replace(",", ".")
+    return value
 
 
 def traced_result(value: Any) -> tuple[Any, bool]:

@@ -17,6 +17,7 @@ from gatekeeper._model.errors import CaptureError
 _DELIMITERS = ",;\t|"
 _MOST_LINES_TO_HEADING = 20
 _LONGEST_HEADING = 2**16
+_EMPTY = ("", "NULL", "\\N", "NaN")
 _BAD_BYTE = re.compile(r"[\udc80-\udcff]")
 
 
@@ -39,7 +40,9 @@ def csv_rows(stream: Any, name: str, columns: set[str]) -> Iterator[Record]:
         if not "".join(opening).strip():
             return
         heading = _heading(opening, name, columns)
-        names = _names(heading, name, columns)
+        names = _names(heading, columns)
+        # pandas writes an index that is also a column twice.
+        twice = [(at, names.index(each)) for at, each in enumerate(names) if each in columns and each in names[:at]]
         for number, line in enumerate(opening[: heading.line - 1], 1):
             if sum(map(bool, _cells(line, heading.delimiter))) > max(len(names) // 2, 2):
                 yield number, Damaged("a row stands above the heading")
@@ -53,8 +56,10 @@ def csv_rows(stream: Any, name: str, columns: set[str]) -> Iterator[Record]:
             elif len(row) != len(names):
                 cause = f"the row has {len(row)} cells, and the heading has {len(names)}"
                 yield number, Damaged(cause, unbounded="\n" in joined or len(row) > len(names))
+            elif differing := [names[at] for at, first in twice if row[at] != row[first]]:
+                raise CaptureError(f"two columns are named '{differing[0]}'", name, heading.line, "rename one")
             else:
-                yield number, {column: cell or None for column, cell in zip(names, row, strict=True)}
+                yield number, {key: None if cell in _EMPTY else cell for key, cell in zip(names, row, strict=True)}
     except STREAM_ERRORS as failure:
         yield number + 1, broken_stream(failure)
     finally:
@@ -111,14 +116,11 @@ def _heading(opening: list[str], name: str, columns: set[str]) -> _Heading:
     return first
 
 
-def _names(heading: _Heading, name: str, columns: set[str]) -> list[str]:
+def _names(heading: _Heading, columns: set[str]) -> list[str]:
     """As the map spells them, where they differ only in case and spacing."""
     spelt = {_plain(column): column for column in sorted(columns - set(heading.cells))}
     exact = set(map(_plain, columns.intersection(heading.cells)))
-    names = [cell if _plain(cell) in exact else spelt.get(_plain(cell), cell) for cell in heading.cells]
-    if twice := sorted(column for column in columns if names.count(column) > 1):
-        raise CaptureError(f"two columns are named '{twice[0]}'", name, heading.line, "rename one")
-    return names
+    return [cell if _plain(cell) in exact else spelt.get(_plain(cell), cell) for cell in heading.cells]
 
 
 def _plain(column: str) -> str:

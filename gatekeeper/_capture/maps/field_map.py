@@ -61,6 +61,7 @@ class _MapKeys(_OutcomeKeys, total=False):
     end: _Paths
     turn: _Paths | dict[str, Any]
     time_format: str
+    decimal_mark: Literal[".", ","]
     order: Literal["time", "file", "reversed"]
     traced: bool
     optional: list[str]
@@ -107,6 +108,7 @@ class FieldMap:
         self.about: str = keys.get("about", "")
         self.tool_prefix: dict[str, str] = keys.get("tool_prefix", {})
         self.time_format: str | None = keys.get("time_format")
+        self.decimal_mark: str | None = keys.get("decimal_mark")
         self.order: str | None = keys.get("order", "time" if "time" in keys else None)
         self.traced: bool = keys.get("traced", False)
         self.optional: list[str] = keys.get("optional", [])

@@ -69,11 +69,18 @@ class _MappedFile:
         source.format = MAPPED if count else None
         if layout == "table" or not coverage.fits:
             coverage.check(source.name, columns_only=coverage.fits)
+        self._check_order()
+        return coverage
+
+    def _check_order(self) -> None:
+        source = self._source
+        if self._map.order in ("time", None) and self._spool.directions.is_unclear(self._number):
+            problem = "it lists sessions newest first, and its times do not show the order within them"
+            raise CaptureError(problem, source.name, hint=f'add order = "file" or "reversed" to {self._map.name}')
         if (clock := self._spool.directions.falling_clock(self._number)) is not None:
             clock = clock if FIELD_NAME.fullmatch(clock) else "PATH"
             hint = f'add time = "{clock}" to {self._map.name}, or order = "file" if the order is right as it is'
             raise CaptureError(f"by the field {clock}, its calls are not listed oldest first", source.name, hint=hint)
-        return coverage
 
     def _add(self, selector: RecordSelector, record: Record, is_table: bool) -> bool:
         (line, value), spool, each = record, self._spool, self._calls_per_record

@@ -122,6 +122,7 @@ class RecordSelector:
         # Real logs reuse ids, so a repeat also has the same time, or is in the same enclosing record.
         enclosing = record.parent.value.get("id") if record.parent else None
         mark = seconds if path else enclosing if enclosing not in (session, own_id) else None
+        identity: list[Any] | None
         if rule.kind == "messages":
             text = cells.text_in([self._first(rule, "text", record)[1]])
             event = Message(rule.role, text, session=session, timestamp=time)
@@ -156,12 +157,17 @@ class RecordSelector:
         tool = path and cells.name_in(name, "tool").removeprefix(self._map.tool_prefix.get(path.written, ""))
         if not tool:
             raise RecordError("the map takes it for a call, but it has no 'tool'")
-        sent = self._members("arguments", record) or self._first(rule, "arguments", record)[1]
-        caller = self._members("caller", record) or opened(self._first(rule, "caller", record)[1])
+        columns, sent = self._members("arguments", record), self._first(rule, "arguments", record)[1]
+        caller = self._members("caller", record)
+        if self._is_table:
+            columns = {key: cells.argument_in_cell(each, self._map.decimal_mark) for key, each in columns.items()}
+            caller = {key: each.strip() if type(each) is str else each for key, each in caller.items()}
+            sent = cells.object_in_cell(sent)
+        caller = caller or opened(self._first(rule, "caller", record)[1])
         if caller is not None and not isinstance(caller, dict):
             raise RecordError("its 'caller' is not an object; name the value, as in caller = { user = \"PATH\" }")
         turn = f"{self._file}:{self._turn}" if self._turn else self._name(rule, "turn", record)
-        arguments = cells.arguments_in(sent, traced=self._map.traced)
+        arguments = cells.arguments_in(columns or sent, traced=self._map.traced)
         return ToolCall(tool, arguments, call_id, session, time, turn=turn, caller=caller or None)
 
     def _members(self, key: str, record: NestedRecord) -> dict[str, Any]:

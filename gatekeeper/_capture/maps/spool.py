@@ -25,7 +25,7 @@ _INDEXES = """
 CREATE INDEX calls_by_id ON calls (session, id);
 CREATE INDEX calls_by_arguments ON calls (session, arguments, claimed);
 CREATE INDEX calls_by_tool ON calls (session, tool, claimed);
-CREATE INDEX left_out_by_id ON left_out (id, arguments);
+CREATE INDEX left_out_by_id ON left_out (id, arguments, session);
 """
 
 
@@ -78,9 +78,9 @@ class EventSpool:
 
     def _add_event(self, file: int, line: int, item: MappedEvent) -> None:
         event, key = item.event, item.key and _hash(item.key)
-        self._units += item.unit is not self._unit
-        self._unit = item.unit
-        listing, seconds = self.directions.note(file, event.session, item.seconds, item.clock)
+        is_new = item.unit is not self._unit
+        self._unit, self._units = item.unit, self._units + is_new
+        listing, seconds = self.directions.note(file, event.session, item.seconds, item.clock, is_new_record=is_new)
         place = None if seconds is None else seconds + item.lasted
         session, call_id, tool = _texts(event.session, getattr(event, "id", None), getattr(event, "tool", None))
         untimed = item.seconds is None and (tool is not None or isinstance(event, Message))
@@ -117,14 +117,16 @@ class EventSpool:
         self._run(f"UPDATE left_out SET settled = 1 WHERE EXISTS (SELECT 1 FROM calls WHERE {repeat})")
         read = "SELECT 1 FROM left_out WHERE id = calls.id AND session = calls.session AND settled"
         self._run(f"UPDATE calls SET claimed = 1 WHERE EXISTS ({read})")
+        twin = "SELECT 1 FROM left_out AS other WHERE other.id = left_out.id AND other.arguments NOTNULL"
+        self._run(f"UPDATE left_out SET settled = 1 WHERE quoted AND arguments ISNULL AND EXISTS ({twin})")
         self._run("CREATE TABLE quoted AS SELECT rowid AS number, * FROM left_out WHERE quoted AND NOT settled")
         for test in ("arguments = :arguments AND (:tool ISNULL OR tool = :tool)", "tool = :tool"):
-            for number, *values in self._run("SELECT number, session, id, tool, arguments FROM quoted"):
+            for number, *values in self._run(
+                "SELECT number, session, id, tool, arguments FROM quoted ORDER BY id ISNULL"
+            ):
                 self._claim(number, dict(zip(("session", "id", "tool", "arguments"), values, strict=True)), test)
-        twin = "other.id = left_out.id AND other.settled AND left_out.arguments ISNULL"
-        lost = f"NOT settled AND NOT (quoted AND EXISTS (SELECT 1 FROM left_out AS other WHERE {twin}))"
         once = "GROUP BY coalesce(id, rowid), arguments, CASE WHEN quoted THEN NULL ELSE rowid END"
-        rows = f"SELECT file, line, session, min(rowid) FROM left_out WHERE {lost} {once}"
+        rows = f"SELECT file, line, session, min(rowid) FROM left_out WHERE NOT settled {once}"
         self._run(f"INSERT INTO losses SELECT file, line, session, ?, 1 FROM ({rows})", _texts(_LEFT_OUT))
 
     def _claim(self, number: int, shape: dict[str, Any], test: str) -> None:
@@ -135,9 +137,9 @@ class EventSpool:
         if call := self._run(f"SELECT rowid FROM calls WHERE session = :session AND {test}{free}", shape).fetchone():
             if free:
                 self._run("UPDATE calls SET claimed = 1 WHERE rowid = ?", call)
-            copies = "id IS :id AND arguments IS :arguments AND quoted AND coalesce(tool = :tool, 1)"
-            own_session = " AND session = :session" * (shape["id"] is None)
-            self._run(f"UPDATE left_out SET settled = 1 WHERE {copies}{own_session}", shape)
+            alike = "arguments IS :arguments AND quoted AND coalesce(tool = :tool, 1)"
+            for copies in ("id = :id", "id ISNULL AND session = :session"):
+                self._run(f"UPDATE left_out SET settled = 1 WHERE {copies} AND {alike}", shape)
 
     def losses(self) -> Iterator[tuple[int, int, str]]:
         rows = self._run("SELECT file, line, cause FROM losses ORDER BY file, line, rowid")

@@ -55,6 +55,7 @@ RUNS = {
     "slice capture": f"slice {_SUPPORT} --call ticket-83#4 --output sliced.jsonl --force --show-values",
     "slice damaged": f"slice {_DAMAGED}",
     "stats damaged": "stats inputs",
+    "stats mapped": "stats captures/support-export.csv --map captures/support-map.toml",
     "suggest support": "suggest captures/support.jsonl",
     "suggest damaged": "suggest inputs/damaged.jsonl",
     "suite agent": "suite captures/shop-suite.toml --show-values",
