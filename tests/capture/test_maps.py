@@ -162,7 +162,7 @@ def test_newest_first_without_a_mapped_time_is_refused_until_the_map_says():
 
 def test_a_point_that_may_mark_thousands_is_never_guessed():
     content, keys = "name;sum\npay;2.500\n", {"tool": "name", "arguments": {"sum": "sum"}}
-    assert lost(read(content, keys)) == [2]
+    assert lost(read(content + "pay;1,234.5\npay;12,5\npay;12.50\npay;10.100.100.100\n", keys)) == [2, 3, 4]
     assert [read(content, keys | {"decimal_mark": mark})[0].arguments["sum"] for mark in ".,"] == ["2.500", "2500"]
 
 

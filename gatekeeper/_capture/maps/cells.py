@@ -18,8 +18,10 @@ _SUCCESS = frozenset(("ok", "success", "succeeded", "successful", "completed", "
 _FALSE = _SUCCESS | {"false", "f", "no", "n", "off", "falsch", "faux", "falso", "onwaar", "nein", "non"}
 _ZERO = re.compile(r"0+(?:[.,]0+)?")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
-_POINT_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
-_WITH_DECIMAL_COMMA = re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[.\s]\d{3})+|\d+)(?:,\d+)?")
+_NUMBER_FORMS = {
+    ".": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[,\s]\d{3})+|\d+)(?:\.\d+)?"),
+    ",": re.compile(r"[-+]?(?:[1-9]\d{0,2}(?:[.\s]\d{3})+|\d+)(?:,\d+)?"),
+}
 _STRING_OR_HARD_SPACE = re.compile(r'("(?:[^"\\]|\\.)*+"?)|\xa0')
 _SPREADSHEET_DAYS = (30_000, 80_000)
 _YEAR_2200 = 7.3e9
@@ -95,10 +97,16 @@ def object_in_cell(value: Any) -> Any:
 def argument_in_cell(value: Any, decimal_mark: str | None) -> Any:
     """Text stays text. A gate would take 2.500 for two and a half, whatever the table meant."""
     text = value.strip() if type(value) is str else ""
-    if decimal_mark is None and _POINT_OR_THOUSANDS.fullmatch(text):
-        raise RecordError('an argument has a point that may mark thousands; give the map a decimal_mark, "." or ","')
-    if decimal_mark == "," and _WITH_DECIMAL_COMMA.fullmatch(text):
-        return re.sub(r"[.\s]", "", text).replace(",", ".")
+    plain = {
+        mark: re.sub(rf"[^-+\d{mark}]", "", text).replace(",", ".")
+        for mark, form in _NUMBER_FORMS.items()
+        if form.fullmatch(text)
+    }
+    if decimal_mark is not None:
+        return plain.get(decimal_mark, value)
+    # With more points than one it may be an address or a version, and no gate takes it for a number.
+    if any(number != text for number in plain.values()) and (text.count(".") < 2 or "," in text):
+        raise RecordError('an argument is a number with separators; give the map a decimal_mark, "." or ","')
     return value
 
 
