@@ -15,7 +15,7 @@ from gatekeeper._model.errors import CaptureError, RecordError
 from gatekeeper._model.events import Event, Message, SessionEnd, ToolCall, ToolResult, Turn, Unreadable, Unsupported
 
 _LONGEST_KEY = 60
-_COMMONEST = frozenset((ToolCall, ToolResult, Message, Turn))
+_COMMON = frozenset((ToolResult, Message, Turn))
 
 
 class FileEvents:
@@ -42,7 +42,7 @@ class FileEvents:
                     event = read_line(record)
                 except Exception:
                     event = None  # The long way round names the cause.
-                if type(event) in _COMMONEST and event.session == self._settled:  # type: ignore[union-attr]
+                if (type(event) is ToolCall or type(event) in _COMMON) and event.session == self._settled:  # type: ignore[union-attr]
                     yield event  # type: ignore[misc]
                     continue
                 if event is not None:

@@ -19,17 +19,18 @@ class SideBySide:
     With `outcomes_only`, nobody will read the chain of a verdict on which all agree.
     """
 
-    __slots__ = ("_pipelines", "_screens", "_twins")
+    __slots__ = ("_pipelines", "_screens", "_twins", "allows_all")
 
     def __init__(self, policies: Sequence[CompiledPolicy], tool: str, *, outcomes_only: bool) -> None:
         self._pipelines = pipelines = [policy.enforced[tool].calls for policy in policies]
         self._twins = [TwinPipelines(pipelines[0], each) for each in pipelines[1:]] if outcomes_only else None
         self._screens = _screens(pipelines) if outcomes_only else None
+        self.allows_all = self._screens == []
+        """No policy has a gate for the tool, so there is no need to `judge`."""
 
     def judge(self, call: ToolCall) -> Sequence[Judgement] | None:
         """Each policy's verdict, or none if all are sure to allow. None if one asks, which takes a session."""
-        screens = self._screens
-        if screens is not None and (not screens or is_cleared(screens, call)):
+        if self._screens is not None and is_cleared(self._screens, call):
             return ()
         first = consult(self._pipelines[0], call, NO_HISTORY, False)
         if first.action == "ask":
@@ -38,7 +39,10 @@ class SideBySide:
             others = [consult(pipeline, call, NO_HISTORY, False) for pipeline in self._pipelines[1:]]
         else:
             others = [twins.follow(first, call, NO_HISTORY) for twins in self._twins]
-        return None if any(each.action == "ask" for each in others) else [first, *others]
+        for each in others:
+            if each.action == "ask":
+                return None
+        return [first, *others]
 
 
 def judge_by(gates: Sequence[CompiledGate], call: ToolCall, stage: str = "call") -> Judgement:

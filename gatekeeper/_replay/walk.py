@@ -152,7 +152,12 @@ class CaptureWalk:
                 sessionless = None
                 self._watch_other_spellings(event)
             # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
-            verdicts = sessionless.judge(event) if sessionless and track.sides is None else None
+            if sessionless is None or track.sides is not None:
+                verdicts = None
+            elif sessionless.allows_all:
+                continue
+            else:
+                verdicts = sessionless.judge(event)
             if verdicts is None:
                 judged = self._judge_in_session(track, event)
                 track.note_stops(judged)

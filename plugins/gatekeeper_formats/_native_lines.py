@@ -49,12 +49,34 @@ class _PlainLine(_NativeLine, forbid_unknown_fields=True):
     pass
 
 
+class _BareCall(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """All that a log of calls alone needs. Each field less makes every line quicker."""
+
+    tool: str
+    arguments: dict[str, Any] | None = None
+    id: str | None = None
+    session: str = ""
+    timestamp: str | int | float | None = None
+    agent: str | None = None
+    type: Literal["call"] = "call"
+
+
 def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
     decode: Callable[[bytes], _NativeLine] = msgspec.json.Decoder(_PlainLine).decode
+    decode_bare: Callable[[bytes], _BareCall] | None = msgspec.json.Decoder(_BareCall).decode
     has_other_keys = False
 
     def read_line(line: bytes) -> Event | None:
-        nonlocal decode, has_other_keys
+        nonlocal decode, decode_bare, has_other_keys
+        if decode_bare is not None and (len(line) <= 2 * _FEW_BRACKETS or not _has_many_brackets(line)):
+            try:
+                bare = decode_bare(line)
+                if bare.tool:
+                    session = bare.session or default_session
+                    return ToolCall(bare.tool, bare.arguments, bare.id, session, bare.timestamp, bare.agent)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                # A header is no sign that the other lines are more than calls.
+                decode_bare = decode_bare if line.startswith(b'{"type": "capture"') else None
         try:
             it = decode(line)
         except msgspec.ValidationError as failure:
@@ -65,7 +87,7 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
             return None  # msgspec refuses NaN, 1e999 and lone surrogates, which real logs have.
         if len(line) > 2 * _FEW_BRACKETS:
             may_nest = it.arguments or it.verdict or it.caller or it.resolved or type(it.result) in (dict, list)
-            if (may_nest or has_other_keys) and line.count(b"{") + line.count(b"[") > _FEW_BRACKETS:
+            if (may_nest or has_other_keys) and _has_many_brackets(line):
                 return None
         if has_other_keys and len(_HINT_OF_A_CALL.findall(line)) > (it.type == "call"):
             return None
@@ -95,3 +117,7 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
         )
 
     return read_line
+
+
+def _has_many_brackets(line: bytes) -> bool:
+    return line.count(b"{") + line.count(b"[") > _FEW_BRACKETS
