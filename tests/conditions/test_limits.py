@@ -89,6 +89,8 @@ def doubling(seed, twice):
         (doubling("args.s", "[optional.of(v), optional.of(v)]"), "128 MiB"),
         (doubling("args.s", "{'a': v, 'b': v}"), "128 MiB"),
         ("size(args.l.map(x, args.?big)) > 1", "128 MiB"),
+        ("cel.bind(v, '%s'.format([args.m]), args.l.exists(x, x in dyn(v)))", "2,000,000 values"),
+        ("cel.bind(v, args.s, args.l.exists(x, [x] == v))", "2,000,000 values"),
         ("args.l.all(x, args.m.all(y, true))", "10,000 steps"),
         ("!(args.l.all(x, args.m.all(y, true)) || true)", "10,000 steps"),
         ("size(lists.range(10000).map(x, x)) > 0", "10,000 steps"),

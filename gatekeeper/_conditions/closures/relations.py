@@ -7,7 +7,7 @@ from typing import Any
 
 from gatekeeper._conditions.closures.basics import KEY_CLASSES
 from gatekeeper._conditions.closures.calls import of_two
-from gatekeeper._conditions.evaluation import Closure, Evaluation
+from gatekeeper._conditions.evaluation import JSON_CHARACTERS_A_STEP, Closure, Evaluation
 from gatekeeper._conditions.failures import WRONG_TYPE, failed
 from gatekeeper._conditions.functions.lists import SORTABLE
 from gatekeeper._conditions.functions.mathematics import within_64_bits
@@ -98,9 +98,13 @@ def _among_constants(rule: ValueComparison, left: Closure, items: list[Any], in_
 
 
 def _coercing(rule: ValueComparison, evaluation: Evaluation, left: Any, right: Any) -> bool:
-    for side in (left, right):
+    if rule.operator == "in" and type(right) is str:
+        right = evaluation.opened(right)
+    for side, other in ((left, right), (right, left)):
         if type(side) is list or type(side) is dict:
-            evaluation.spend(len(side))
+            # Text that is compared with a list or an object is read as JSON.
+            is_parsed = type(other) is str and rule.operator != "in"
+            evaluation.spend(len(side) + (len(other) // JSON_CHARACTERS_A_STEP if is_parsed else 0))
     holds, evaluation.numbers = rule.apply(bare(left, rule.left), bare(right, rule.right))
     return holds
 

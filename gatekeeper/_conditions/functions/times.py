@@ -17,6 +17,7 @@ _TIMESTAMP = (
 )
 _AMOUNT = r"(?a)(?=\.?\d)0*+(\d{0,19}+)(?:\.(\d*+))?(ns|us|ms|s|m|h)"
 _UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND}
+_STEPS_A_CHARACTER = 4
 _DAY = 86_400
 # The calendar repeats after 400 years, weekdays included, which brings any year within reach of `datetime`.
 _ERA_YEARS, _ERA_DAYS = 400, 146_097
@@ -116,7 +117,7 @@ def _whole_units(unit: str, span: Duration) -> int:
 
 
 def _charged_duration(meter: Meter, text: str) -> Duration:
-    meter.charge(work=len(text))
+    meter.charge(work=len(text) * _STEPS_A_CHARACTER)
     return duration_of(text)
 
 
