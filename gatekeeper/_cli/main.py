@@ -51,10 +51,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except Exception as failure:
-        if os.environ.get("GATEKEEPER_DEBUG"):
-            raise
-        from gatekeeper._cli.output import complain
+        from gatekeeper._cli.output import complain, is_debugging
 
+        if is_debugging():
+            raise
         complain(_as_user_error(failure))
         sys.exit(UNUSABLE)
     sys.exit(0)

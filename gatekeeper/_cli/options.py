@@ -27,4 +27,5 @@ LiveCaller = Annotated[
     list[str] | None, Option("--caller", metavar="NAME=VALUE", help="What conditions read as caller.NAME. Repeatable.")
 ]
 RecordInStore = Annotated[bool, Option("--record-in-store", help="Keep a recording in the store.")]
+By = Annotated[str | None, Option("--by", metavar="LABEL", help="Count interrupted sessions for each of its values.")]
 Limit = Annotated[int, Option("--limit", min=0, metavar="N", help="The most rows in a text report; 0 shows all.")]

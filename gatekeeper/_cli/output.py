@@ -1,5 +1,6 @@
 """Results go to standard output; warnings and errors go to standard error."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TextIO
@@ -37,6 +38,20 @@ def show_json(report: Mapping[str, Any]) -> None:
 
 def warn(message: str) -> None:
     sys.stderr.write(f"warning: {escape(message)}\n")
+
+
+def is_debugging() -> bool:
+    return os.environ.get("GATEKEEPER_DEBUG", "") not in ("", "0")
+
+
+def warn_of_crash(failure: BaseException) -> None:
+    """A traceback may quote the call, so it goes only to standard error, and only on request."""
+    if not is_debugging():
+        warn("a gate crashed; GATEKEEPER_DEBUG=1 shows where")
+        return
+    from traceback import format_exception
+
+    sys.stderr.writelines(f"{escape(each)}\n" for each in "".join(format_exception(failure)).rstrip().split("\n"))
 
 
 def complain(failure: GatekeeperError) -> None:

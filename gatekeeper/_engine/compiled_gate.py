@@ -237,7 +237,7 @@ def _after(when: Answer, answer: Answer) -> Answer:
     own = answer.parts if type(answer.parts) is LazyLinks else tuple(answer.parts)
     links = LazyLinks(chain, when.parts, own)
     detail = answer.reason, answer.evidence, answer.threshold, answer.actual, answer.relied_on
-    return Answer(answer.action, answer.rule, *detail, links, answer.arguments, answer.error)
+    return Answer(answer.action, answer.rule, *detail, links, answer.arguments, answer.error, answer.more_calls)
 
 
 def condition_link(holds: bool | None, answer: Answer) -> Provenance:

@@ -14,6 +14,7 @@ from gatekeeper._engine.store import DOUBTS, Store
 from gatekeeper._gate.answer import MissingEvidence
 from gatekeeper._gate.base import Gate
 from gatekeeper._gate.context import SharedKey
+from gatekeeper._gate.crashes import note_crash
 from gatekeeper._gate.history import Outcome, PastCall
 from gatekeeper._model.events import Gap, Message, ToolCall
 from gatekeeper._model.hosts.spelling import respelt
@@ -122,6 +123,7 @@ class HistoryFeed:
             self._tell_gap(listener, Gap(calls=1))
         except (Exception, SystemExit) as failure:
             store.state(DOUBTS)[listener.owner] = type(failure).__name__
+            note_crash(failure, listener.owner)
             return failure
         return None
 

@@ -131,4 +131,7 @@ def _link(gate: CompiledGate, answer: Answer, contributing: tuple[Provenance, ..
         gate.id,
         "skipped" if skipped else "error" if answer.error else answer.action,
         answer.reason or None,
+        None,
+        None,
+        answer.more_calls,
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, Literal
 
+from gatekeeper._gate.crashes import note_crash
 from gatekeeper._gate.links import LazyLinks
 from gatekeeper._model.verdict import Provenance
 
@@ -32,12 +33,16 @@ class Answer:
     arguments: dict[str, Any] | None = None
     """With `mutate`: all of the new arguments."""
     error: bool = False
+    more_calls: int = 0
+    """How many earlier calls mattered besides those that are named."""
 
     def with_action(self, action: Literal["ask", "block"]) -> "Answer":
         # Several times as fast as dataclasses.replace.
-        return Answer(
+        answer = Answer(
             action, self.rule, self.reason, self.evidence, self.threshold, self.actual, self.relied_on, self.parts
         )
+        answer.more_calls = self.more_calls
+        return answer
 
 
 class MissingEvidence(Exception):
@@ -54,6 +59,7 @@ def answer_for(failure: BaseException) -> Answer:
         return Answer("block", "broken_arguments", str(failure))
     if isinstance(failure, MissingEvidence):
         return Answer("unknown", "not_recorded", str(failure))
+    note_crash(failure)
     # Only the type: an exception's message may quote the call.
     return gate_error(f"raised {type(failure).__name__}", type(failure).__name__)
 
@@ -77,6 +83,7 @@ def is_well_formed(answer: object) -> bool:
         and isinstance(answer.threshold, _NUMBER_OR_NONE)
         and isinstance(answer.actual, _NUMBER_OR_NONE)
         and (type(answer.arguments) is dict if answer.action == "mutate" else answer.arguments is None)
+        and type(answer.more_calls) is int
         and (answer.action == "block" or not answer.error)
     )
 

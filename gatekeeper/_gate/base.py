@@ -123,6 +123,11 @@ class Gate(HistoryReader):
         return ()
 
     @property
+    def only_counts(self) -> bool:
+        """Whether it objects just when it has heard of enough calls, whichever they were and however long ago."""
+        return False
+
+    @property
     def can_ask(self) -> bool:
         """Whether its settings call for approval of anything."""
         return self.action == "ask"

@@ -32,6 +32,8 @@ class Provenance:
     """The index of the earlier call that this link stands for."""
     ref: str | None = None
     """In its place, for a call of another session: SESSION#INDEX."""
+    more_calls: int = 0
+    """On a gate's link: how many earlier calls mattered besides those that have links."""
 
     def to_dict(self) -> dict[str, Any]:
         """The link as it appears in JSON reports."""
@@ -46,6 +48,8 @@ class Provenance:
             data["call"] = self.call
         if self.ref is not None:
             data["ref"] = self.ref
+        if self.more_calls:
+            data["more_calls"] = self.more_calls
         data["evidence"] = list(self.evidence)
         data["threshold"], data["actual"], data["source"] = self.threshold, self.actual, self.source
         data["contributing"] = [link.to_dict() for link in self.contributing] if self.contributing else []

@@ -1,6 +1,6 @@
 """One policy's verdict on every call of a capture."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -8,7 +8,9 @@ from gatekeeper._engine.policy import Policy
 from gatekeeper._model.events import Event, Unreadable
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.envelope import policy_envelope
+from gatekeeper._replay.labels import in_order_of_value, label_of, session_entry
 from gatekeeper._replay.rows import Row, place_of
+from gatekeeper._replay.track import Track
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._replay.walk import UNJUDGED, AssumeAsk, CaptureWalk
 
@@ -55,6 +57,16 @@ class CheckSummary:
 
 
 @dataclass
+class CheckedLabel:
+    """The sessions with one value of a label, or with None, those that lack it."""
+
+    value: str | None
+    sessions: int = 0
+    calls: int = 0
+    sessions_interrupted: int = 0
+
+
+@dataclass
 class CheckReport:
     """The outcome of a check."""
 
@@ -64,6 +76,10 @@ class CheckReport:
     unreadable: list[Unreadable] = field(default_factory=list)
     """The first thousand."""
     envelope: dict[str, Any] = field(default_factory=dict)
+    by: str | None = None
+    labels: list[CheckedLabel] = field(default_factory=list)
+    """For each value of the label `by`."""
+    _sessions: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -74,10 +90,12 @@ class CheckReport:
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper check --format json` prints."""
+        values = [asdict(group) for group in self.labels]
         return {
             "schema": "gatekeeper.check/1",
             "envelope": self.envelope,
             "summary": asdict(self.summary),
+            "by": self.by and {"label": self.by, "values": values, "sessions": self._sessions},
             "unmatched": [each.to_dict() for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.unreadable],
             "verdicts": [row.to_dict(show_values=show_values) for row in self.verdicts],
@@ -90,12 +108,13 @@ def check(
     *,
     assume_ask: AssumeAsk = "approved",
     caller: Mapping[str, Any] | None = None,
+    by: str | None = None,
 ) -> CheckReport:
     """Judge every call of a capture. An ask with no recorded answer is taken as `assume_ask`.
 
-    `caller` has the values for sessions that lack their own.
+    `caller` has the values for sessions that lack their own, and `by` counts sessions by a label's values.
     """
-    checking = Check(events, policy, assume_ask, caller)
+    checking = Check(events, policy, assume_ask, caller, by)
     checking.report.verdicts.extend(checking)
     return checking.report
 
@@ -104,9 +123,15 @@ class Check:
     """Yields rows as it finds them and keeps none. Afterwards, `report` has everything but the rows."""
 
     def __init__(
-        self, events: Iterable[Event], policy: Policy, assume_ask: AssumeAsk, caller: Mapping[str, Any] | None = None
+        self,
+        events: Iterable[Event],
+        policy: Policy,
+        assume_ask: AssumeAsk,
+        caller: Mapping[str, Any] | None = None,
+        by: str | None = None,
     ) -> None:
-        self.report = CheckReport()
+        self.report = CheckReport(by=by)
+        self.tracks: Collection[Track] = ()
         self._events = events
         self._policy = policy
         self._assume_ask, self._caller = assume_ask, caller
@@ -134,3 +159,16 @@ class Check:
         report.envelope = (
             policy_envelope(self._events, policy=self._policy) | {"assume_ask": self._assume_ask} | walk.notes
         )
+        self.tracks = tracks
+        if report.by is not None:
+            self._count_labels(report.by)
+
+    def _count_labels(self, by: str) -> None:
+        groups: dict[str | None, CheckedLabel] = {}
+        for track in (track for track in self.tracks if track.seen):
+            group = groups.setdefault(value := label_of(track, by), CheckedLabel(value))
+            group.sessions += 1
+            group.calls += track.calls
+            group.sessions_interrupted += track.stopped
+            self.report._sessions.append(session_entry(track, by, track.calls))
+        self.report.labels = in_order_of_value(groups.values())

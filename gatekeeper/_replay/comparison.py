@@ -41,6 +41,10 @@ class Divergence(Row):
         """That policy's verdict."""
         return self.candidate if self.side == "candidate" else self.baseline
 
+    @property
+    def group(self) -> "RowGroup":
+        return RowGroup(self.change, self.cause.gate, self.tool, self.baseline.action, self.candidate.action)
+
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         return Row.to_dict(self, show_values=show_values) | {
             "change": self.change,
@@ -133,15 +137,17 @@ class Comparison:
     by: str | None = None
     labels: list[LabelGroup] = field(default_factory=list)
     """For each value of the label `by`."""
+    _sessions: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper replay --format json` prints, but for the edits, the causes and the rules."""
+        values = [asdict(group) for group in self.labels]
         return {
             "schema": "gatekeeper.replay/1",
             "envelope": self.envelope,
             "summary": asdict(self.summary),
             "groups": [{**group._asdict(), "calls": calls} for group, calls in self.groups.most_common()],
-            "by": self.by and {"label": self.by, "values": [asdict(group) for group in self.labels]},
+            "by": self.by and {"label": self.by, "values": values, "sessions": self._sessions},
             "unmatched": [each.to_dict() for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.unreadable],
             "divergences": [row.to_dict(show_values=show_values) for row in self.divergences],

@@ -1,58 +1,24 @@
-"""Everything behind the verdict on one call."""
+"""Finding one call of a capture, and replaying what its verdict depends on."""
 
-from collections import OrderedDict, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import replace
 from typing import Any
 
-from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.judgement import Judgement
-from gatekeeper._engine.policy import Policy, compiled_of
+from gatekeeper._engine.policy import Policy, compiled_of, policy_of
+from gatekeeper._engine.watching import WatchedPolicy
+from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, SessionEnd, ToolCall, Unreadable, Unsupported
+from gatekeeper._model.values import parse_arguments
 from gatekeeper._model.verdict import Provenance
-from gatekeeper._replay.checking import CheckedCall
+from gatekeeper._replay.earlier_calls import EarlierCalls
 from gatekeeper._replay.envelope import policy_envelope
-from gatekeeper._replay.rows import MOST_SESSIONS_OFFERED, Row, no_such_call, parse_ref, place_of
+from gatekeeper._replay.explanation import ExplainedCall, Explanation
+from gatekeeper._replay.rows import MOST_SESSIONS_OFFERED, no_such_call, parse_ref, place_of
 from gatekeeper._replay.walk import AssumeAsk, CaptureWalk, JudgedCall
 
-_MOST_SHARING_CALLS = 50_000
-
-
-@dataclass(slots=True)
-class ExplainedCall(CheckedCall):
-    """A verdict, with the gates that it did not reach."""
-
-    not_reached: tuple[Provenance, ...]
-
-    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
-        unreached = [{"gate": link.gate, "source": link.source} for link in self.not_reached]
-        return CheckedCall.to_dict(self, show_values=show_values) | {"not_reached": unreached}
-
-
-@dataclass
-class Explanation:
-    """`verdicts` has the call's own, then any on an edit and on its result. It is empty if no call was stopped."""
-
-    verdicts: list[ExplainedCall] = field(default_factory=list)
-    earlier_calls: list[Row] = field(default_factory=list)
-    """Those that the chains rely on."""
-    calls_read: int = 0
-    unreadable: list[Unreadable] = field(default_factory=list)
-    envelope: dict[str, Any] = field(default_factory=dict)
-
-    def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
-        """What `gatekeeper explain --format json` prints."""
-        own, *later = [row.to_dict(show_values=show_values) for row in self.verdicts] or [
-            {"ref": None, "verdict": None}
-        ]
-        return {
-            "schema": "gatekeeper.explain/1",
-            "envelope": self.envelope,
-            **own,
-            "later": later,
-            "earlier_calls": [row.to_dict(show_values=show_values) for row in self.earlier_calls],
-            "unreadable": [asdict(each) for each in self.unreadable],
-        }
+_MOST_CANDIDATES_LISTED = 10
 
 
 def explain(
@@ -63,82 +29,122 @@ def explain(
     assume_ask: AssumeAsk = "approved",
     caller: Mapping[str, Any] | None = None,
 ) -> Explanation:
-    """Explain the call whose ref is `call`, or else the first that is not allowed, replaying its session up to it."""
-    search = _Search(call and parse_ref(call), compiled_of(policy))
-    walk = CaptureWalk((), [policy], assume_ask, caller=caller)
-    has_result_gates = any(gate.gate.stage == "result" for gate in compiled_of(policy).gates)
-    explanation = Explanation()
-    for judged in walk.read_in_order(search.narrow(walk.in_order(events))):
-        if row := search.consider(judged):
-            explanation.verdicts.append(row)
-            more_may_come = row.verdict.action == "ask" or (has_result_gates and row.verdict.action != "block")
-            if row.stage == "result" or not more_may_come:
-                break
-    if call and search.calls_read and not explanation.verdicts:
-        raise no_such_call(*parse_ref(call), search.own_calls, search.other_sessions)
-    for row in explanation.verdicts[:1]:
-        links = [link for each in explanation.verdicts for link in _earlier(each.verdict.provenance)]
-        relied_on = {link.call for link in links if link.call is not None}
-        calls = search.calls[row.session]
-        explanation.earlier_calls = [
-            Row(row.session, at, calls[at], "call", False) for at in sorted(relied_on & {*calls})
-        ]
-        refs = dict.fromkeys(link.ref for link in links if link.ref in search.sharing_calls)
-        explanation.earlier_calls += map(search.sharing_calls.__getitem__, refs)
-    explanation.calls_read, explanation.unreadable = search.calls_read, walk.reading.first_unreadable
+    """Explain the call whose ref is `call`, or else the first that is not allowed, replaying its session up to it.
+
+    The ref may have just the start of a session's id, if no other id starts that way.
+    """
+    watched = WatchedPolicy(compiled_of(policy))
+    search = _Search(parse_ref(call) if call else None, watched)
+    walk = CaptureWalk((), [policy_of(watched.policy)], assume_ask, caller=caller)
+    with watched.listening():
+        for judged in walk.read_in_order(search.narrow(walk.in_order(events))):
+            search.consider(judged)
+    explanation = search.conclude()
+    explanation.unreadable = walk.reading.first_unreadable
     explanation.envelope = policy_envelope(events, policy=policy) | walk.notes
     return explanation
 
 
 class _Search:
-    def __init__(self, target: tuple[str, int] | str | None, policy: CompiledPolicy) -> None:
-        self._target = target if isinstance(target, tuple) else None
-        self._keep_calls = policy.keeps_history
-        self._sharing = [gate for gate in policy.gates if gate.parts.shares]
-        self.sharing_calls: OrderedDict[str | None, Row] = OrderedDict()
-        """The latest calls, of any session, that a shared budget may name."""
-        self.own_calls = 0
-        self.other_sessions: set[str] = set()
-        self.calls: defaultdict[str, dict[int, ToolCall]] = defaultdict(dict)
-        self.calls_read = 0
+    """The capture may be a pipe, so the first session that fits a prefix is replayed while an exact id may yet come."""
+
+    def __init__(self, wanted: tuple[str, int] | None, watched: WatchedPolicy) -> None:
+        self._wanted, self._watched = wanted, watched
+        self._has_result_gates = watched.policy.every_gate.has_result_gates
+        self._earlier = EarlierCalls(watched.policy)
+        self._found = Explanation()
+        self._place: tuple[str, int] | None = None
+        self._is_complete = False
+        self._calls: Counter[str] = Counter()
+        self._candidates: dict[str, None] = {}
+        self._other_sessions: set[str] = set()
 
     def narrow(self, events: Iterable[Event]) -> Iterator[Event]:
         """Once the call is known, only its session needs replaying, unless sessions share a budget."""
         for event in events:
-            self.calls_read += isinstance(event, ToolCall)
-            if self._target is None and isinstance(event, SessionEnd):
-                self.calls.pop(event.session, None)
-            if self._target is None or isinstance(event, (Unreadable, Unsupported)) or event.session == self._target[0]:
-                self.own_calls += isinstance(event, ToolCall)
+            if isinstance(event, (Unreadable, Unsupported)):
                 yield event
                 continue
-            if len(self.other_sessions) < MOST_SESSIONS_OFFERED:
-                self.other_sessions.add(event.session)
-            if self._sharing:
+            session, is_settled = event.session, self._is_settled
+            if is_settled and self._ends_the_turn(event):
+                return
+            self._found.calls_read += isinstance(event, ToolCall) and not is_settled
+            is_own = self._is_own(session)
+            if not (is_own or self._watched.policy.shares):
+                continue
+            if isinstance(event, ToolCall):
+                self._calls[session] += 1
+                if type(event.arguments) is not dict:
+                    event = replace(event, arguments=parse_arguments(event.arguments))
+                self._earlier.add(event, self._calls[session], may_be_explained=is_own)
+            else:
+                self._earlier.follow(event)
+            if isinstance(event, SessionEnd) and self._place is None:
+                self._earlier.forget(session)
+            if not is_settled:
+                is_due = self._place is None or self._calls[session] >= self._place[1]
+                self._watched.begin(session, is_wanted=is_own and is_due and not self._is_complete)
                 yield event
+            if self._is_settled and not self._awaits_an_outcome():
+                return
 
-    def consider(self, judged: JudgedCall) -> ExplainedCall | None:
+    def consider(self, judged: JudgedCall) -> None:
         (verdict,), place = judged.verdicts, (judged.track.id, judged.number)
-        if self._keep_calls and judged.kind == "call" and (self._target or place)[0] == place[0]:
-            self.calls[place[0]][place[1]] = judged.call
-        if judged.kind == "call" and any(judged.call.tool in gate.tools for gate in self._sharing):
-            row = Row(*place_of(judged))
-            self.sharing_calls[row.ref] = row
-            if len(self.sharing_calls) > _MOST_SHARING_CALLS:
-                self.sharing_calls.popitem(last=False)
-        if verdict is None or (judged.kind == "result" and not verdict.consulted_a_gate):
-            return None
-        if self._target is None and (verdict.action != "allow" or verdict.observed is not None):
-            self._target = place
-        return ExplainedCall(*place_of(judged), verdict, _not_reached(verdict)) if place == self._target else None
+        if self._is_complete or verdict is None or (judged.kind == "result" and not verdict.consulted_a_gate):
+            return
+        if self._wanted is self._place is None and (verdict.action != "allow" or verdict.observed is not None):
+            self._place = place
+        if place == self._place:
+            row = ExplainedCall(*place_of(judged), verdict, _not_reached(verdict), *self._watched.grounds(verdict))
+            self._found.verdicts.append(row)
+            self._found.earlier_calls = self._earlier.behind(self._found.verdicts)
+            more_may_come = verdict.action == "ask" or (self._has_result_gates and verdict.action != "block")
+            self._is_complete = row.stage == "result" or not more_may_come
+
+    def conclude(self) -> Explanation:
+        if self._wanted is not None and not self._is_exact and len(self._candidates) > 1:
+            raise _ambiguous(self._wanted[0], list(self._candidates))
+        if self._wanted is not None and self._found.calls_read and not self._found.verdicts:
+            session, index = self._place or self._wanted
+            raise no_such_call(session, index, self._calls[session], self._other_sessions)
+        return self._found
+
+    def _is_own(self, session: str) -> bool:
+        """Whether the call may be in this session."""
+        if self._wanted is not None and not self._is_exact and session.startswith(self._wanted[0]):
+            self._candidates[session] = None
+            if self._place is None or session == self._wanted[0]:
+                self._place, self._is_complete = (session, self._wanted[1]), False
+                self._found.verdicts, self._found.earlier_calls = [], []
+        is_own = self._wanted is None if self._place is None else session == self._place[0]
+        if not is_own and len(self._other_sessions) < MOST_SESSIONS_OFFERED:
+            self._other_sessions.add(session)
+        return is_own
+
+    @property
+    def _is_exact(self) -> bool:
+        return self._wanted in (None, self._place)
+
+    @property
+    def _is_settled(self) -> bool:
+        return self._is_complete and self._is_exact
+
+    def _awaits_an_outcome(self) -> bool:
+        """An earlier call of the same turn is answered after this one was judged."""
+        session = self._found.verdicts[0].session
+        return any(row.status is None and row.session == session for row in self._found.earlier_calls)
+
+    def _ends_the_turn(self, event: Event) -> bool:
+        own = self._found.verdicts[0].call
+        is_later = isinstance(event, ToolCall) and (own.turn is None or event.turn != own.turn)
+        return (is_later or isinstance(event, SessionEnd)) and getattr(event, "session", None) == own.session
+
+
+def _ambiguous(prefix: str, sessions: list[str]) -> GatekeeperError:
+    listed, more = sessions[:_MOST_CANDIDATES_LISTED], len(sessions) - _MOST_CANDIDATES_LISTED
+    hint = f"name one of {', '.join(map(repr, listed))}" + f", and {more:,} more" * (more > 0)
+    return GatekeeperError(f"the ids of {len(sessions):,} sessions start with '{prefix}'", hint=hint)
 
 
 def _not_reached(verdict: Judgement) -> tuple[Provenance, ...]:
     return tuple(Provenance(gate.gate.type, source=gate.spec.source, gate=gate.id) for gate in verdict.not_reached())
-
-
-def _earlier(link: Provenance) -> Iterator[Provenance]:
-    if link.call is not None or link.ref is not None:
-        yield link
-    for inner in link.contributing:
-        yield from _earlier(inner)

@@ -69,4 +69,5 @@ def _link(record: dict[str, Any]) -> Provenance:
         _text(record.get("reason")),
         None if record.get("call") is None else int(record["call"]),
         _text(record.get("ref")),
+        int(record.get("more_calls", 0)),
     )

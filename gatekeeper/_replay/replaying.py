@@ -8,11 +8,12 @@ from gatekeeper._capture.row_files import fetch, park
 from gatekeeper._engine.policy import Policy
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event
-from gatekeeper._replay.comparison import Comparison, Divergence, LabelGroup, RowGroup
+from gatekeeper._replay.comparison import Comparison, Divergence, LabelGroup
 from gatekeeper._replay.diverging import LEFT_OUT, ReplayQuestion, divergences
 from gatekeeper._replay.envelope import policy_envelope
+from gatekeeper._replay.labels import in_order_of_value, label_of, session_entry
 from gatekeeper._replay.recorded_verdicts import RECORDED
-from gatekeeper._replay.selection import Selection, label_text
+from gatekeeper._replay.selection import Selection
 from gatekeeper._replay.track import Track
 from gatekeeper._replay.walk import UNJUDGED, AssumeAsk
 
@@ -98,9 +99,7 @@ class Replay:
             summary.observed += 1
             return
         setattr(summary, row.change, getattr(summary, row.change) + 1)
-        self.comparison.groups[
-            RowGroup(row.change, row.cause.gate, row.tool, row.baseline.action, row.candidate.action)
-        ] += 1
+        self.comparison.groups[row.group] += 1
         if row.change != "unknown":
             summary.diverged += 1
             summary.results_diverged += row.stage == "result"
@@ -118,7 +117,7 @@ class Replay:
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
         summary.unexplained_gaps = walk.unexplained_gaps
         summary.sessions_diverged = len(self._reported)
-        comparison.labels = sorted(self._labels.values(), key=lambda group: (group.value is None, group.value))
+        comparison.labels = in_order_of_value(self._labels.values())
         comparison.unreadable = reading.first_unreadable
         comparison.unmatched = walk.finder.unmatched(("baseline", "candidate"), walk.tracks.values())
         comparison.envelope = policy_envelope(self._events, baseline=question.baseline, candidate=question.candidate)
@@ -138,7 +137,9 @@ class Replay:
         summary.sessions += 1
         summary.calls += calls
         if (by := self.comparison.by) is not None:
-            value = label_text(track.labels[by]) if track.labels and by in track.labels else None
+            unjudged = {name: track.counts[name] if track.counts else 0 for name in ("unknown_on_both", "gate_errors")}
+            self.comparison._sessions.append(session_entry(track, by, calls) | unjudged)
+            value = label_of(track, by)
             group = self._labels.setdefault(value, LabelGroup(value))
             group.sessions += 1
             group.calls += calls

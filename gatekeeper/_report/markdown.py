@@ -38,8 +38,8 @@ def bullets(items: Sequence[str], room: int) -> str:
 
 
 def _row(cells: Sequence[str]) -> str:
-    # A pipe ends a cell even within a code span, and parsers disagree about one that follows a backslash.
-    return "| " + " | ".join(cell.replace("\\|", "\\\\x7c").replace("|", "\\|") for cell in cells) + " |"
+    # A pipe ends a cell even within a code span. GitHub takes away just the one backslash before it.
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _fitting(lines: Iterable[str], total: int, room: int) -> Iterator[str]:

@@ -25,6 +25,9 @@ class Sighting(NamedTuple):
     """Of the group's gate."""
     other_gate: str | None
     after_divergence: bool
+    """Something other than this same change by this same gate had already set the session on another course."""
+    rests_on_common_calls: bool
+    """Even so, the gate objected because of calls that went alike under both policies, and that are enough."""
 
 
 class Cause(NamedTuple):
@@ -98,7 +101,7 @@ class CauseFinder:
             if gate and accounts_for_it and (switched := self._switching(gate, group.tool)):
                 own += switched
                 others += self._switching(other, group.tool) if other else ()
-                if sighting.after_divergence and gate.readers:
+                if sighting.after_divergence and gate.readers and not sighting.rests_on_common_calls:
                     # The gate may have objected only because an earlier call went differently.
                     certain = False
                     others += self._through_history([gate])

@@ -30,12 +30,12 @@ class Edit:
     before: Any = None
     after: Any = None
 
-    def describe(self, quote: Callable[[str], str] = str) -> str:
-        """A clause. The policy's own words go through `quote`."""
+    def describe(self, quote: Callable[[str], str] = str, *, as_json: bool = False) -> str:
+        """A clause. The policy's own words go through `quote`. Without `as_json`, a pattern reads as it was typed."""
         subject = "the policy" if self.name is None else f"{self.subject} {quote(self.name)}"
         if self.kind == "changed":
             what = f"{subject}: {quote(self.setting)}" if self.setting else subject
-            clause = f"{what} {_difference(self.before, self.after, quote)}"
+            clause = f"{what} {_difference(self.before, self.after, quote, _json if as_json else _written)}"
         elif self.kind == "moved":
             clause = f"{subject} moved from position {self.before} to {self.after}"
         else:
@@ -47,10 +47,10 @@ class Edit:
         return dict(vars(self))
 
 
-def _difference(before: Any, after: Any, quote: Callable[[str], str]) -> str:
-    old, new = _written(before), _written(after)
+def _difference(before: Any, after: Any, quote: Callable[[str], str], written: Callable[[Any], str]) -> str:
+    old, new = written(before), written(after)
     if max(len(old), len(new)) > _LONGEST_VALUE and isinstance(before, list) and isinstance(after, list):
-        was, now = (dict.fromkeys(map(_written, items)) for items in (before, after))
+        was, now = (dict.fromkeys(map(written, items)) for items in (before, after))
         parts = {"gained": [item for item in now if item not in was], "lost": [item for item in was if item not in now]}
         said = [f"{verb} {quote(_cut(', '.join(items)))}" for verb, items in parts.items() if items]
         return " and ".join(said) or "was reordered"
@@ -62,6 +62,18 @@ def _difference(before: Any, after: Any, quote: Callable[[str], str]) -> str:
 
 
 def _written(value: Any) -> str:
+    """Text with a backslash is in TOML's single quotes, which do not double it."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_written(key)}: {_written(item)}" for key, item in value.items()) + "}"
+    if not isinstance(value, str) or "\\" not in value:
+        return _json(value)
+    quotes = "'''" if "'" in value or "\n" in value else "'"
+    return f"{quotes}{value}{quotes}"
+
+
+def _json(value: Any) -> str:
     return "unset" if value is None else json.dumps(value, ensure_ascii=False)
 
 
@@ -114,7 +126,8 @@ class PolicyDiff:
         touched = [gate for gate in (*self.old.gates, *self.new.gates) if self._bears_on(edit, gate)]
         around = (gate for gate in self.new.gates if any(gate.tools.may_overlap(each.tools) for each in touched))
         content = [[_telling_settings(gate), gate.depends_on] for gate in around]
-        words = replace(edit, source=None).describe()
+        # Accepted files hold these words.
+        words = replace(edit, source=None).describe(as_json=True)
         pinned = [words, edit.before, edit.after, content, self.new.spec.mode, self.new.spec.after_mutate]
         return EditKey(words.encode(errors="backslashreplace").decode(), digest(pinned)[:12])
 

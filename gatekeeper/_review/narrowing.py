@@ -6,6 +6,7 @@ from dataclasses import replace
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.errors import GatekeeperError, suggest
 from gatekeeper._replay.comparison import Comparison
+from gatekeeper._replay.labels import BY_SESSION
 from gatekeeper._replay.selection import Selection, label_text
 from gatekeeper._replay.track import Track
 
@@ -20,7 +21,7 @@ def refuse_unknown_gates(selection: Selection, ids: Collection[str]) -> None:
 
 
 def refuse_unknown_label(name: str, tracks: Collection[Track]) -> None:
-    if name not in (names := _label_names(tracks)):
+    if name != BY_SESSION and name not in (names := _label_names(tracks)):
         raise GatekeeperError(f"no session has the label '{name}'", hint=_nearest(name, names))
 
 

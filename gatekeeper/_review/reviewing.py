@@ -15,6 +15,7 @@ from gatekeeper._replay.replaying import Replay
 from gatekeeper._replay.walk import AssumeAsk
 from gatekeeper._review import narrowing
 from gatekeeper._review.causes import Cause, CauseFinder, Sighting
+from gatekeeper._review.courses import SessionCourses
 from gatekeeper._review.edits import Edit, diff_of
 from gatekeeper._review.rules import COULD_LOOSEN, RuleOutcome, apply_rules, kinds_of, parse_rules
 
@@ -132,6 +133,7 @@ class Reviewing(Replay):
             self.accepted = accepted.AcceptedFile(fspath(accept))
         today = self._question.baseline
         self._diff = None if today is None else diff_of(today, candidate, texts)
+        self._courses = None if self._diff is None else SessionCourses(self._diff)
         if compare or COULD_LOOSEN in kinds:
             if today is None or self._diff is None:
                 hint = "name today's policy with --baseline"
@@ -142,14 +144,13 @@ class Reviewing(Replay):
 
     def __iter__(self) -> Generator[Divergence, None, None]:
         found: Counter[str] = Counter()
-        seen: set[tuple[Any, ...]] = set()
+        sightings: dict[RowGroup, set[Sighting]] = defaultdict(set)
         coding_agents: dict[str, str] = {}
         try:
             for row in super().__iter__():
                 if not row.observed:
-                    before, after = row.baseline, row.candidate
-                    actions = before.action, after.action
-                    seen.add((row.change, row.tool, actions, row.side, before.gate, after.gate, row.after_divergence))
+                    if self._courses is not None:
+                        sightings[row.group].add(self._courses.sighting_of(row))
                     if row.call.coding_agent is not None:
                         coding_agents[row.tool] = row.call.coding_agent
                     self.review.accepted += row.accepted
@@ -160,11 +161,12 @@ class Reviewing(Replay):
             # Workers and their files go now, and not when a traceback lets go of them.
             if isinstance(self._source, Generator):
                 self._source.close()
-        self._find_causes(seen, coding_agents)
+        self._find_causes(sightings, coding_agents)
         self._conclude(found)
 
     def _rows(self) -> Iterator[Divergence]:
         rows = self._source = super()._rows()
+        rows = self._courses.following(rows) if self._courses else rows
         return rows if self.accepted is None and self._question.baseline is not None else self._noted(rows)
 
     def _noted(self, rows: Iterable[Divergence]) -> Iterator[Divergence]:
@@ -175,13 +177,9 @@ class Reviewing(Replay):
                 self._gate_ids.add(row.baseline.gate)
             yield row
 
-    def _find_causes(self, seen: set[tuple[Any, ...]], coding_agents: dict[str, str]) -> None:
+    def _find_causes(self, sightings: dict[RowGroup, set[Sighting]], coding_agents: dict[str, str]) -> None:
         if (diff := self._diff) is None:
             return
-        sightings: dict[RowGroup, list[Sighting]] = defaultdict(list)
-        for change, tool, actions, side, before, after, after_divergence in seen:
-            gate, other = (before, after) if side == "baseline" else (after, before)
-            sightings[RowGroup(change, gate, tool, *actions)].append(Sighting(side, other, after_divergence))
         finder = CauseFinder(diff, coding_agents)
         self.review.edits = diff.edits
         self.review.causes = {group: finder.cause_of(group, sightings[group]) for group in self.comparison.groups}

@@ -28,7 +28,7 @@ class SharedTally:
         calls, total = bounds_in(self._head, is_timed=self._window is None or now is not None)
         named = [each for each in self._head["newest"] if each and each[2] and self._is_counted(each)]
         elsewhere = tuple(f"{each[1]}#{each[2]}" for each in named if each[1] != self._session)
-        return Spent(calls, total, [each[2] for each in named if each[1] == self._session], elsewhere)
+        return Spent(calls, total, [each[2] for each in named if each[1] == self._session], self._head, elsewhere)
 
     def add(self, charge: Charge) -> Receipt:
         head, first = self._head, self._head["first"]

@@ -45,20 +45,29 @@ class Spent(NamedTuple):
     calls: tuple[Exact, Exact]
     total: tuple[Exact, Exact]
     latest: list[int]
+    head: dict[str, Any]
     latest_elsewhere: tuple[str, ...] = ()
     """The refs of those in other sessions."""
 
+    @property
+    def recorded_calls(self) -> int:
+        """How many calls are behind it, named or not. Those in lost records are left out."""
+        sure, doubtful, lost = (int(self.head.get(name, 0)) for name in ("calls", "doubtful_calls", "lost_calls"))
+        return sure + doubtful - max(lost, 0)
 
-NOTHING = Spent((0, 0), (0, 0), [])
+
+NOTHING = Spent((0, 0), (0, 0), [], {})
 
 
 def count_in(head: dict[str, Any], charge: Charge, *, undo: bool = False) -> None:
     """Change the running sums in a tally's head."""
-    _, calls, amount, _, certain = charge
+    number, calls, amount, _, certain = charge
     sure_calls, sure_total = head.get("calls", 0), head.get("total", 0)
     if certain and not undo and type(calls) is type(amount) is type(sure_calls) is type(sure_total) is int:
         head["calls"], head["total"] = sure_calls + calls, sure_total + amount
         return
+    if number is None and type(calls) is int:
+        head["lost_calls"] = head.get("lost_calls", 0) + (-calls if undo else calls)
     names = _SURE_SUMS if certain else _DOUBTFUL_SUMS
     for at, value in ((0, calls), (1, amount)):
         name, value = (_UNBOUNDED_SUMS[at], 1) if type(value) is not int and value == UNBOUNDED else (names[at], value)
@@ -105,7 +114,7 @@ class Tally:
             self._move_window(now)
         calls, total = bounds_in(head, is_timed=self._window is None or now is not None)
         in_window = head["named"][head["first"] - head["next"] :] if head["first"] < head["next"] else ()
-        return Spent(calls, total, sorted(filter(None, in_window)))
+        return Spent(calls, total, sorted(filter(None, in_window)), head)
 
     def add(self, charge: Charge) -> None:
         if self._window is not None:

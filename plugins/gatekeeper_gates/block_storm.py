@@ -35,6 +35,7 @@ class BlockStorm(Gate):
         elif blocks.sure + blocks.possible + lost_calls(context.state) >= self.max:
             answer.action, answer.reason = "unknown", "the number of blocks depends on what was not recorded earlier"
             answer.relied_on = sorted({*blocks.sure_calls, *blocks.possible_calls})
+        answer.more_calls = blocks.sure + blocks.possible * (answer.action == "unknown") - len(answer.relied_on)
         return answer
 
     def on_block(self, past: PastCall, state: State) -> None:

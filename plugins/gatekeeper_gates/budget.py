@@ -39,7 +39,7 @@ _HUGE = 10**100
 # Charges that cannot be told to belong to one value of `per`, and so may belong to any.
 _ANY_VALUE = "any"
 _STRICTNESS = {"allow": 0, "unknown": 1, "object": 2}
-_UNTOLD = Spent((0, UNBOUNDED), (0, UNBOUNDED), [])
+_UNTOLD = Spent((0, UNBOUNDED), (0, UNBOUNDED), [], {})
 # Other gates may cap the amount of one call, so a probe also reaches the total in this many.
 _INSTALMENTS = (1, 2, 3, 5, 10, 30, 100)
 
@@ -113,6 +113,10 @@ class Budget(ArgumentGate):
     @property
     def history(self) -> frozenset[str]:
         return frozenset({"calls", "results"} if self.count == "succeeded" else {"calls"})
+
+    @property
+    def only_counts(self) -> bool:
+        return self._is_one_sum and self.max_total is None and self.window is None and self.count == "attempts"
 
     @property
     def must_succeed(self) -> str | Sequence[str]:
@@ -285,11 +289,14 @@ class Budget(ArgumentGate):
             spent.latest,
             others,
         )
+        if spent.calls[1] != len(spent.latest) and spent is not _UNTOLD:
+            answer.more_calls = int(spent.calls[1]) - len(spent.latest) - len(others)
         if actual > bound:
             answer.action, answer.reason = "object", f"{what} would be above {written}"
         elif (stray or most != least) and plus(plus(most, stray), cost) > bound:
             answer.action, answer.reason = "unknown", f"{what} depends on what was not recorded earlier"
             answer.relied_on = sorted({*spent.latest, *elsewhere.latest})
+            answer.more_calls += max(elsewhere.recorded_calls - len(elsewhere.latest), 0)
         return answer
 
     @property

@@ -154,10 +154,11 @@ class Origin(ArgumentGate):
         found = _Vouchers(state, certain=True).find(labels)
         strays = [value for value in labels if value not in found]
         if not strays:
-            calls = sorted(set(found.values()) - {_MESSAGE})[:_MOST_NAMED]
+            calls = sorted(set(found.values()) - {_MESSAGE})
             evidence = [*dict.fromkeys(labels.values())][:_MOST_NAMED]
             evidence += ["given in a message"] if _MESSAGE in found.values() else []
-            return Answer("allow", "trusted", "", evidence, relied_on=calls)
+            more = len(calls[_MOST_NAMED:])
+            return Answer("allow", "trusted", "", evidence, relied_on=calls[:_MOST_NAMED], more_calls=more)
         possible = _Vouchers(state, certain=False).find(strays)
         unseen = Occurrences(state, "unseen")
         value = next((value for value in strays if value not in possible), strays[0])

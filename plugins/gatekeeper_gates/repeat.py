@@ -52,6 +52,7 @@ class Repeat(ArgumentGate):
         sure, possible = sum(each.sure for each in alike), sum(each.possible for each in alike)
         calls = sorted(number for each in alike for number in each.sure_calls)[-5:]
         answer = Answer("allow", "max", "", self._evidence, self.max, sure + 1, calls)
+        answer.more_calls = sure - len(calls)
         if sure >= self.max:
             answer.action, answer.reason = "object", f"the number of identical calls would be above {self.max}"
         elif sure + possible + doubtful >= self.max:
@@ -59,6 +60,7 @@ class Repeat(ArgumentGate):
             answer.relied_on = sorted(
                 {*calls, *(number for each in (*alike, unseen) for number in each.possible_calls)}
             )
+            answer.more_calls = sure + possible + unseen.possible - len(answer.relied_on)
         return answer
 
     def on_call(self, past: PastCall, state: State) -> None:

@@ -130,7 +130,7 @@ def test_markdown_keeps_captured_text_in_code_spans_and_in_its_cell(cli):
         "<details><summary>Calls that change: 5</summary>\n",
         "</details>\n",
     ]
-    assert {NASTY[0], NASTY[1], NASTY[3]} <= {child.content for child in inline if child.type == "code_inline"}
+    assert set(NASTY[:4]) <= {child.content for child in inline if child.type == "code_inline"}
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from gatekeeper import Policy, replay, review
 from gatekeeper._replay.comparison import RowGroup
+from gatekeeper._review.edits import diff_of
 from tests.helpers import call, policy, policy_text, returned
 
 
@@ -193,3 +194,39 @@ def test_edits_to_gates_that_may_also_object_are_named(strict, lax, named, swap)
 def test_a_gate_that_is_renamed_and_raised(causes):
     (cause,) = causes([limit(5, id="cap")], [limit(10, id="ceiling")])
     assert cause == "Gate cap is now ceiling. Gate ceiling: max changed from 5 to 10 (new.toml:4)."
+
+
+@pytest.mark.parametrize(
+    ("added", "amounts", "certain"),
+    [
+        ({"type": "budget", "max_calls": 2}, [1, 1, 1, 1], True),
+        ({"type": "budget", "max_calls": 2}, [1, 6, 1, 1], True),
+        (budget(10), [5, 5, 6, 4], True),
+        # Without the limit, 6 would have been spent, the second 5 stopped, and the 3 allowed.
+        (budget(10), [6, 5, 5, 3], False),
+    ],
+)
+def test_one_edit_is_named_where_the_chain_rules_out_the_other(added, amounts, certain):
+    found = review([call(amount=each) for each in amounts], candidate=policy(limit(5), added | {"id": "new"}))
+    (cause,) = (cause for group, cause in found.causes.items() if group.gate == "new")
+    assert (cause.certain, len(cause.edits)) == (certain, 1 if certain else 2)
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from([budget(10), {"type": "budget", "max_calls": 2}]),
+    st.sampled_from([limit(5), clamp(4), limit(5, action="ask"), budget(12), {"type": "repeat", "max": 1}]),
+    st.lists(st.builds(call, amount=st.integers(1, 7)), min_size=3, max_size=7),
+)
+def test_a_gate_that_is_named_alone_stops_those_calls_alone(added, other, events):
+    alone = {row.ref for row in replay(events, candidate=policy(added)).divergences}
+    found = review(events, candidate=policy(other, added | {"id": "new"}))
+    rows = [row for row in found.comparison.divergences if row.cause.gate == "new" and found.causes[row.group].certain]
+    assert {row.ref for row in rows} <= alone
+
+
+def test_a_pattern_keeps_its_backslashes_but_an_accepted_edit_its_words(causes):
+    before, after = ({"type": "argument_pattern", "arg": "amount", "pattern": each} for each in (r"\s", r"\d"))
+    assert r"pattern changed from '\s' to '\d'" in causes([before], [after])[0]
+    diff = diff_of(policy(before), policy(after))
+    assert diff.key_of(diff.edits[0]).edit.endswith(r'from "\\s" to "\\d"')

@@ -10,6 +10,7 @@ def command(
     captures: options.Captures,
     policy: options.PolicyFile,
     every_call: Annotated[bool, Option("--all", help="List allowed calls too. JSON always does.")] = False,
+    by: options.By = None,
     assume_ask: options.AssumeAsk = "approved",
     caller: options.Caller = None,
     show_values: options.ShowValues = False,
@@ -27,10 +28,11 @@ def command(
     from gatekeeper._replay.checking import Check, CheckedCall
     from gatekeeper._report.json_text import RowSpool
     from gatekeeper._report.replay.check_text import check_text, is_notable
+    from gatekeeper._review.narrowing import refuse_unknown_label
 
     loaded = load_named(policy)
     with reading_of(captures, input_format) as capture:
-        check = Check(capture, loaded, assume_ask, parse_caller(caller or ()))
+        check = Check(capture, loaded, assume_ask, parse_caller(caller or ()), by)
         report, spool, listed = check.report, RowSpool(), 0
         for row in check:
             if output_format == "json":
@@ -40,6 +42,8 @@ def command(
                 if not limit or listed <= limit:
                     report.verdicts.append(row)
     warn_of_losses(capture, report.unreadable, report.summary.unreadable)
+    if by is not None and report.summary.calls:
+        refuse_unknown_label(by, check.tracks)
 
     def command_for(row: CheckedCall) -> str:
         return explain_command(captures, policy, row.ref, input_format, assume_ask, caller or ())

@@ -10,7 +10,12 @@ def command(
     captures: options.Captures,
     policy: options.PolicyFile,
     call: Annotated[
-        str | None, Option("--call", metavar="REF", help="SESSION#INDEX. Default: the first call that is not allowed.")
+        str | None,
+        Option(
+            "--call",
+            metavar="REF",
+            help="SESSION#INDEX; the start of the session's id will do. Default: the first call that is not allowed.",
+        ),
     ] = None,
     assume_ask: options.AssumeAsk = "approved",
     caller: options.Caller = None,
@@ -19,7 +24,7 @@ def command(
     output_format: options.OutputFormat = "text",
 ) -> None:
     """Show why one call got its verdict."""
-    from gatekeeper._cli.output import show, show_json
+    from gatekeeper._cli.output import show, show_json, warn_of_crash
     from gatekeeper._cli.policies import load_named
     from gatekeeper._cli.reading import exit_for_no_calls, reading_of, warn_of_losses
     from gatekeeper._replay.explaining import explain
@@ -35,3 +40,6 @@ def command(
         show_json(explanation.to_dict(show_values=show_values))
     else:
         show(explain_text(explanation, show_values=show_values))
+    for row in explanation.verdicts:
+        if crash := row.grounds.crash or row.observed_grounds.crash:
+            warn_of_crash(crash)

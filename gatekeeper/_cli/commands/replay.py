@@ -18,7 +18,7 @@ def command(
     labels: flags.Labels = None,
     since: flags.Since = None,
     until: flags.Until = None,
-    by: flags.By = None,
+    by: options.By = None,
     assume_ask: options.AssumeAsk = "approved",
     caller: options.Caller = None,
     show_values: options.ShowValues = False,

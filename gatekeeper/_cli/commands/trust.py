@@ -17,6 +17,10 @@ def command(
     min_coverage: Annotated[
         float | None, Option(metavar="0..1", help="Fail if less of the weight was measured.")
     ] = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="session|LABEL", help="Score each session, or each value of a label. Minimums apply to each."),
+    ] = None,
     limit: options.Limit = options.DEFAULT_LIMIT,
     output_format: options.OutputFormat = "text",
 ) -> None:
@@ -25,16 +29,23 @@ def command(
     Exits with 1 if a minimum is not met, and with 3 if nothing was measured.
     """
     from gatekeeper._cli.output import show, show_json
+    from gatekeeper._evidence.trust.groups import gates_of, trust_by
     from gatekeeper._evidence.trust.score import trust_score
-    from gatekeeper._evidence.trust.signal_files import read_signals
+    from gatekeeper._evidence.trust.signal_files import load_files, signals_in
+    from gatekeeper._report.evidence.trust_groups_text import trust_groups_text
     from gatekeeper._report.evidence.trust_text import trust_text
 
-    result = trust_score(read_signals(*files), strategy)
+    loaded = load_files(files)
+    result = trust_score(signals_in(loaded), strategy)
     minimums = {"min_score": min_score, "min_low": min_low, "min_coverage": min_coverage}
-    failures, gated = result.failures(**minimums), any(least is not None for least in minimums.values())
+    failures, is_measured = result.failures(**minimums), result.score is not None
+    grouped = None if by is None else trust_by(loaded, by, strategy, minimums)
     if output_format == "json":
-        gates = {**minimums, "passed": not failures, "failures": failures}
-        show_json(result.to_dict() | {"gates": gates if gated else None})
+        show_json(result.to_dict() | (grouped.to_dict() if grouped else {"gates": gates_of(minimums, failures)}))
+    elif grouped:
+        show(trust_groups_text(grouped, limit=limit))
     else:
         show(trust_text(result, failures, minimums=minimums, limit=limit))
-    raise Exit(exits.NOTHING_TO_EVALUATE if result.score is None else exits.FAILED if failures else exits.DONE)
+    if grouped:
+        failures, is_measured = grouped.failures, grouped.is_measured
+    raise Exit(exits.NOTHING_TO_EVALUATE if not is_measured else exits.FAILED if failures else exits.DONE)

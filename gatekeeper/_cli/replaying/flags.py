@@ -47,7 +47,6 @@ Since = Annotated[
     str | None, Option("--since", metavar="TIME", help="Only calls from this time on, such as 2026-03-01.")
 ]
 Until = Annotated[str | None, Option("--until", metavar="TIME", help="Only calls before this time.")]
-By = Annotated[str | None, Option("--by", metavar="LABEL", help="Count interrupted sessions for each of its values.")]
 OutputFormat = Annotated[
     Format | None, Option("--format", help="How to write the report. Default: by the suffix of --output, or text.")
 ]

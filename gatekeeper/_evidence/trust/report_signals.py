@@ -5,7 +5,8 @@ signal each, so that a gap in a report lowers the coverage and does not move its
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields, replace
 from typing import Any
 
@@ -29,15 +30,22 @@ def signals_from(source: Any, name: str | None = None, weight: float = 1) -> lis
         raise GatekeeperError("a slice has no score: it locates a failure, and measures nothing", hint=_READABLE)
     if not isinstance(schema, str) or schema not in _READERS:
         raise GatekeeperError(f"a report with the schema {schema!r:.60} cannot be read as signals", hint=_READABLE)
-    try:
-        signals = _READERS[schema](report, name or _kind(schema))
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as failure:
-        cause = f"the key {failure} is missing" if isinstance(failure, KeyError) else "a value is of the wrong kind"
-        raise GatekeeperError(f"not a whole {schema} report: {cause}", hint="write the report again") from None
+    with whole_report(schema):
+        signals = _READERS[schema](report, name or kind_of(schema))
     return [replace(signal, weight=signal.weight * weight) for signal in signals]
 
 
-def _kind(schema: str) -> str:
+@contextmanager
+def whole_report(schema: str) -> Iterator[None]:
+    """Around the reading of a report that may lack a key or have a wrong value."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as failure:
+        cause = f"the key {failure} is missing" if isinstance(failure, KeyError) else "a value is of the wrong kind"
+        raise GatekeeperError(f"not a whole {schema} report: {cause}", hint="write the report again") from None
+
+
+def kind_of(schema: str) -> str:
     return schema.removeprefix("gatekeeper.").partition("/")[0]
 
 
@@ -161,4 +169,4 @@ _READERS: dict[str, Callable[[_Report, str], list[TrustSignal]]] = {
     "gatekeeper.judge/1": _judge,
     "gatekeeper.suite/1": _suite,
 }
-_READABLE = f"these reports have a score, at version 1: {', '.join(map(_kind, _READERS))}"
+_READABLE = f"these reports have a score, at version 1: {', '.join(map(kind_of, _READERS))}"

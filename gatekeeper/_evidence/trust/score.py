@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from math import isnan
 from numbers import Real
@@ -37,12 +37,15 @@ class TrustSignal:
     _: KW_ONLY
     note: str | None = None
     """Where the score came from, or why there is none."""
+    session: str | None = None
+    """The session that it is about, by which `gatekeeper trust --by` groups it."""
 
     def __post_init__(self) -> None:
         _require_kind("name", self.name, str, "text")
         _require_kind("label", self.label, str, "text")
         _require_kind("required", self.required, bool, "true or false")
         _require_kind("note", self.note or "", str, "text")
+        _require_kind("session", "" if self.session is None else self.session, str, "text")
         _require_kind("weight", self.weight, Real, "a number")
         label, score = self.label.strip().lower(), self.score
         if label not in LABELS:
@@ -88,7 +91,8 @@ class TrustSignal:
 
     def to_dict(self) -> dict[str, Any]:
         """The signal as a signals file has it."""
-        return {key: value for key, value in asdict(self).items() if key != "note" or value}
+        absent = {"note": not self.note, "session": self.session is None}
+        return {key: value for key, value in vars(self).items() if not absent.get(key)}
 
 
 def _require_kind(key: str, value: object, kind: type, words: str) -> None:

@@ -3,11 +3,11 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from gatekeeper._evidence.trust.report_signals import SIGNAL_KEYS, signals_from
 from gatekeeper._evidence.trust.score import TrustSignal
@@ -26,16 +26,36 @@ _SPACE = re.compile(r"\s*")
 _SHAPES = "a file is a JSON array of signals, JSON Lines, TOML with [[signal]], or a command's JSON report"
 
 
+_Converter: TypeAlias = Callable[[Any, str | None], list[TrustSignal]]
+
+
+class SignalFile(NamedTuple):
+    name: str
+    text: str
+    is_json: bool
+
+
 def read_signals(*paths: str | PathLike[str]) -> list[TrustSignal]:
     """The signals of these files, where `-` is standard input. Raises `GatekeeperError` with file and line."""
-    signals: list[TrustSignal] = []
-    names = list(dict.fromkeys(fspath(path) for path in paths))
-    for path in names:
+    return signals_in(load_files(paths))
+
+
+def load_files(paths: Iterable[str | PathLike[str]]) -> list[SignalFile]:
+    files = []
+    for path in dict.fromkeys(fspath(path) for path in paths):
         name = "stdin" if path == "-" else path
         text, suffix = _text(path, name), Path(path).suffix.lower()
         is_json = suffix in (".json", ".jsonl") or (suffix != ".toml" and _JSON_START.match(text))
-        found = list(_from_json(name, text) if is_json else _from_toml(name, text))
-        if not found and len(names) > 1:
+        files.append(SignalFile(name, text, bool(is_json)))
+    return files
+
+
+def signals_in(files: Sequence[SignalFile], convert: _Converter = signals_from) -> list[TrustSignal]:
+    """`convert` gives the signals of a report."""
+    signals: list[TrustSignal] = []
+    for name, text, is_json in files:
+        found = list(_from_json(name, text, convert) if is_json else _from_toml(name, text))
+        if not found and len(files) > 1:
             # This is what a command that crashed leaves behind, and the other files must not hide it.
             found = [TrustSignal(name, None, label="error", note="the file has no signals")]
         signals += found
@@ -85,11 +105,11 @@ def _from_toml(name: str, text: str) -> Iterator[TrustSignal]:
             raise GatekeeperError(failure.problem, name, line, failure.hint) from None
 
 
-def _from_json(name: str, text: str) -> Iterator[TrustSignal]:
+def _from_json(name: str, text: str, convert: _Converter) -> Iterator[TrustSignal]:
     for number, (start, end, value) in enumerate(json_items(name, text), 1):
         try:
             if isinstance(value, dict) and "schema" in value:
-                yield from signals_from(value, None if name == "stdin" else name)
+                yield from convert(value, None if name == "stdin" else name)
             else:
                 yield _signal(value, number)
         except GatekeeperError as failure:

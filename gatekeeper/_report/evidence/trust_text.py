@@ -8,7 +8,7 @@ from gatekeeper._evidence.trust.score import TrustScore, TrustSignal
 from gatekeeper._report.rounding import rounded
 from gatekeeper._report.text import count, indented, line, table
 
-_STRATEGIES = {"mean": "the weighted mean", "median": "the weighted median", "min": "the lowest", "vote": "a vote"}
+STRATEGIES = {"mean": "the weighted mean", "median": "the weighted median", "min": "the lowest", "vote": "a vote"}
 
 
 def trust_text(
@@ -20,12 +20,11 @@ def trust_text(
         yield line(("No trust score: nothing was measured.", "bold"))
     else:
         vote = f": {result.vote}" if result.vote else ""
-        headline = f"Trust {_points(result.score, minimums['min_score'])} of 100"
-        yield line((headline, "bold"), f", {_STRATEGIES[result.strategy]} of {signals}{vote}.")
-        percent = rounded(100 * result.coverage, 1, (100, 100 * (minimums["min_coverage"] or 0)))
-        coverage = f"Coverage {percent:g}%"
-        low = _points(result.low, minimums["min_low"])
-        bounds = f": with the missing signals it could be {low} to {_points(result.high)}"
+        headline = f"Trust {points_of(result.score, minimums['min_score'])} of 100"
+        yield line((headline, "bold"), f", {STRATEGIES[result.strategy]} of {signals}{vote}.")
+        coverage = f"Coverage {coverage_of(result, minimums)}"
+        low = points_of(result.low, minimums["min_low"])
+        bounds = f": with the missing signals it could be {low} to {points_of(result.high)}"
         yield line((f"{coverage}{bounds}.", "yellow") if result.coverage < 1 else f"{coverage}.")
     for failure in failures:
         yield line(("fail", "red"), f": {failure}")
@@ -40,11 +39,11 @@ def trust_text(
     if rows:
         yield line()
         yield indented(table(("signal", "score", "weight", "points", ""), rows[: limit or None], right=(1, 2, 3)))
-        yield from _more(len(rows), limit)
+        yield from more_rows(len(rows), limit)
     if excluded := result.excluded:
         yield line()
         yield indented(table(("left out", "weight", "why"), map(_left_out, excluded[: limit or None]), right=(1,)))
-        yield from _more(len(excluded), limit)
+        yield from more_rows(len(excluded), limit)
 
 
 def _left_out(signal: TrustSignal) -> tuple[object, ...]:
@@ -52,7 +51,7 @@ def _left_out(signal: TrustSignal) -> tuple[object, ...]:
     return _name(signal), f"{signal.weight:.3g}", line(reason, f": {signal.note}" if signal.note else "")
 
 
-def _more(rows: int, limit: int) -> Iterator[RenderableType]:
+def more_rows(rows: int, limit: int) -> Iterator[RenderableType]:
     if 0 < limit < rows:
         yield indented(line((f"... and {rows - limit:,} more; --limit 0 shows all.", "dim")))
 
@@ -61,5 +60,9 @@ def _name(signal: TrustSignal) -> str:
     return f"{signal.name} (required)" if signal.required else signal.name
 
 
-def _points(number: float, minimum: float | None = None) -> str:
+def coverage_of(result: TrustScore, minimums: Mapping[str, float | None]) -> str:
+    return f"{rounded(100 * result.coverage, 1, (100, 100 * (minimums['min_coverage'] or 0))):g}%"
+
+
+def points_of(number: float, minimum: float | None = None) -> str:
     return f"{rounded(number, 2, (100, minimum or 0)):g}"

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from rich.console import RenderableType
 from rich.text import Text
 
-from gatekeeper._replay.checking import CheckedCall, CheckReport
+from gatekeeper._replay.checking import CheckedCall, CheckedLabel, CheckReport
+from gatekeeper._report.labels import label_section, share_of
 from gatekeeper._report.text import Unwrapped, count, indented, line, styled
 from gatekeeper._report.verdicts import (
     blind_spots,
@@ -54,6 +55,7 @@ def check_text(
         yield line((spot, "yellow"))
     for spot in (*unjudged(summary), *skipped_files(report.envelope), *first_windows(report.envelope)):
         yield line((spot, "yellow"))
+    yield from label_section(report.by, report.labels, ("sessions", "calls", "interrupted"), _label_cells)
     yield from unmatched_section(report.unmatched)
     if report.verdicts:
         yield line()
@@ -65,6 +67,10 @@ def check_text(
         yield line()
         yield line(why_title(report.envelope))
         yield Unwrapped(f"  {explain_command(first)}")
+
+
+def _label_cells(group: CheckedLabel) -> list[str]:
+    return [f"{group.sessions:,}", f"{group.calls:,}", share_of(group.sessions_interrupted, group.sessions)]
 
 
 def _row(row: CheckedCall, show_values: bool) -> Iterator[RenderableType]:

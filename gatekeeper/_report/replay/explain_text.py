@@ -1,18 +1,21 @@
 """A verdict's chain, drawn as a tree."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
 from rich.tree import Tree
 
+from gatekeeper._gate.inputs import LONGEST_INPUT, GateInput
 from gatekeeper._model.verdict import Provenance
-from gatekeeper._replay.explaining import ExplainedCall, Explanation
-from gatekeeper._replay.rows import Row
-from gatekeeper._report.text import count, indented, line, styled
+from gatekeeper._replay.explanation import EarlierCall, ExplainedCall, Explanation
+from gatekeeper._report.text import count, indented, line, shortened, styled, value
 from gatekeeper._report.verdicts import arguments_of, comparison_of, first_windows, reason_of, title_of, values_of
 
 _EARLIER_ARGUMENTS_SHOWN = 120
+_MOST_INPUTS = 30
+_MOST_SOURCES = 5
+_MARKS = {"failed": "  failed", "denied": "  denied"}
 
 
 def explain_text(explanation: Explanation, *, show_values: bool) -> Iterator[RenderableType]:
@@ -35,9 +38,31 @@ def explain_text(explanation: Explanation, *, show_values: bool) -> Iterator[Ren
             yield indented(line(("rewrites: ", "dim"), ", ".join(verdict.changed)))
         for detail in values_of(row, becomes=verdict) if show_values else ():
             yield indented(detail)
+        if show_values:
+            yield from _inputs(verdict.gate, row.grounds.inputs)
+        if show_values and verdict.observed is not None:
+            yield from _inputs(verdict.observed.gate, row.observed_grounds.inputs)
         yield line()
         yield indented(_tree(row, explanation.envelope["policies"]["policy"]["name"], earlier), 0)
     yield from (line((each, "yellow")) for each in first_windows(explanation.envelope))
+
+
+def _inputs(gate: str | None, inputs: Sequence[GateInput]) -> Iterator[RenderableType]:
+    if inputs:
+        yield line()
+        yield line((shortened(gate or ""), "bold"), " read")
+    for each in inputs[:_MOST_INPUTS]:
+        # A message is read to its end, where a record is only looked over.
+        held = value(each.value, LONGEST_INPUT) if isinstance(each.value, str) else value(each.value)
+        shown = (f"({each.missing})", "yellow") if each.missing else held
+        yield indented(line((f"{shortened(each.name)}: ", "dim"), shown, (_sources(each.calls), "dim")))
+    if len(inputs) > _MOST_INPUTS:
+        yield indented(line((f"... and {len(inputs) - _MOST_INPUTS:,} more, which --format json lists.", "dim")))
+
+
+def _sources(calls: Sequence[int]) -> str:
+    named, more = ", ".join(f"#{index}" for index in calls[:_MOST_SOURCES]), len(calls) - _MOST_SOURCES
+    return f"  from {named}" * bool(calls) + f" and {more:,} more" * (more > 0)
 
 
 def _tree(row: ExplainedCall, policy: str, earlier: Mapping[int | str, Text]) -> Tree:
@@ -61,6 +86,8 @@ def _add(parent: Tree, link: Provenance, earlier: Mapping[int | str, Text], *, d
     node = parent.add(_gate_label(link, decides) if link.gate is not None else _part_label(link))
     for inner in link.contributing:
         _add(node, inner, earlier)
+    if link.more_calls:
+        node.add(line((f"and {link.more_calls:,} more", "dim")))
 
 
 def _gate_label(link: Provenance, decides: bool) -> Text:
@@ -88,8 +115,8 @@ def _part_label(link: Provenance) -> Text:
     )
 
 
-def _earlier_call(row: Row, show_values: bool) -> Text:
-    title = line(("earlier call ", "dim"), title_of(row))
+def _earlier_call(row: EarlierCall, show_values: bool) -> Text:
+    title = line(("earlier call ", "dim"), title_of(row), (_MARKS.get(row.status or "", ""), "red"))
     return (
         Text("\n").join([title, line((arguments_of(row, _EARLIER_ARGUMENTS_SHOWN), "dim"))]) if show_values else title
     )

@@ -6,6 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from gatekeeper._replay.comparison import Comparison, Divergence, ReplaySummary, RowGroup
+from gatekeeper._report.labels import label_section
 from gatekeeper._report.review import compare_words
 from gatekeeper._report.review import review_words as words
 from gatekeeper._report.review.compare_text import compare_text
@@ -39,7 +40,7 @@ def replay_text(
     if comparison.groups:
         yield line()
         yield from _groups(review)
-    yield from _by_label(comparison)
+    yield from label_section(comparison.by, comparison.labels, words.LABEL_COLUMNS, words.label_cells)
     yield from unmatched_section(comparison.unmatched)
     yield from _rows("Calls that change", rows, show_values)
     yield from _rows("What observing gates would change", observed, show_values)
@@ -149,20 +150,6 @@ def _groups(review: Review) -> Iterator[RenderableType]:
 
 def _actions(baseline: str, candidate: str) -> Text:
     return line(styled(baseline), " -> ", styled(candidate))
-
-
-def _by_label(comparison: Comparison) -> Iterator[RenderableType]:
-    if comparison.by is None:
-        return
-    yield line()
-    yield line((f"Sessions by {comparison.by}", "bold"))
-    shown = words.largest_labels(comparison, _MOST_GROUPS)
-    rows = [
-        (words.NO_LABEL if each.value is None else shortened(each.value), *words.label_cells(each)) for each in shown
-    ]
-    yield indented(table(["", *words.LABEL_COLUMNS], rows, right=range(1, 5)))
-    if left_out := len(comparison.labels) - len(shown):
-        yield line((f"... and {count(left_out, 'rarer value')}, which --format json lists.", "dim"))
 
 
 def _rows(title: str, rows: Listing, show_values: bool) -> Iterator[RenderableType]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from gatekeeper._replay.comparison import Comparison, LabelGroup, RowGroup
 from gatekeeper._replay.selection import label_text
+from gatekeeper._report.labels import NO_LABEL as NO_LABEL
+from gatekeeper._report.labels import largest_of, share_of
 from gatekeeper._report.review import compare_words
 from gatekeeper._report.review.compare_words import Quote
 from gatekeeper._report.text import count, shortened
@@ -12,7 +14,6 @@ from gatekeeper._review.rules import RuleOutcome
 
 AFTER_DIVERGENCE = "* After its session's first divergence: the agent might never have made it."
 TO_COMPARE = "To see what they can do to other calls:"
-NO_LABEL = "(no label)"
 LABEL_COLUMNS = ("sessions", "changed", "interrupted before", "interrupted now")
 RULE_COLUMNS = ("rule", "found", "allowed", "outcome")
 _MOST_NOTES = 30
@@ -117,15 +118,13 @@ def rule_sentence(rule: RuleOutcome) -> str:
 
 
 def largest_labels(comparison: Comparison, most: int) -> list[LabelGroup]:
-    """The values with the most sessions, in their own order."""
-    largest = {each.value for each in sorted(comparison.labels, key=lambda each: -each.sessions)[:most]}
-    return [each for each in comparison.labels if each.value in largest]
+    return largest_of(comparison.labels, most)
 
 
 def label_cells(group: LabelGroup) -> list[str]:
     """Under `LABEL_COLUMNS`."""
     interrupted = (group.interrupted_by_baseline, group.interrupted_by_candidate)
-    shares = [f"{number:,} ({number / group.sessions:.1%})" for number in interrupted]
+    shares = [share_of(number, group.sessions) for number in interrupted]
     return [f"{group.sessions:,}", f"{group.sessions_diverged:,}", *shares]
 
 

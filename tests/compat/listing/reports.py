@@ -22,6 +22,7 @@ RUNS = {
     "check shared": f"check {_STORE} --policy inputs/shared.toml --all --show-values",
     "check blocked": f"check {_SUPPORT} --all --show-values",
     "check damaged": f"check {_DAMAGED} --all --show-values",
+    "check labelled": f"check {_DAMAGED} --by team",
     "check faulty": "check inputs --policy inputs/shadow.toml",
     "compare support": "compare --baseline policies/support.toml --candidate policies/support-proposed.toml"
     " --fail-on loosened",
@@ -32,6 +33,7 @@ RUNS = {
     "coverage damaged": f"coverage {_DAMAGED}",
     "coverage faulty": "coverage inputs/damaged.jsonl --policy inputs/shadow.toml",
     "explain budget": f"explain {_SUPPORT} --call ticket-83#4",
+    "explain long": "explain inputs/repeats.jsonl --policy inputs/repeats.toml",
     "explain edited": f"explain {_DAMAGED} --call a#1",
     "explain rewritten": f"explain {_DAMAGED} --call a#2",
     "explain observed": f"explain {_DAMAGED} --call a#4",
@@ -63,6 +65,7 @@ RUNS = {
     "sweep damaged": f"sweep {_DAMAGED} --gate refunds --setting max_total --values 50,200",
     "test failing": "test inputs/shadow.toml inputs/stateful.toml",
     "trust failing": "trust captures/support-signals.json --min-low 70 --min-score 50 --min-coverage 0.5",
+    "trust grouped": "trust inputs/session-signals.json --by session --min-low 70",
     "trust vote": "trust captures/support-signals.json --strategy vote",
 }
 # Objects whose keys come from the input, and values that are the input's own.
@@ -71,7 +74,7 @@ _KEYED_BY_DATA = re.compile(
     r"|envelope\.stages|\*\.gates|\*\.checks)$"
 )
 _OPAQUE = re.compile(
-    r"\.(arguments|result|caller|labels|resolved|before|after|default|steps\[\]\.(observed|expected))$"
+    r"\.(arguments|result|caller|labels|read\[\]\.value|resolved|before|after|default|steps\[\]\.(observed|expected))$"
 )
 _KINDS = {str: "string", int: "number", float: "number", bool: "boolean", dict: "object", list: "array"}
 

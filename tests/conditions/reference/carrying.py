@@ -5,9 +5,9 @@ from datetime import date
 from numbers import Number
 from typing import Any
 
+from gatekeeper._conditions.failures import failed
 from gatekeeper._model.sameness import carried_text, value_key
 from gatekeeper._model.values import to_number
-from gatekeeper._conditions.failures import failed
 
 INT64 = range(-(2**63), 2**63)
 SAME_KEYS = "two keys of an object cannot be told apart, as when they differ only in half of a surrogate pair"

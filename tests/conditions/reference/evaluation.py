@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from gatekeeper._conditions.facts import Entry, Fact, LastUserMessage, value_of, was_fetched
+from gatekeeper._conditions.failures import absent, failed, unusable
 from gatekeeper._conditions.scope import Subject
 from gatekeeper._gate.answer import Answer, MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of, write_path
@@ -13,7 +14,6 @@ from gatekeeper._model.events import ToolCall
 from gatekeeper._model.sameness import value_key
 from gatekeeper._model.values import to_number, to_seconds
 from tests.conditions.reference.carrying import SAME_KEYS, NotFinite, carry
-from gatekeeper._conditions.failures import absent, failed, unusable
 from tests.conditions.reference.operators import Numbers, ValueComparison, as_container, operand
 
 _ABSENT: Any = object()

@@ -10,9 +10,9 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
+from gatekeeper._conditions.failures import NoValue, failed
 from gatekeeper._gate.answer import Answer, answer_for
 from tests.conditions.reference.evaluation import Evaluation
-from gatekeeper._conditions.failures import NoValue, failed
 from tests.conditions.reference.failures import from_library
 from tests.conditions.reference.operators import total
 

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from math import fmod, isfinite
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from gatekeeper._conditions.failures import failed, unusable
 from gatekeeper._model.sameness import FLAGS, same_once_coerced, value_key
 from gatekeeper._model.values import PastLimit, open_container, to_number
 from tests.conditions.reference.carrying import INT64
-from gatekeeper._conditions.failures import failed, unusable
 
 Expected: TypeAlias = Literal["text", "number", "flag"] | None
 """What the way an expression is written says that its value is."""
