@@ -73,7 +73,7 @@ def test_long_values_are_cut_and_control_codes_escaped(cli, tmp_path):
     command = ["explain", capture, "--policy", tmp_path / "p.toml"]
     (shown,), text = cli(*command, "--format", "json").json["read"], cli(*command).out
     assert (len(shown["value"]), shown["cut"]) == (2000, 3005)
-    assert ("\\u001b[2J\\x9b" in text, "more characters" in text, "\x9b" in text) == (True, True, False)
+    assert ("\\u001b[2J\\x9b" in text, "characters)" in text, "\x9b" in text) == (True, True, False)
     assert "aaa" not in cli(*command, "--no-show-values").out
 
 

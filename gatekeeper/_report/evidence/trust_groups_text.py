@@ -40,17 +40,17 @@ def _group(group: TrustGroup, minimums: Minimums) -> Iterator[RenderableType]:
     if result.score is not None and result.coverage < 1:
         figures += f", coverage {coverage_of(result, minimums)}, low {points_of(result.low, minimums['min_low'])}"
     score = "none" if result.score is None else points_of(result.score, minimums["min_score"])
-    yield indented(line((f"{score:>5}  {shortened(name)}", "bold"), (f"  {figures}", "dim")))
+    yield indented(line((shortened(name), "bold"), f": trust {score}", (f", {figures}", "dim")))
     details = [line(("fail", "red"), f": {failure}") for failure in failures[:_MOST_SIGNALS]]
     lowest = sorted(
         (each for each in result.signals if not each.left_out and each.score != 1), key=lambda each: each.score or 0
     )
     for signals in (lowest, sorted(result.excluded, key=lambda each: not each.required)):
         for each in signals[:_MOST_SIGNALS]:
-            outcome = (each.left_out, "yellow") if each.left_out else f"{each.score:.3g}"
+            outcome = (each.left_out, "yellow") if each.left_out else f"score {each.score:.3g}"
             weight = f", weight {each.weight:,g}" * (each.weight != 1)
             note = f": {shortened(each.note)}" if each.note else ""
             details.append(line(outcome, f"  {shortened(each.name)}{weight}", (note, "dim")))
         if len(signals) > _MOST_SIGNALS:
             details.append(line((f"... and {len(signals) - _MOST_SIGNALS:,} more, which --format json lists.", "dim")))
-    yield from (indented(detail, 9) for detail in details)
+    yield from (indented(detail, 6) for detail in details)
