@@ -9,10 +9,10 @@ from typing import Any
 
 from playwright.sync_api import sync_playwright
 
-from gatekeeper import Message, Policy, ToolCall, ToolResult, replay
-from gatekeeper._evidence.slice.session_steps import session_steps
+from gatekeeper import Message, Policy, ToolCall, ToolResult
 from gatekeeper._evidence.slice.slicing import failure_slice
 from gatekeeper._report.review.replay_html import replay_html
+from gatekeeper._review.reviewing import Reviewing
 from gatekeeper.plugin import Event
 
 POLICIES = Path(__file__).resolve().parent.parent / "policies"
@@ -23,9 +23,10 @@ OFFLINE_FLAGS += ["--disable-component-update", "--disable-sync"]
 # Each action is timed in the page, up to the layout that it causes.
 TIMED = "() => { const start = performance.now(); %s; document.body.offsetHeight; return performance.now() - start; }"
 ACTIONS = {
-    "filter": "form.elements.text.value = 'refund 17'; form.oninput()",
+    "filter": "address.visit({text: 'refund 17'})",
     "open a row": "document.querySelector('#rows tr').click()",
     "step": "document.dispatchEvent(new KeyboardEvent('keydown', {key: 'ArrowLeft'}))",
+    "mark a row": "byId('fine').click()",
 }
 
 
@@ -57,10 +58,9 @@ def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 def measure(size: int, page: Any, file: Path) -> dict[str, float]:
     events = list(refunds(size))
     today, proposed = (Policy.load(POLICIES / f"{name}.toml") for name in ("support", "support-proposed"))
-    replaying, comparison = timed(lambda: replay(events, baseline=today, candidate=proposed))
-    writing, text = timed(
-        lambda: "".join(replay_html(comparison, session_steps(events, comparison), show_values=False))
-    )
+    reviewing = Reviewing(events, today, proposed)
+    replaying, comparison = timed(reviewing.collect)
+    writing, text = timed(lambda: "".join(replay_html(reviewing.review, events, reviewing.question, show_values=False)))
     file.write_text(text)
     page.goto(file.as_uri())
     return {

@@ -62,10 +62,10 @@ def run_examples(policy: Policy) -> ExampleReport:
     """Run every example. Gates that only observe are tested as if they were enforced."""
     compiled = compiled_of(policy)
     expectations = [
-        ExampleOutcome(gate.id, gate.spec.source, number, position, step.expect, verdict, _problem(step, verdict))
+        ExampleOutcome(gate.id, gate.spec.source, number, position, step.expect, verdict, problem_with(step, verdict))
         for gate in compiled.gates
         for number, steps in enumerate(parse_examples(gate.gate.examples), 1)
-        for position, (step, verdict) in enumerate(_play(compiled, steps), 1)
+        for position, (step, verdict) in enumerate(play_example(compiled, steps), 1)
     ]
     deciders = {each.verdict.gate for each in expectations if each.verdict is not None}
     return ExampleReport(
@@ -76,7 +76,8 @@ def run_examples(policy: Policy) -> ExampleReport:
     )
 
 
-def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[tuple[ExampleStep, Judgement | None]]:
+def play_example(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[tuple[ExampleStep, Judgement | None]]:
+    """Each step that expects something, with its verdict."""
     mode, shared = SessionMode(live=False, follow_results=True), SharedMemory()
     sessions: dict[str, CapturedSession] = {}
     callers: dict[str, Caller] = {}
@@ -94,7 +95,7 @@ def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[tuple[Ex
             yield step, None if verdict is None else verdict.with_observers or verdict
 
 
-def _problem(step: ExampleStep, verdict: Verdict | None) -> str | None:
+def problem_with(step: ExampleStep, verdict: Verdict | None) -> str | None:
     expected = " or ".join(step.expect)
     if verdict is None:
         return f"expected {expected}, but there was nothing to judge"

@@ -155,3 +155,13 @@ class _LineFinder:
             if self._token == ",":
                 self._take()
         self._take()
+
+
+def fits_toml(value: Any, levels: int = 50) -> bool:
+    """Whether TOML can hold a JSON value. It has no null, huge number or lone surrogate, and its parser recurses."""
+    if isinstance(value, (dict, list)):
+        members = [*value, *value.values()] if isinstance(value, dict) else value
+        return levels > 0 and all(fits_toml(member, levels - 1) for member in members)
+    if isinstance(value, str):
+        return not re.search("[\ud800-\udfff]", value)
+    return isinstance(value, (int, float)) and abs(value) < 2**63

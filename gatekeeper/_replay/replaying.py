@@ -68,6 +68,10 @@ class Replay:
         self._reported: set[str] = set()
         self._labels: dict[str | None, LabelGroup] = {}
 
+    @property
+    def question(self) -> ReplayQuestion:
+        return self._question
+
     def collect(self) -> Comparison:
         """Run it, and keep the rows."""
         for row in self:

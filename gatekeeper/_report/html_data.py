@@ -57,7 +57,7 @@ class StepperData:
             reason=verdict.reason,
             error=verdict.error,
             changed=", ".join(verdict.changed),
-            values=self._values(Becomes=rewritten if verdict.changed else None),
+            values=self.values(Becomes=rewritten if verdict.changed else None),
             chain=self._link(verdict.provenance),
         )
 
@@ -74,7 +74,7 @@ class StepperData:
             repeats=repeats,
             produces=[escape(fact) for fact in step.produces],
             uses=[(escape(use.fact), use.origin, use.context) for use in uses],
-            values=self._values(Arguments=step.arguments, Expected=step.expected, **{outcome: step.observed}),
+            values=self.values(Arguments=step.arguments, Expected=step.expected, **{outcome: step.observed}),
         )
 
     def _link(self, link: Provenance) -> int:
@@ -94,7 +94,7 @@ class StepperData:
             )
         return position
 
-    def _values(self, **values: Any) -> list[tuple[str, str]]:
+    def values(self, **values: Any) -> list[tuple[str, str]]:
         """Every captured value passes through here."""
         shown = values.items() if self._show_values else ()
         return [(label, _shown(content)) for label, content in shown if content is not None]

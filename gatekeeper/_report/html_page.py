@@ -14,11 +14,20 @@ from gatekeeper._report.escaping import escape
 from gatekeeper._report.json_text import to_json
 from gatekeeper._report.text import count, shortened
 
+# A page's scripts share one scope, and each uses only those before it.
+_COMMON = ("dom", "theme", "address", "stepper/run", "stepper/strip", "stepper/verdict", "stepper/stepper")
+_REPLAY = ("rows", "marks", "filters", "table", "row_dialog", "group_marks", "downloads", "replay")
+_SCRIPTS = {"slice": (*_COMMON, "slice/slice"), "replay": (*_COMMON, *(f"replay/{part}" for part in _REPLAY))}
+_STYLES = {
+    "slice": ("page", "stepper/stepper", "slice/slice"),
+    "replay": ("page", "stepper/stepper", "replay/replay", "replay/review"),
+}
+
 
 def html_page(name: str, data: Mapping[str, Any], **fields: Any) -> Iterator[str]:
     """The template `name`, with its style and script inlined. The script gets `data`, and the template `fields`."""
-    style = "".join(_asset(f"{part}.css") for part in ("page", "stepper", name))
-    script = "".join(_asset(f"{part}.js") for part in ("page", "stepper", name))
+    style = "".join(_asset(f"{part}.css") for part in _STYLES[name])
+    script = "\n".join(_asset(f"{part}.js") for part in _SCRIPTS[name])
     environment = Environment(
         loader=FunctionLoader(_asset),
         autoescape=True,
@@ -29,7 +38,7 @@ def html_page(name: str, data: Mapping[str, Any], **fields: Any) -> Iterator[str
         keep_trailing_newline=True,
     )
     environment.filters |= {"number": "{:,}".format, "counted": count, "shortened": shortened}
-    return environment.get_template(f"{name}.html").generate(
+    return environment.get_template(f"{name}/{name}.html").generate(
         style=Markup(style),
         script=Markup(script),
         style_hash=_hash(style),

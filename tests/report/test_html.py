@@ -1,87 +1,20 @@
+"""What the page shows."""
+
 import json
-import os
 import re
-import shutil
 from collections import Counter
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from benchmarks.html_report import OFFLINE_FLAGS, refunds
-from gatekeeper import Message, Policy, ToolCall, ToolResult, read_capture, replay
-from gatekeeper._evidence.slice.session_steps import session_steps
-from gatekeeper._report.review.replay_html import replay_html
-from gatekeeper.plugin import SessionInfo
-from tests.helpers import ROOT, call, policy, shared
-
-HOSTILE = (
-    "</script><!--<script>document.title='run'</script><img src=x onerror=\"document.title='run'\">{{7*7}}\u202e\ud800"
-)
-SHOWN = HOSTILE.replace("\u202e\ud800", "\\u202e\\ud800")
-SUPPORT = {"baseline": "support", "candidate": "support-proposed"}
-
-
-def report(events, *, show_values=False, second_pass=None, **sides):
-    sides = sides or {side: Policy.load(ROOT / f"policies/{name}.toml") for side, name in SUPPORT.items()}
-    comparison = replay(events, **sides)
-    sessions = session_steps(events if second_pass is None else second_pass, comparison)
-    causes = dict.fromkeys(comparison.groups, "an edit")
-    return "".join(
-        replay_html(comparison, sessions, show_values=show_values, notes=["The gate failed."], causes=causes)
-    )
-
-
-def hostile_report():
-    events = [
-        SessionInfo(labels={"team": HOSTILE}, session=HOSTILE),
-        Message("user", HOSTILE, session=HOSTILE),
-        ToolCall(HOSTILE, {HOSTILE: HOSTILE}, session=HOSTILE),
-        ToolResult(HOSTILE, session=HOSTILE),
-    ]
-    return report(events, show_values=True, candidate=policy({"type": "forbidden_tool", "tools": ["*"]}), by="team")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no chromium on PATH to open the report in")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE_FLAGS)
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page, which must request nothing else and log no error."""
-    page, file, requests, errors = browser.new_page(), tmp_path / "report.html", [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: errors.append(message.text))
-
-    def open_page(text):
-        file.write_text(text)
-        page.goto(file.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert (requests, errors) == ([file.as_uri()], [])
-
-
-@pytest.fixture(scope="module")
-def airline():
-    sides = {side: Policy.load(shared(f"cases/airline/{side}.toml")) for side in ("baseline", "candidate")}
-    events = list(read_capture(shared("corpus/tau-bench/gpt-4o-airline.json")))
-    comparison = replay(events, **sides, by="reward")
-    sessions = session_steps(events, comparison)
-    return comparison, sessions, "".join(replay_html(comparison, sessions, show_values=True))
+from benchmarks.html_report import refunds
+from gatekeeper import ToolCall, read_capture
+from tests.helpers import ROOT, call, policy
+from tests.report.pages import FORBID_ALL, PHONE, SHOWN, SUPPORT_REPLAY, current, hostile_report, report
 
 
 def steps_marked(page, role):
     return [int(text) for text in page.locator(f".step.{role} .number").all_text_contents()]
-
-
-def current(page):
-    return int(page.locator('.step[aria-selected="true"] .number').text_content())
 
 
 def test_values_appear_only_when_asked_for():
@@ -127,8 +60,8 @@ def test_filtering(visit, airline):
 def test_opening_a_row_and_stepping_by_keyboard(visit, airline):
     comparison, sessions, text = airline
     row, page = comparison.divergences[0], visit(text)
-    session = sessions[row.session]
-    page.locator("#rows button").nth(1).focus()
+    session = sessions.stepped[row.session]
+    page.locator("#rows a").nth(1).focus()
     page.keyboard.press("ArrowUp")
     page.keyboard.press("Enter")
     assert steps_marked(page, "divergence") == [current(page)] == [session.step_of_call[row.index]]
@@ -147,7 +80,7 @@ def test_opening_a_row_and_stepping_by_keyboard(visit, airline):
         page.keyboard.press(key)
         expect(page.locator("dialog h3")).to_contain_text(f"Step {number} of")
     page.keyboard.press("Escape")
-    expect(page.locator("#rows button").first).to_be_focused()
+    expect(page.locator("#rows a").first).to_be_focused()
 
 
 def test_themes_and_phone_width(visit, airline):
@@ -165,12 +98,16 @@ def test_themes_and_phone_width(visit, airline):
 def test_captured_text_stays_text(visit):
     page = visit(hostile_report())
     expect(page.locator("#labels tbody th")).to_have_text(SHOWN)
-    page.locator(".groups button").click()
+    page.locator(".group").click()
     assert page.locator("[name=tool]").input_value() == SHOWN
     page.locator("#rows tr").click()
     expect(page.locator("#session-name")).to_have_text(SHOWN)
     page.keyboard.press("Home")
-    expect(page.locator("dialog pre")).to_have_text(SHOWN)
+    expect(page.locator(".detail pre")).to_have_text(SHOWN)
+    expect(page.locator(".evidence pre").first).to_have_text(SHOWN)
+    page.reload()
+    expect(page.locator("#session-name")).to_have_text(SHOWN)
+    assert re.fullmatch(r"[\w%&=+.*-]+", page.url.partition("#")[2])
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     assert page.title() != "run"
 
@@ -178,7 +115,6 @@ def test_captured_text_stays_text(visit):
 def test_a_clean_replay_shows_its_caveats(visit):
     page = visit(report([call("look")], candidate=policy({"id": "typo", "type": "forbidden_tool", "tools": ["lok"]})))
     expect(page.locator(".answer")).to_contain_text("Parts of a policy matched nothing")
-    expect(page.locator(".answer")).to_contain_text("The gate failed.")
     expect(page.locator("#unmatched")).to_contain_text("no call of lok")
     expect(page.locator("#calls")).to_be_hidden()
 
@@ -214,3 +150,99 @@ def test_a_slice_has_bars_as_high_as_their_tokens(visit, cli):
     page.keyboard.press("ArrowLeft")
     page.get_by_role("button", name="step 4, Convert to euros").click()
     assert current(page) == 4
+
+
+def test_a_row_opens_on_what_was_asked_and_sent_in_plain_words(visit, airline):
+    page = visit(airline[2])
+    page.locator("#rows tr").first.click()
+    message, arguments = page.locator(".evidence section > pre").all()
+    expect(message).to_contain_text("use Gift Card 6276644")
+    expect(arguments).to_contain_text('"payment_id": "gift_card_6276644"')
+    for shown in (message, arguments):
+        expect(shown).to_be_in_viewport(ratio=1)
+    expect(page.locator("dialog h2")).to_contain_text("Call #17")
+    expect(page.locator("dialog h3")).to_contain_text(re.compile("Call #17.*Step 36 of 43, counting messages"))
+    expect(page.locator('.step[aria-selected="true"] .name')).to_have_text("#17")
+    expect(page.locator(".decides")).to_contain_text("call #14, update_reservation_flights failed")
+    expect(page.locator(".detail")).to_contain_text("reservation_id, first seen in")
+    assert not re.search(r"@\d", page.locator("dialog").inner_text())
+
+
+def test_a_slice_explains_its_figures(visit, cli):
+    page = visit(cli("slice", ROOT / "captures/invoice-trace.json", "--format", "html").out)
+    expect(page.locator(".figures div", has_text="bystanders")).to_contain_text(re.compile("step 5.*play no part"))
+
+
+def test_a_whole_name_selects_only_that_session_or_call(visit):
+    calls = {"logs/a b:15": 12, "logs/a b:155": 1, "logs/c:22": 1, "logs/c:221": 1}
+    events = [ToolCall("pay", {}, session=name) for name, count in calls.items() for _ in range(count)]
+    candidate = policy({"type": "forbidden_tool", "tools": ["pay"]})
+    page = visit(report([*events, ToolCall("look", {}, session="logs/c:2")], candidate=candidate))
+    expect(page.locator("#folder")).to_have_text("Sessions are in logs/")
+    assert "logs/" not in page.locator("#rows").inner_text()
+    found = {"logs/a b:15": 12, "a b:15": 12, "a b:15#1": 1, "c:22 pay": 1, "logs/c:2": 0, "c:": 2}
+    for text, count in found.items():
+        page.get_by_role("searchbox").fill(text)
+        expect(page.locator("#rows tr")).to_have_count(count)
+
+
+def test_text_copied_from_a_row_finds_it(visit, airline):
+    page = visit(airline[2])
+    for text in page.locator("#rows tr").all_inner_texts()[::5]:
+        page.get_by_role("searchbox").fill(" ".join(text.split()))
+        assert page.locator("#rows tr").all_inner_texts() == [text]
+
+
+@pytest.mark.parametrize("part", ["a", "code"])
+def test_dragging_selects_and_does_not_open(visit, airline, part):
+    page = visit(airline[2])
+    target = page.locator(f"#rows {part}").first
+    target.scroll_into_view_if_needed()
+    box = target.bounding_box()
+    page.mouse.move(box["x"] + 1, box["y"] + 8)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] - 1, box["y"] + 8, steps=4)
+    page.mouse.up()
+    assert page.evaluate("String(getSelection())") == target.inner_text()
+    expect(page.locator("dialog")).to_be_hidden()
+
+
+def test_a_failed_gate_does_not_look_like_a_passed_one(visit, cli):
+    looks = []
+    for rule, words in (("loosened", "Failed on loosened."), ("loosened=1", "Passed.")):
+        page = visit(cli(*SUPPORT_REPLAY, "--fail-on", rule, "--format", "html").out)
+        expect(page.locator(".outcome b")).to_contain_text(words)
+        looks.append((page.locator(".outcome").evaluate("node => getComputedStyle(node).background"), page.title()))
+    assert [failed == passed for failed, passed in zip(*looks, strict=True)] == [False, False]
+
+
+@pytest.mark.parametrize("width", [320, 390, 1280])
+def test_labels_keep_to_their_boxes(visit, width):
+    limit = {"type": "argument_limit", "tools": ["pay"], "arg": "amount", "max": 1}
+    page = visit(report([call("look")] * 1100 + [ToolCall("pay")], candidate=policy(limit)))
+    page.set_viewport_size({"width": width, "height": 740})
+    spills = "nodes => nodes.filter(node => node.scrollWidth > node.clientWidth).map(node => node.textContent)"
+    assert page.locator(".matrix th, .stretches").evaluate_all(spills) == []
+    page.locator("#rows tr").click()
+    gap = "([left, right]) => right.getBoundingClientRect().left - left.getBoundingClientRect().right"
+    assert page.locator(".step .number").evaluate_all(gap) >= 4
+
+
+def test_on_a_phone_a_link_leaves_the_headings_and_close_in_view(visit, airline):
+    page = visit(airline[2])
+    page.set_viewport_size(PHONE)
+    page.locator("#rows tr").first.click()
+    for link in (".decides .link", ".detail .link"):
+        page.locator(link).last.click()
+        for part in ("dialog h2", "dialog h3", "#close", "#fine"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+
+
+def test_enter_on_next_step_goes_on_stepping(visit):
+    page = visit(report([call("pay")] * 4, candidate=policy(FORBID_ALL)))
+    page.locator("#rows tr").first.click()
+    page.get_by_role("button", name="Next step").focus()
+    for number in (2, 3, 4, 4):
+        page.keyboard.press("Enter")
+        assert current(page) == number
+    expect(page.get_by_role("button", name="Next step")).to_be_focused()

@@ -9,11 +9,12 @@ from typing import Protocol, TextIO
 from gatekeeper._capture.capture import Capture
 from gatekeeper._capture.inputs import open_input
 from gatekeeper._cli.output import show_in
+from gatekeeper._cli.policies import NamedPolicy
 from gatekeeper._cli.replaying.request import ReplayRequest
 from gatekeeper._replay.comparison import Divergence
 from gatekeeper._report.json_text import RowSpool, json_chunks
 from gatekeeper._report.review.listing import Listing
-from gatekeeper._review.reviewing import Review
+from gatekeeper._review.reviewing import Review, Reviewing
 
 _MOST_ROWS = 500
 """In Markdown and JUnit, which are put together in memory."""
@@ -25,11 +26,15 @@ class Report(Protocol):
     def write(self, review: Review, file: TextIO) -> None: ...
 
 
-def start_report(request: ReplayRequest, capture: Capture, cleanup: ExitStack) -> Report:
+def start_report(
+    request: ReplayRequest, capture: Capture, cleanup: ExitStack, reviewing: Reviewing, candidate: NamedPolicy
+) -> Report:
     """Call it before the capture is read."""
     if request.format == "json":
         return _Json(request)
-    return _Html(request, capture, cleanup) if request.format == "html" else _Listed(request, cleanup)
+    if request.format == "html":
+        return _Html(request, capture, cleanup, reviewing, candidate)
+    return _Listed(request, cleanup)
 
 
 class _Json:
@@ -77,8 +82,11 @@ class _Listed:
 class _Html:
     """The page has every row, and their sessions from a second reading, for which a pipe is copied first."""
 
-    def __init__(self, request: ReplayRequest, capture: Capture, cleanup: ExitStack) -> None:
+    def __init__(
+        self, request: ReplayRequest, capture: Capture, cleanup: ExitStack, reviewing: Reviewing, candidate: NamedPolicy
+    ) -> None:
         self._show_values, self._capture = request.show_values, capture
+        self._reviewing, self._candidate = reviewing, candidate
         self._rows: list[Divergence] = []
         for source in capture.inputs:
             if source.size is None:
@@ -91,21 +99,18 @@ class _Html:
         self._rows.append(row)
 
     def write(self, review: Review, file: TextIO) -> None:
-        from gatekeeper._evidence.slice.session_steps import session_steps
         from gatekeeper._report.review.replay_html import replay_html
-        from gatekeeper._report.review.review_words import notes
 
         comparison = review.comparison
         for row in self._rows:
             (comparison.observed if row.observed else comparison.divergences).append(row)
-        causes = {group: cause.describe() for group, cause in review.causes.items()}
-        sessions = session_steps(self._capture, comparison)
         file.writelines(
             replay_html(
-                comparison,
-                sessions,
+                review,
+                self._capture,
+                self._reviewing.question,
                 show_values=self._show_values,
-                notes=list(notes(review, with_labels=False)),
-                causes=causes,
+                accepted=self._reviewing.accepted,
+                candidate_text=next(iter(self._candidate.texts.values()), ""),
             )
         )

@@ -35,7 +35,7 @@ def run(request: ReplayRequest) -> int:
     review, draft = reviewing.review, _start_draft(request, reviewing)
     _refuse_bad_targets(request, capture, policies.values())
     with ExitStack() as cleanup:
-        report = start_report(request, capture, cleanup)
+        report = start_report(request, capture, cleanup, reviewing, policies["candidate"])
         with progress(capture), closing(iter(reviewing)) as rows:
             for row in rows:
                 report.add(row)

@@ -39,7 +39,7 @@ class InferredRun:
 
     def cut_at(self, divergence: int | None, verdict: Verdict | None) -> Cut:
         """The path also leads to the calls that the deciding gate relied on, and follows the arguments it names."""
-        links = list(_deciding_links(verdict)) if verdict else []
+        links = list(deciding_links(verdict)) if verdict else []
         relied_on = [self.step_of_call[link.call] for link in links if link.call in self.step_of_call]
         named = {found[0] for link in links for text in link.evidence if (found := _PARAMETER.match(text))}
         disputed = {fact for name in named for fact in self._parameters.get((divergence or 0, name), ())}
@@ -135,7 +135,7 @@ def _parameters(arguments: Any) -> Iterator[tuple[str, Any]]:
         yield str(key) if _PARAMETER.fullmatch(str(key)) else f"argument{position}", argument
 
 
-def _deciding_links(verdict: Verdict) -> Iterator[Provenance]:
+def deciding_links(verdict: Verdict) -> Iterator[Provenance]:
     waiting = [verdict.provenance] if verdict.gate is not None else []
     while waiting:
         link = waiting.pop()

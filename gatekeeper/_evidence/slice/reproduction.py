@@ -12,6 +12,7 @@ from gatekeeper._engine.policy import Policy
 from gatekeeper._evidence.slice.declared_trace import DeclaredTrace, parse_trace
 from gatekeeper._evidence.slice.inference import InferredRun
 from gatekeeper._evidence.slice.locating import verdicts_of
+from gatekeeper._evidence.slice.steps import RunStep
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.events import Event, Gap, SessionEnd, SessionEvent, SessionInfo, ToolCall, Unreadable
 from gatekeeper._model.native import HEADER
@@ -66,7 +67,7 @@ def smaller_capture(source: CapturedSource, path: Sequence[int], divergence: int
         kept = needed.union(added)
         return _same_verdicts(source, kept, divergence, _events_of(source, kept))
 
-    added = [] if suffices(()) else _fewest(_likeliest_first(source, needed, divergence), suffices)
+    added = [] if suffices(()) else fewest_steps(likeliest_first(source.run.steps, needed, divergence), suffices)
     kept = needed.union(added)
     events = _events_of(source, kept)
     _, *records = convert(events)
@@ -97,20 +98,19 @@ def _same_verdicts(source: CapturedSource, kept: Collection[int], divergence: in
         return True
     calls = [index for at in sorted(kept) if at <= divergence and (index := source.run.steps[at - 1].call)]
     found = verdicts_of(events, source.policy, source.assume_ask)
-    if len(found) < len(calls) or _identity(found[len(calls)]) != _identity(source.verdicts[calls[-1]]):
+    if len(found) < len(calls) or verdict_identity(found[len(calls)]) != verdict_identity(source.verdicts[calls[-1]]):
         return False
     return all(found[number].action == source.verdicts[index].action for number, index in enumerate(calls, 1))
 
 
-def _identity(verdict: Verdict) -> tuple[Any, ...]:
+def verdict_identity(verdict: Verdict) -> tuple[Any, ...]:
     """The evidence counts too, so that a gate objects to the same argument. Its numbers shift as steps are left out."""
     evidence = {re.sub(r"\d+", "", text) for text in verdict.provenance.evidence}
     return verdict.action, verdict.gate, verdict.provenance.rule, verdict.stage, verdict.error, evidence
 
 
-def _likeliest_first(source: CapturedSource, needed: set[int], divergence: int) -> list[int]:
+def likeliest_first(steps: Sequence[RunStep], needed: set[int], divergence: int) -> list[int]:
     """The other steps: earlier calls of the same tool, then what the model was told, then the rest; nearest first."""
-    steps = source.run.steps
 
     def rank(number: int) -> tuple[bool, bool, bool, int]:
         step = steps[number - 1]
@@ -120,7 +120,7 @@ def _likeliest_first(source: CapturedSource, needed: set[int], divergence: int) 
     return sorted(set(range(1, len(steps) + 1)) - needed, key=rank)
 
 
-def _fewest(candidates: list[int], suffices: Callable[[Iterable[int]], bool]) -> list[int]:
+def fewest_steps(candidates: list[int], suffices: Callable[[Iterable[int]], bool]) -> list[int]:
     """A short start of `candidates` that suffices, less the steps that it can do without; or all, if none does."""
     added = candidates[: bisect_left(range(len(candidates)), True, key=lambda count: suffices(candidates[:count]))]
     size, tries = len(added), 0

@@ -7,17 +7,30 @@ from gatekeeper._report.evidence.slice_text import caveats, figures, headline
 from gatekeeper._report.html_data import StepperData
 from gatekeeper._report.html_page import html_page
 
+_MEANINGS = {
+    "window": "from the path's first step to the divergence",
+    "path": "the steps whose values lead to the divergence",
+    "last input": "the latest step on the path",
+    "bystanders": "the steps in the window that play no part",
+    "context": "values from step 1 or used all over; NAME@3 first appeared in step 3, and NAME@3.2 is a second one",
+    "repeated calls": "steps with the tool and arguments of an earlier one",
+    "tokens to failure": "from step 1 through the divergence",
+}
+
 
 def slice_html(found: FailureSlice, *, show_values: bool, notes: Sequence[str] = ()) -> Iterator[str]:
     data = StepperData(show_values=show_values)
-    own = {"run": data.run(found.steps, found, found.repeats), "verdict": found.verdict and data.verdict(found.verdict)}
+    own = {
+        "run": data.run(found.steps, found, found.repeats) | {"inferred": found.inferred},
+        "verdict": found.verdict and data.verdict(found.verdict),
+    }
     return html_page(
         "slice",
         data.to_dict() | own,
         headline=headline(found),
         caveats=list(caveats(found)),
         notes=notes,
-        figures=list(figures(found)),
+        figures=[(name, text, _MEANINGS.get(name)) for name, text in figures(found)],
         subjects=[found.ref] if found.ref else [each["name"] for each in found.envelope["inputs"]],
         show_values=show_values,
     )

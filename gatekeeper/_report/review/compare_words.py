@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from gatekeeper._model.toml import fits_toml
 from gatekeeper._model.verdict import STRICTNESS, Verdict
 from gatekeeper._report.json_text import to_json
 from gatekeeper._report.text import count
@@ -60,7 +61,7 @@ def witness_session(witness: "Witness") -> list[str]:
     records, stricter = witness.records or [], _stricter(witness)
     if len(records) > _MOST_RECORDS_SHOWN:
         return [f"# {count(len(records), 'record')}, which --write-witnesses saves. The last:", to_json(records[-1])]
-    if not records or stricter.error or not _fits_toml(records):
+    if not records or stricter.error or not fits_toml(records):
         return list(map(to_json, records))
     calls = [{key: value for key, value in each.items() if (key, value) != ("type", "call")} for each in records]
     calls[-1]["expect" if stricter.stage == "call" else "expect_result"] = stricter.action
@@ -118,11 +119,3 @@ def _edits(edits: Sequence[Edit], quote: Quote) -> Iterator[str]:
     more = f"; and {len(edits) - _MOST_EDITS:,} more" * (len(edits) > _MOST_EDITS)
     if edits:
         yield f"{'Edit' if len(edits) == 1 else 'One or more of'}: {listed}{more}."
-
-
-def _fits_toml(value: Any) -> bool:
-    if isinstance(value, (dict, list)):
-        return all(map(_fits_toml, [*value, *value.values()] if isinstance(value, dict) else value))
-    if isinstance(value, str):
-        return not any("\ud800" <= character <= "\udfff" for character in value)
-    return value is not None and abs(value) < 2**63

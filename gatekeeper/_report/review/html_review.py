@@ -1,0 +1,100 @@
+"""What the page needs to keep a reviewer's marks, and to write the files that come of them."""
+
+import tomllib
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any
+
+from gatekeeper._evidence.slice.inference import deciding_links
+from gatekeeper._evidence.slice.row_examples import RowExample, RowExamples
+from gatekeeper._evidence.slice.session_steps import SessionSteps
+from gatekeeper._model.files import MAX_FILE_BYTES
+from gatekeeper._replay.comparison import Comparison, Divergence
+from gatekeeper._report.escaping import escape
+from gatekeeper._report.html_data import RecordPool
+from gatekeeper._report.toml_text import toml_value
+from gatekeeper._review.accepted import AcceptedFile
+
+_LARGEST_EXAMPLE = 100_000
+_REMARKS = {
+    "checked": "Checked: the candidate fails this as it did the recorded call.",
+    "unchecked": "NOT CHECKED, since the report has too many rows: it may lack history. --session narrows a report.",
+    "differs": "DOES NOT REPRODUCE the recorded verdicts, which rest on something that this example lacks.",
+}
+_TOO_LARGE = "NO EXAMPLE: it would be too large. `gatekeeper slice --call REF --output FILE` saves the call's history."
+_NOT_READ = "NO EXAMPLE: the capture could not be read a second time."
+
+
+def review_data(
+    comparison: Comparison,
+    rows: Sequence[Divergence],
+    sessions: SessionSteps,
+    accepted: AcceptedFile | None,
+    candidate_text: str,
+) -> dict[str, Any]:
+    edits, entries = (accepted.edit_notes, accepted.row_notes) if accepted else ({}, {})
+    return {
+        "id": _report_id(comparison, rows, sessions),
+        "accepted": [key._asdict() | {"note": note} for key, note in entries.items()],
+        "acceptedEdits": [key._asdict() | {"note": note} for key, note in edits.items()],
+        "mostBytes": MAX_FILE_BYTES,
+        "lastGateTakesExamples": _takes_examples(candidate_text),
+    }
+
+
+def example_data(rows: Sequence[Divergence], examples: RowExamples) -> dict[str, Any]:
+    """Each row's example, as TOML. Every kind of row has its turn at being checked before any has a second."""
+    pool, turns, seen = RecordPool(), [], Counter[tuple[str | None, str]]()
+    for row in rows:
+        seen[row.cause.gate, row.tool] += 1
+        turns.append(seen[row.cause.gate, row.tool])
+    lines: dict[str, int] = {}
+    of_row = [0] * len(rows)
+    for position in sorted(range(len(rows)), key=turns.__getitem__):
+        remark, written = _written(rows[position], examples.of(rows[position]))
+        of_row[position] = pool.add(remark=remark, lines=[lines.setdefault(line, len(lines)) for line in written])
+    return {"examples": pool.records, "exampleLines": list(lines), "exampleOfRow": of_row}
+
+
+def _written(row: Divergence, example: RowExample | None) -> tuple[str, list[str]]:
+    if example is None:
+        return _NOT_READ, []
+    lines = list(map(toml_value, example.records))
+    if sum(map(len, lines)) > _LARGEST_EXAMPLE:
+        return _TOO_LARGE, []
+    return _REMARKS.get(example.state) or _to_fill_in(row, example), lines
+
+
+def _to_fill_in(row: Divergence, example: RowExample) -> str:
+    records = example.records
+    wanted = {
+        "each call's `arguments`": True,
+        "each message's `text`": any("role" in record for record in records),
+        "any `result` that the gate reads": any("status" in record for record in records),
+        "`expect_arguments`": "expect_arguments" in records[-1],
+        "any `timestamp` or `caller` that it needs": True,
+    }
+    read = dict.fromkeys(text for link in deciding_links(row.cause) for text in link.evidence)
+    evidence = f" The gate's evidence: {escape(', '.join(read))}." if read else ""
+    parts = ", ".join(part for part, is_wanted in wanted.items() if is_wanted)
+    return f"FILL IN {parts}; or replay with --show-values.{evidence}"
+
+
+def _report_id(comparison: Comparison, rows: Sequence[Divergence], sessions: SessionSteps) -> str:
+    """Marks are stored under it, so it changes with either policy, any row, or what a row's session holds."""
+    digest = sha256(ascii([each["fingerprint"] for each in comparison.envelope["policies"].values()]).encode())
+    for row in rows:
+        actions = row.baseline.action, row.candidate.action
+        digest.update(ascii((row.ref, row.tool, row.stage, row.edited, row.observed, actions)).encode())
+    for name in sessions.stepped:
+        digest.update(ascii(sessions.histories[name].events).encode())
+    return digest.hexdigest()[:32]
+
+
+def _takes_examples(policy_text: str) -> bool:
+    """TOML cannot add a table to a list that is written as `examples = [...]`, and the file may have no gate."""
+    try:
+        return isinstance(tomllib.loads(f"{policy_text}\n[[gate.examples]]\n")["gate"], list)
+    except tomllib.TOMLDecodeError:
+        return False
