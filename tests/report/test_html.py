@@ -164,7 +164,7 @@ def test_a_row_opens_on_what_was_asked_and_sent_in_plain_words(visit, airline):
     expect(page.locator("dialog h3")).to_contain_text(re.compile("Call #17.*Step 36 of 43, counting messages"))
     expect(page.locator('.step[aria-selected="true"] .name')).to_have_text("#17")
     expect(page.locator(".decides")).to_contain_text("call #14, update_reservation_flights failed")
-    expect(page.locator(".detail")).to_contain_text("reservation_id, first seen in")
+    expect(page.locator(".detail")).to_contain_text("reservation_id, payment_id, first seen in call #1")
     assert not re.search(r"@\d", page.locator("dialog").inner_text())
 
 

@@ -69,7 +69,7 @@ def test_captured_text_and_notes_stay_text_in_both_files(visit, cli, tmp_path):
     assert cli(*replay, "--accept", accepted, "--format", "json").json["review"]["accepted"] == 1
     candidate.write_text(candidate.read_text() + download(page, "examples.toml", tmp_path).read_text())
     assert [len(gate["examples"]) for gate in tomllib.loads(candidate.read_text())["gate"]] == [1]
-    assert "expected allow, got block" in cli("test", candidate).out
+    assert "expected allow, got block" in " ".join(cli("test", candidate).out.split())
 
 
 def test_a_group_is_marked_but_for_rows_judged_alone(visit, tmp_path):

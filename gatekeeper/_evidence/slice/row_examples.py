@@ -19,6 +19,7 @@ from gatekeeper._replay.diverging import ReplayQuestion
 
 # Checking an example costs a replay of it, and a report may have very many rows.
 _MOST_RECORDS_PLAYED = 100_000
+_RECORDS_PER_START = 25
 _CHARACTERS_PER_RECORD = 2000
 _MOST_STEPS_TRIED = 500
 
@@ -103,7 +104,7 @@ class RowExamples:
     def _reproduces(self, row: Divergence, records: list[ExampleRecord]) -> bool:
         if self._allowance <= 0:
             return False
-        self._allowance -= len(records) + len(repr(records)) // _CHARACTERS_PER_RECORD
+        self._allowance -= _RECORDS_PER_START + len(records) + len(repr(records)) // _CHARACTERS_PER_RECORD
         outcome = _outcome(self._candidate, records)
         if outcome != (_grounds(row.candidate), False):
             return False
