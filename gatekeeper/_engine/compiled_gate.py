@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from gatekeeper._conditions.scope import Scope, outcome_of
 from gatekeeper._engine.context import GateContext, GateParts, SessionView
 from gatekeeper._gate.answer import Answer, answer_for, gate_error, is_well_formed
-from gatekeeper._gate.base import ArgumentGate, Gate, Screen
+from gatekeeper._gate.base import ArgumentGate, Screen
 from gatekeeper._gate.context import Truth
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of
@@ -50,7 +50,7 @@ class CompiledGate:
         self._refuse_unusable_settings()
         gate.prepare()
         self.can_rewrite = gate.can_rewrite and gate.action != "block"
-        self.annotates = type(gate).annotate is not Gate.annotate
+        self.annotates = gate.annotates
         self.paths = None if gate.reads is None else ArgumentPaths(gate.reads or None)
 
         def condition(expression: str, *setting: str | int, is_formula: bool = False) -> "Condition":

@@ -73,6 +73,11 @@ class Gate(HistoryReader):
         return call
 
     @property
+    def annotates(self) -> bool:
+        """Whether, with its settings, `annotate` may add anything."""
+        return type(self).annotate is not Gate.annotate
+
+    @property
     def can_rewrite(self) -> bool:
         """Whether it may answer `mutate`."""
         return False

@@ -1,24 +1,34 @@
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from gatekeeper.plugin import (
     Answer,
     ArgumentPaths,
     Context,
+    Gap,
     Gate,
+    Message,
     MissingEvidence,
+    Outcome,
+    PastCall,
     Place,
     Probe,
     SettingError,
+    State,
     ToolCall,
 )
 from gatekeeper_gates._files.root import RootedGate
 from gatekeeper_gates._strictness import each_value, sees_as_much
 
-_GLOB_SETTINGS = [f"{how}_{kind}" for how in ("deny", "ask") for kind in ("paths", "reads", "writes", "deletes")]
+if TYPE_CHECKING:
+    from gatekeeper_gates._shell.folder_memory import FolderMemory
+
+_KINDS = ("paths", "reads", "writes", "overwrites", "deletes")
+_GLOB_SETTINGS = [f"{how}_{kind}" for how in ("deny", "ask") for kind in _KINDS]
 _OPERATORS = ("&&", "||", "|", ";", "&", ">", ">>")
-_STRICTNESS = {"ask": 1, "unknown": 2, "block": 3}
+_STRICTNESS = {"allow": 0.5, "ask": 1, "unknown": 2, "block": 3}
 
 
 @dataclass(kw_only=True)
@@ -38,11 +48,14 @@ class Shell(RootedGate):
     ask_reads: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
     deny_writes: Annotated[list[str], "globs for files that may be changed or removed"] = field(default_factory=list)
     ask_writes: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
-    deny_deletes: Annotated[list[str], "globs for what is removed recursively"] = field(default_factory=list)
+    deny_deletes: Annotated[list[str], "globs for what is removed in bulk"] = field(default_factory=list)
     ask_deletes: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
     ignore_case: Annotated[bool, "match the globs in any letter case"] = False
     cwd_arg: Annotated[str | list[str] | None, "arguments that name the folder to run in"] = None
     powershell_tools: Annotated[list[str], "tools whose command is PowerShell"] = field(default_factory=list)
+    deny_overwrites: Annotated[list[str], "globs for files whose content may be lost"] = field(default_factory=list)
+    ask_overwrites: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
+    spare_new_folders: Annotated[bool, "ask_deletes spares a folder that the session provably made"] = False
 
     def all_globs(self) -> Iterable[str]:
         return (glob for setting in _GLOB_SETTINGS for glob in getattr(self, setting))
@@ -50,6 +63,14 @@ class Shell(RootedGate):
     @property
     def reads(self) -> Sequence[str] | None:
         return (*self.paths.written, *(self._folders.written if self._folders else ()))
+
+    @property
+    def history(self) -> frozenset[str]:
+        return super().history | frozenset(("calls", "results", "messages") if self.spare_new_folders else ())
+
+    @property
+    def annotates(self) -> bool:
+        return self.spare_new_folders or type(self).annotate is not Shell.annotate
 
     def prepare(self) -> None:
         from gatekeeper_gates._shell.judging import ShellRules
@@ -63,6 +84,43 @@ class Shell(RootedGate):
         rules = {"deny": self.deny, "ask": self.ask, "allow": self.allow}
         globs = {setting: getattr(self, setting) for setting in _GLOB_SETTINGS}
         self._rules = ShellRules(rules, globs, self.otherwise, self.ignore_case)
+        self._memory: FolderMemory | None = None
+        if self.spare_new_folders:
+            from gatekeeper_gates._shell import folder_memory
+
+            if not self.ask_deletes:
+                hint = 'add ask_deletes = ["**"]'
+                raise SettingError("spare_new_folders", "'spare_new_folders' has no effect without 'ask_deletes'", hint)
+            self._memory = folder_memory.FolderMemory(self._rules, self._bash_commands)
+
+    def annotate(self, call: ToolCall) -> ToolCall:
+        found = self._memory.look_up(call) if self._memory else None
+        return replace(call, resolved=found | (call.resolved or {})) if found else call
+
+    def on_call(self, past: PastCall, state: State) -> None:
+        super().on_call(past, state)
+        if self._memory:
+            self._memory.on_call(past, state)
+
+    def on_block(self, past: PastCall, state: State) -> None:
+        super().on_call(past, state)
+
+    def on_denial(self, past: PastCall, state: State) -> None:
+        if self._memory:
+            self._memory.on_end(past, None, state)
+
+    def on_result(self, past: PastCall, outcome: Outcome, state: State) -> None:
+        if self._memory and outcome.status != "unknown":
+            self._memory.on_end(past, outcome, state)
+
+    def on_message(self, message: Message, state: State) -> None:
+        if self._memory and message.source == "human":
+            self._memory.on_request(state)
+
+    def on_gap(self, gap: Gap, state: State) -> None:
+        super().on_gap(gap, state)
+        if self._memory and gap.calls != 0:
+            self._memory.on_loss(state)
 
     def check(self, call: ToolCall, context: Context) -> Answer | None:
         held, strictness = None, 0.0
@@ -86,26 +144,49 @@ class Shell(RootedGate):
     def at_least_as_strict(self, other: Gate) -> bool:
         from gatekeeper_gates._shell.strictness import objects_as_much, uses_root
 
-        rules = ("deny", "ask", "allow", "otherwise", *_GLOB_SETTINGS)
+        rules = ("deny", "ask", "allow", "otherwise", "spare_new_folders", *_GLOB_SETTINGS)
         if not (isinstance(other, Shell) and sees_as_much(self, other, *rules)):
             return False
-        has_same_root = self.history == other.history or not uses_root(other._rules)
+        if self.spare_new_folders and other.ask_deletes and not self._spares_alike(other):
+            return False
+        has_same_root = self.is_rooted == other.is_rooted or not uses_root(other._rules)
         return has_same_root and objects_as_much(self._rules, other._rules, blocks=self.blocks)
 
     def probes(self) -> Iterable[Probe]:
-        from gatekeeper_gates._shell.samples import sample_commands
+        from gatekeeper_gates._shell.samples import sample_commands, sample_folders
 
-        return each_value(self, sample_commands(self._rules))
+        yield from each_value(self, sample_commands(self._rules))
+        for path in self.paths.written[:1] if self.spare_new_folders else ():
+            for folder in sample_folders(self._rules):
+                for tool in [self.tools] if isinstance(self.tools, str) else self.tools[:1]:
+                    made = {"tool": tool, "arguments": {path: f"mkdir {folder}"}, "result": "", "error": False}
+                    yield Probe({path: f"rm -r {folder}"}, before=[made])
+
+    def _spares_alike(self, other: "Shell") -> bool:
+        """What it remembers depends on the arguments that it reads, and on the commands that it finds in them."""
+        has_same_view = self.paths.steps == other.paths.steps and self._rules.watched == other._rules.watched
+        return other.spare_new_folders and has_same_view
+
+    def _folder(self, call: ToolCall) -> str:
+        return next((text for _, text in self._folders.texts(call) if text), ".") if self._folders else "."
+
+    def _bash_commands(self, call: ToolCall) -> tuple[list[str | tuple[str, ...]], str]:
+        """With the folder to run them in."""
+        if call.tool.casefold() in self._powershell_tools:
+            return [], "."
+        values = ((place, value) for place, value in self.paths.values(call) if value is not None)
+        return [command for place, value in values for command in _commands(place, value)], self._folder(call)
 
     def _answers(self, call: ToolCall, context: Context) -> Iterator[Answer]:
         recorded = call.cwd, (call.resolved or {}).get("~"), self.root(call, context)
         folder = "."
         try:
-            folder = next((text for _, text in self._folders.texts(call) if text), ".") if self._folders else "."
+            folder = self._folder(call)
         except MissingEvidence:
             if any(self.all_globs()) and call.masked:
                 yield Answer("unknown", "not_recorded", "the folder to run in was masked")
         is_powershell = call.tool.casefold() in self._powershell_tools
+        new = partial(self._memory.new_paths, call, context.state) if self._memory else None
         for place, value in self.paths.values(call):
             if value is None:
                 continue
@@ -113,7 +194,7 @@ class Shell(RootedGate):
             if not commands:
                 yield Answer("block", "unusable", f"{place.label} is no command line or argv list", (place.label,))
             for command in commands:
-                findings = self._rules.findings(command, folder, recorded, is_powershell=is_powershell)
+                findings = self._rules.findings(command, folder, recorded, is_powershell=is_powershell, new_paths=new)
                 for action, setting, what, rule in findings:
                     evidence = (place.label,) if rule is None else (place.label, rule)
                     yield Answer(action, setting, f"{place.label} {what}", evidence)

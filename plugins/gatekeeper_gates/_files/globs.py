@@ -27,8 +27,6 @@ class Glob(NamedTuple):
     start: str | None
     """The part before the first wildcard, or None for a glob that may start anywhere."""
     names: tuple[str, ...]
-    needs: str | None
-    """A name, in lower case, that every match holds."""
     implies_contents: bool = False
     """Its last `**` was not written."""
 
@@ -90,21 +88,19 @@ class Globs:
 
         `moved` gives a second place for a glob's start: where it is once symbolic links are followed.
         """
-        lowered = tuple(map(str.lower, path))
         fold = self._ignore_case or is_windows(path)
-        names = lowered if fold else path
+        names = tuple(map(str.lower, path)) if fold else path
         is_pattern = self._forbid and has_wildcard("".join(path)) and any(map(has_wildcard, path))
         found: tuple[bool | None, str] = (False, "")
         if not (positions := self._index(fold, of_exceptions=False).candidates(names, expands=is_pattern)):
             return found
         subject = _GlobTarget(names, around, fold, self._forbid, moved)
         for glob in (self.globs[position] for position in positions):
-            if glob.needs is None or is_pattern or glob.needs in lowered:
-                match = subject.match(glob, widely=self._forbid, contents=contents)
-                if match is not False:
-                    found = (match, glob.written)
-                if match:
-                    break
+            match = subject.match(glob, widely=self._forbid, contents=contents)
+            if match is not False:
+                found = (match, glob.written)
+            if match:
+                break
         if found[0] is not False:
             positions = self._index(fold, of_exceptions=True).candidates(names, expands=False)
             exceptions = {subject.match(self._exceptions[at], widely=not self._forbid) for at in positions}
@@ -163,7 +159,7 @@ def _with_contents(glob: Glob, forbid: bool) -> Glob:
     covers = forbid != is_exception or not (is_exception or glob.names)
     if not covers or glob.names[-1:] == ("**",):
         return glob
-    return Glob(glob.written, glob.start, (*glob.names, "**"), glob.needs, True)
+    return Glob(glob.written, glob.start, (*glob.names, "**"), True)
 
 
 def _parse(as_written: str, glob: str, forbid: bool) -> Glob:
@@ -185,9 +181,9 @@ def _parse(as_written: str, glob: str, forbid: bool) -> Glob:
     if ".." in rest:
         raise ValueError("it has .. after a wildcard")
     if names[0] == "**":
-        return Glob(as_written, None, rest, next((name.lower() for name in rest if not has_wildcard(name)), None))
+        return Glob(as_written, None, rest)
     start = "/".join(names[:fixed]) + "/" if fixed else "."
-    return Glob(as_written, "\\\\" + start[2:] if glob.startswith("\\\\") else start, rest, None)
+    return Glob(as_written, "\\\\" + start[2:] if glob.startswith("\\\\") else start, rest)
 
 
 def start_of(glob: Glob, around: Surroundings) -> Location:

@@ -15,10 +15,13 @@ class RootedGate(ArgumentGate):
         return self.all_globs()
 
     @property
+    def is_rooted(self) -> bool:
+        return any("${root}" in glob for glob in self.all_globs()) or any(map(_is_relative, self.forbidding_globs()))
+
+    @property
     def history(self) -> frozenset[str]:
         # Without a glob that starts at the root the gate keeps no state, so a hook need not open the store.
-        is_rooted = any("${root}" in glob for glob in self.all_globs())
-        return frozenset(("calls", "blocks") if is_rooted or any(map(_is_relative, self.forbidding_globs())) else ())
+        return frozenset(("calls", "blocks") if self.is_rooted else ())
 
     @property
     def watches(self) -> Sequence[str]:
@@ -26,17 +29,17 @@ class RootedGate(ArgumentGate):
 
     def prepare(self) -> None:
         super().prepare()
-        self._uses_root = bool(self.history)
+        self._uses_root = self.is_rooted
 
     def on_call(self, past: PastCall, state: State) -> None:
-        if past.call.cwd and "root" not in state:
+        if self._uses_root and past.call.cwd and "root" not in state:
             state["root"] = past.call.cwd
 
     def on_block(self, past: PastCall, state: State) -> None:
         self.on_call(past, state)
 
     def on_gap(self, gap: Gap, state: State) -> None:
-        if "root" not in state and gap.calls != 0:
+        if self._uses_root and "root" not in state and gap.calls != 0:
             state["root"] = None  # The first call may be among those lost.
 
     def root(self, call: ToolCall, context: Context) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from gatekeeper_gates._files.locations import LONGEST_PATH, SOME_ROOT, Surroundings, locate, surroundings
-from gatekeeper_gates._shell.operands import READ, WRITE, PathUse, files_used
+from gatekeeper_gates._shell.operands import AMEND, READ, WRITE, PathUse, files_used
 from gatekeeper_gates._shell.tracing import Invocation, is_watched, joined, trace, writes_file
 from gatekeeper_gates._shell.words import HOLE
 
@@ -13,10 +13,10 @@ RecordedFolders: TypeAlias = tuple[str | None, str | None, str | None]
 
 
 class NamedFile:
-    __slots__ = ("around", "is_guess", "is_variable", "location", "use")
+    __slots__ = ("around", "is_guess", "is_variable", "location", "path", "use")
 
     def __init__(self, path: str, use: PathUse, is_guess: bool, around: Surroundings) -> None:
-        self.use, self.is_guess, self.around = use, is_guess, around
+        self.path, self.use, self.is_guess, self.around = path, use, is_guess, around
         self.is_variable = path.startswith(HOLE)
         """Then it could be anywhere: only globs that start anywhere can speak of it."""
         self.location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if self.is_variable else around)
@@ -69,6 +69,6 @@ def _files_of(run: Invocation) -> Iterator[tuple[str, PathUse]]:
     yield from files_used(run.program, run.words[1:], run.setting.given, run.setting.in_bulk)
     for redirect in run.redirects:
         if writes_file(redirect):
-            yield redirect.target, WRITE
+            yield redirect.target, AMEND if redirect.operator.endswith(">>") else WRITE
         if redirect.operator in ("<", "<>"):
             yield redirect.target, READ

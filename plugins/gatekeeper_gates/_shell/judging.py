@@ -1,12 +1,12 @@
 """The strictest answer that a gate's rules give to any command in a line."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from gatekeeper_gates._files.globs import Globs
 from gatekeeper_gates._files.wildcards import fits, fixed_start
-from gatekeeper_gates._shell.command_line import NamedFile, RecordedFolders, command_line
+from gatekeeper_gates._shell.command_line import CommandLine, NamedFile, RecordedFolders, command_line
 from gatekeeper_gates._shell.launchers import STANDARD_INPUT
 from gatekeeper_gates._shell.operands import downloaded_to
 from gatekeeper_gates._shell.programs import SHELLS, sort_arguments
@@ -16,11 +16,18 @@ from gatekeeper_gates._shell.words import HOLE, TooMuch, names, program_name
 
 _INTERPRETERS = names("python perl ruby node php lua deno bun")
 _SHELL_CODE = SHELLS | names("eval source . su sudo doas")
-_VERBS = {"paths": "names", "reads": "reads", "writes": "writes", "deletes": "deletes"}
+_DOINGS = {
+    "paths": "names a path",
+    "reads": "reads a path",
+    "writes": "writes a path",
+    "overwrites": "overwrites or removes a path",
+    "deletes": "removes a whole folder or many files, at a path",
+}
+_MOST_NAMED_RULES = 8
 
 
 class ShellFinding(NamedTuple):
-    action: Literal["object", "ask", "block", "unknown"]
+    action: Literal["allow", "object", "ask", "block", "unknown"]
     setting: str
     what: str
     """The rest of a sentence that starts with the argument's name."""
@@ -55,9 +62,18 @@ class ShellRules:
         self.watched = frozenset((*self._by_program, *sources, *(("rm",) if self.globs else ())))
 
     def findings(
-        self, command: str | tuple[str, ...], folder: str, recorded: RecordedFolders, *, is_powershell: bool
+        self,
+        command: str | tuple[str, ...],
+        folder: str,
+        recorded: RecordedFolders,
+        *,
+        is_powershell: bool,
+        new_paths: Callable[[CommandLine], set[str]] | None = None,
     ) -> Iterator[ShellFinding]:
-        """Everything that the rules have against a command. Among equally strict ones, the first says most."""
+        """Everything that the rules have to say of a command. Among equally strict ones, the first says most.
+
+        `new_paths` gives those that `ask_deletes` spares.
+        """
         try:
             if is_powershell and isinstance(command, str):
                 from gatekeeper_gates._shell.powershell import as_bash
@@ -71,12 +87,28 @@ class ShellRules:
         runs, doubts = line.runs, line.doubts
         yield from self._by_rules(runs)
         if self.globs:
-            yield from self._by_paths(line.files(folder, recorded))
+            yield from self._by_paths(line, line.files(folder, recorded), new_paths)
         for doubt in doubts[:1]:
             yield ShellFinding("ask", "unresolved", f"cannot be resolved: it has {doubt}")
-        if self.otherwise != "allow" and (doubts or not all(map(self._is_allowed, runs))):
-            action: Literal["ask", "block"] = "ask" if self.otherwise == "ask" else "block"
-            yield ShellFinding(action, "otherwise", "runs something that no rule allows")
+        if self.otherwise != "allow":
+            yield self._by_allow_rules(line, None if is_powershell else command)
+
+    def _by_allow_rules(self, line: CommandLine, typed: object) -> ShellFinding:
+        action: Literal["ask", "block"] = "ask" if self.otherwise == "ask" else "block"
+        used: dict[str, None] = {}
+        for run in line.runs:
+            if not run.needs_allowing or self._is_named(run):
+                continue
+            if (rule := self._allowing(run)) is None:
+                return ShellFinding(action, "otherwise", f"runs something that no rule allows{_where(run, typed)}")
+            used[rule.written] = None
+        if line.doubts:
+            return ShellFinding(action, "otherwise", f"has {line.doubts[0]}, which no rule allows")
+        if not used:
+            return ShellFinding("allow", "pass", "runs nothing that needs an allow rule")
+        named = list(used)[:_MOST_NAMED_RULES]
+        listed = ", ".join(f"'{rule}'" for rule in named) + (" and more" if len(used) > len(named) else "")
+        return ShellFinding("allow", "allow", f"matches the allow rule{'s' * (len(used) > 1)} {listed}", named[0])
 
     def overridden_allows(self) -> dict[str, str]:
         """The allow rules of which every command is caught by a deny or an ask rule, each with that rule."""
@@ -92,26 +124,22 @@ class ShellRules:
         sure = (rule for rule in in_force[0] if not rule.source and rule.match(start.words, arguments, None))
         return next((rule.written for rule in sure if all(rule in rules for rules in in_force)), None)
 
-    def _is_allowed(self, run: Invocation) -> bool:
-        if not run.needs_allowing:
-            return True
-        # What an `ask` rule names is for a person to decide, whatever becomes of unlisted commands.
+    def _is_named(self, run: Invocation) -> bool:
+        """What an `ask` rule names is for a person to decide, whatever becomes of unlisted commands."""
         arguments = sort_arguments(run.program, run.words[1:])
-        if any(
+        return any(
             not rule.source and rule.match(run.words, arguments, None)
             for _, rule in self._rules_for(run.program, run.words)
-        ):
-            return True
-        if run.setting.is_redirected or run.is_steered:
-            return False
-        return any(
-            rule.is_prefix_of(run.words)
-            or any(
+        )
+
+    def _allowing(self, run: Invocation) -> CommandRule | None:
+        for rule in () if run.setting.is_redirected or run.is_steered else self.commands["allow"]:
+            if rule.is_prefix_of(run.words) or any(
                 len(rule.words) > len(whole) - len(run.words) and rule.is_prefix_of(whole)
                 for whole in run.setting.wrappers
-            )
-            for rule in self.commands["allow"]
-        )
+            ):
+                return rule
+        return None
 
     def _rules_for(self, program: str, words: Sequence[str]) -> list[tuple[str, CommandRule]]:
         rules = list(self._by_program.get(program, ()))
@@ -150,19 +178,42 @@ class ShellRules:
                         "object" if is_sure and setting == "deny" else "ask", setting, what, rule.written
                     )
 
-    def _by_paths(self, files: list[NamedFile]) -> Iterator[ShellFinding]:
+    def _by_paths(
+        self, line: CommandLine, files: list[NamedFile], new_paths: Callable[[CommandLine], set[str]] | None
+    ) -> Iterator[ShellFinding]:
+        spared = None
         for file in files:
             for setting, strength, kind, globs in self._path_settings:
                 if kind not in file.use.kinds:
                     continue
                 match, glob = globs.find(file.location, file.around, contents=file.use.contents)
                 if match:
+                    what = f"{_DOINGS[kind]} that " + (
+                        f"{setting} does not except" if glob == "**" else f"matches {glob}"
+                    )
+                    if new_paths is not None and setting == "ask_deletes":
+                        spared = new_paths(line) if spared is None else spared
+                        if file.path in spared:
+                            yield ShellFinding("allow", "spare_new_folders", "removes a folder that this session made")
+                            continue
+                        what += ", and that is not proved to be new"
                     action: Literal["object", "ask"] = "object" if strength == "deny" and not file.is_guess else "ask"
-                    yield ShellFinding(action, setting, f"{_VERBS[kind]} a path that matches {glob}", glob)
+                    yield ShellFinding(action, setting, what, glob)
                 elif match is None and not file.is_variable:
                     yield ShellFinding(
                         "unknown", "not_recorded", "names a path, and the working folder was not recorded"
                     )
+
+
+def _where(run: Invocation, typed: object) -> str:
+    """A command's place, since a reason may not quote it."""
+    number, start = run.origin
+    if not number:
+        return ""
+    if not isinstance(typed, str):
+        return f", in its command {number}"
+    line, column = typed.count("\n", 0, start) + 1, start - typed.rfind("\n", 0, start)
+    return f", in its command {number} (line {line}, column {column})"
 
 
 class _Pipes:

@@ -20,10 +20,12 @@ class PathUse(NamedTuple):
 
 NAME = PathUse(names("paths"))
 READ = PathUse(names("paths reads"))
-WRITE = PathUse(names("paths writes"))
-ANY = PathUse(names("paths reads writes"))
-MOVE = PathUse(names("paths reads writes"), contents=True)
-DELETE = PathUse(names("paths writes deletes"), contents=True)
+AMEND = PathUse(names("paths writes"))
+"""A write that loses none of what the file holds."""
+WRITE = PathUse(names("paths writes overwrites"))
+ANY = PathUse(names("paths reads writes overwrites"))
+MOVE = ANY._replace(contents=True)
+DELETE = PathUse(names("paths writes overwrites deletes"), contents=True)
 
 _PRINTERS = names("echo printf man help info whatis apropos tldr which type whereis true false : export unset command")
 _LOOKERS = names("ls tree stat test [ du df file wc cd pushd mkdir realpath readlink dirname basename")
@@ -33,12 +35,14 @@ _READERS = names(
     "sha256sum shasum source . gatekeeper cksum b2sum sha512sum md5 rev fold zcat batcat shellcheck yamllint code"
 )
 _WRITERS = names("rm remove-item rmdir unlink shred touch tee truncate chmod chown chgrp")
+_AMENDERS = names("touch chmod chown chgrp")
 _COPIERS = names("cp mv ln install rsync scp")
 _KNOWN = _PRINTERS | _LOOKERS | _SEARCHERS | _READERS | _WRITERS | _COPIERS
 _GIT_LOOKS = names("status check-ignore ls-files commit branch tag push fetch pull switch merge rebase reset")
-_GIT_READS = names("diff log show blame grep add cat-file")
+GIT_READS = names("diff log show blame grep add cat-file")
 _FILTERS = names("json.tool uniq xxd")
 """They read their first operand and write their second."""
+_OUTPUT_OPTIONS = {"openssl": ("-out", "-keyout"), "ssh-keygen": ("-f",)}
 _NOT_FILES = ("--exclude", "--ignore", "--message", "--title", "--body")
 
 
@@ -73,9 +77,21 @@ def files_used(program: str, words: Sequence[str], given: str | None, in_bulk: b
         if program in ("rm", "unlink", "remove-item"):
             is_recursive = any(flag.lower() in ("-r", "-rec", "-recurse") for flag in arguments.flags)
             for path in arguments.operands:
-                yield path, DELETE if is_recursive or in_bulk or _is_everything(path) else WRITE
+                if is_recursive or in_bulk or _is_everything(path):
+                    yield path, DELETE
+                else:
+                    yield path, DELETE._replace(contents=False) if "*" in path or "?" in path else WRITE
+        elif program in _OUTPUT_OPTIONS and (program == "openssl" or _makes_ssh_key(arguments)):
+            outputs = {at for at, word in enumerate(kept[:-1], 1) if word in _OUTPUT_OPTIONS[program]}
+            yield from ((kept[at], WRITE) for at in sorted(outputs))
+            rest = [word for at, word in enumerate(kept) if at not in outputs]
+            yield from _by_role(program, rest, sort_arguments(program, rest))
         else:
             yield from _by_role(program, kept, arguments)
+
+
+def _makes_ssh_key(arguments: Arguments) -> bool:
+    return arguments.flags <= {"-t", "-b", "-f", "-N", "-C", "-q", "-a", "-m", "-o"}
 
 
 def _is_everything(path: str) -> bool:
@@ -105,11 +121,13 @@ def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterat
         yield from ((path, READ) for path in operands)
         yield from ((path, WRITE if flag == "-o" else READ) for flag, path in values)
     elif program in ("venv", "virtualenv"):
-        yield from ((path, WRITE) for path in operands)
+        yield from ((path, WRITE if "--clear" in flags else AMEND) for path in operands)
     elif program in _LOOKERS or program in _READERS or program in _WRITERS:
         use = NAME if program in _LOOKERS else READ if program in _READERS else WRITE
         if program == "shred":
             use = DELETE
+        elif program in _AMENDERS or (program == "tee" and not flags.isdisjoint(("-a", "--append"))):
+            use = AMEND
         yield from ((path, use) for path in (*operands, *(value for _, value in values)))
     else:
         if program in SHELLS and "-c" in flags:
@@ -133,11 +151,13 @@ def _copied(program: str, arguments: Arguments) -> Iterator[tuple[str, PathUse]]
         yield target, DELETE
     # `cp -r a/. b` and `rsync a/ b` may replace anything in b.
     merges = "-T" in arguments.flags or any(source.endswith(("/.", "/")) for source in sources)
-    yield target, WRITE._replace(contents=merges)
+    keeps = program in ("cp", "mv") and arguments.flags & {"-n", "-f", "-i"} == {"-n"}
+    use = AMEND if keeps else WRITE
+    yield target, use._replace(contents=merges)
     for source in sources:
         # A link is a second name, through which the file can be written.
         yield source, MOVE if program in ("mv", "ln") else READ
-        yield _within(target, source.rstrip("/").rpartition("/")[2], WRITE)
+        yield _within(target, source.rstrip("/").rpartition("/")[2], use)
 
 
 def _within(folder: str, name: str, use: PathUse) -> tuple[str, PathUse]:
@@ -148,7 +168,7 @@ def _within(folder: str, name: str, use: PathUse) -> tuple[str, PathUse]:
 def _git(words: Sequence[str]) -> Iterator[tuple[str, PathUse]]:
     arguments = sort_arguments("git", words)
     subcommand, *operands = arguments.operands or [""]
-    use = NAME if subcommand in _GIT_LOOKS else READ if subcommand in _GIT_READS else ANY
+    use = NAME if subcommand in _GIT_LOOKS else READ if subcommand in GIT_READS else ANY
     if subcommand == "rm":
         use = NAME if "--cached" in arguments.flags else WRITE._replace(contents=True)
         # Without -f git refuses to lose uncommitted work, so removing one named folder is ordinary.

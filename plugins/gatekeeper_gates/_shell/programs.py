@@ -13,7 +13,11 @@ SUBCOMMAND_PROGRAMS = names(
 )
 """Their first operand is a subcommand, so the same word further on is only an argument."""
 _WHOLE_WORD_OPTIONS = names("find terraform tofu go java openssl sqlite3 remove-item")
-_SOURCE_FILES = ".py .js .jsx .ts .tsx .go .rs .java .rb .c .h .cpp .css .html .md .json .toml .yml .yaml .lock .txt"
+_BARE_FILES = names(
+    "Makefile GNUmakefile Dockerfile Containerfile Gemfile Rakefile Pipfile Procfile Jenkinsfile Vagrantfile Justfile "
+    "Brewfile Podfile LICENSE COPYING NOTICE README CHANGELOG CHANGES AUTHORS CODEOWNERS VERSION BUILD WORKSPACE"
+)
+_VERSION_ENDINGS = names("x rc dev post alpha beta final release ga lts")
 
 GIT_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source")
 
@@ -22,10 +26,11 @@ _OWNER = "-R=--recursive -f=--silent=--quiet -v=--verbose"
 _CONTAINERS = "-f=--force -a=--all -v=--volumes=--volume"
 _OPTIONS = {
     "rm": "-r=-R=--recursive -f=--force -d=--dir -v=--verbose",
-    "cp": "-r=-R=--recursive -f=--force -a=--archive -t=--target-directory: -S=--suffix:",
-    "mv": "-f=--force -t=--target-directory: -S=--suffix:",
+    "cp": "-r=-R=--recursive -f=--force -a=--archive -n=--no-clobber -t=--target-directory: -S=--suffix:",
+    "mv": "-f=--force -n=--no-clobber -t=--target-directory: -S=--suffix:",
     "ln": "-s=--symbolic -f=--force -t=--target-directory: -S=--suffix:",
     "install": "-t=--target-directory: -m=--mode: -o=--owner: -g=--group:",
+    "mkdir": "-p=--parents -m=--mode:",
     "chmod": _OWNER,
     "chown": _OWNER,
     "chgrp": _OWNER,
@@ -157,11 +162,25 @@ def _split_option(
 def _implied(scope: str, flags: set[str], operands: list[str]) -> set[str]:
     if scope == "git push":
         return {flag for mark, flag in (("+", "-f"), (":", "-d")) if any(each[:1] == mark for each in operands)}
-    if scope == "git checkout" and not flags & {"-b", "-B", "--orphan", "--ours", "--theirs"}:
+    if scope == "git checkout" and not flags & {
+        "-b",
+        "-B",
+        "--orphan",
+        "--ours",
+        "--theirs",
+        "-t",
+        "--track",
+        "--detach",
+    }:
         return {"--"} if len(operands) > 2 or any(map(_is_no_branch, operands[1:])) else set()
     return {"-W"} if scope == "git restore" and "-S" not in flags else set()
 
 
 def _is_no_branch(word: str) -> bool:
     """Git refuses most of these as names of branches, and people do not choose the rest."""
-    return word.startswith((".", "/", ":")) or word.endswith(("/", *_SOURCE_FILES.split())) or "*" in word
+    name = word.rpartition("/")[2]
+    if word.startswith(("/", ":")) or word.endswith("/") or "/." in f"/{word}" or "*" in word or name in _BARE_FILES:
+        return True
+    stem, _, ending = name.rpartition(".")
+    is_version = stem[-1:].isdigit() and ending.rstrip("0123456789").lower() in _VERSION_ENDINGS
+    return bool(stem) and ending[:1].isalpha() and ending.isalnum() and not is_version

@@ -6,7 +6,7 @@ from shlex import quote
 from gatekeeper_gates._shell.judging import ShellRules
 from gatekeeper_gates._shell.rules import CommandRule
 
-_USES = {"paths": ("ls", "cat"), "reads": ("cat",), "writes": ("touch",), "deletes": ("rm -r",)}
+_USES = {"paths": ("ls", "cat"), "reads": ("cat",), "writes": ("touch",), "overwrites": ("tee",), "deletes": ("rm -r",)}
 
 
 def sample_commands(rules: ShellRules) -> Iterator[str]:
@@ -20,6 +20,12 @@ def sample_commands(rules: ShellRules) -> Iterator[str]:
         alike = (rule for rule in named if rule.program == exception.program and not rule.is_exception)
         yield from (_typed(exception, *(word for word in rule.words if word not in exception.words)) for rule in alike)
     yield from (_typed(rule, "x") for rule in named)
+
+
+def sample_folders(rules: ShellRules) -> list[str]:
+    """Absolute ones, which need no working folder."""
+    paths = ["scratch", *rules.globs["ask_deletes"].samples()[:4]]
+    return [_quoted(path if path.startswith("/") else f"/{path}") for path in paths]
 
 
 def _typed(rule: CommandRule, *more: str) -> str:

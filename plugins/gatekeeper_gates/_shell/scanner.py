@@ -37,10 +37,11 @@ class Redirect:
 class Simple:
     """A simple command. One that is not `is_run` holds the words of a `for`, a `case` or a test."""
 
-    __slots__ = ("assignments", "is_run", "redirects", "substitutions", "words")
+    __slots__ = ("assignments", "is_run", "redirects", "start", "substitutions", "words")
 
     def __init__(self, *, is_run: bool = True) -> None:
         self.is_run = is_run
+        self.start = 0
         self.assignments: list[str] = []
         self.words: list[str] = []
         self.redirects: list[Redirect] = []
@@ -95,8 +96,10 @@ class _Scanner(WordReader):
                 parentheses += (operator[0] == "(") - (operator[0] == ")")
             cases += found.count("case") - found.count("esac")
             tokens += found
-        if nested or self._heredocs:
+        if nested:
             self.broken()
+        else:
+            self._read_heredocs(nested)
         return tokens
 
     def _skip_blanks(self) -> bool:
@@ -116,7 +119,8 @@ class _Scanner(WordReader):
             self._read_heredocs(nested)
 
     def _statement(self, nested: bool) -> list[Token]:
-        command, start = self._command, self.at
+        command = self._command
+        start = command.start = self.at
         while self._skip_blanks():
             if operator := _OPERATOR.match(self.text, self.at):
                 if not operator.lastindex:
@@ -226,7 +230,7 @@ class _Scanner(WordReader):
         waiting, self._heredocs = self._heredocs, []
         for command, redirect, is_quoted in waiting:
             text = self._verbatim_body(redirect) if is_quoted and not nested else None
-            redirect.target = self._heredoc_body(redirect, is_quoted, nested) if text is None else text
+            redirect.target = self._heredoc_body(command, redirect, is_quoted, nested) if text is None else text
             if not is_quoted:
                 body = _Scanner(redirect.target, self.effort)
                 body._command = command
@@ -246,7 +250,7 @@ class _Scanner(WordReader):
         self.effort.spend(body.count("\n") + 1)
         return body
 
-    def _heredoc_body(self, redirect: Redirect, is_quoted: bool, nested: bool) -> str:
+    def _heredoc_body(self, command: Simple, redirect: Redirect, is_quoted: bool, nested: bool) -> str:
         pattern = re.compile(r"([^\n]*+)\n?" if is_quoted else r"((?:[^\n\\]++|\\[\s\S]?)*+)\n?")
         lines: list[str] = []
         for match in pattern.finditer(self.text, self.at):
@@ -262,5 +266,7 @@ class _Scanner(WordReader):
                 return "".join(lines)
             lines.append(match[0].lstrip("\t") if redirect.operator == "<<-" else match[0])
         self.at = len(self.text)
-        self.broken()
+        # The end of the input ends it too. But in `a[1<<2]=x` bash sees a shift, and runs the lines that follow.
+        if any("[" in word for word in (*command.words[:1], *command.assignments)):
+            self.broken()
         return "".join(lines)

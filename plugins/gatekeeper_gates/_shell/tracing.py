@@ -17,6 +17,7 @@ from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, filled, is
 
 _MOST_FOLDERS = 8
 _NOTHING = Launch()
+_PACKAGE_RUNNERS = ("npx", "pnpx", "bunx", "uvx", "npm", "pnpm", "yarn", "bun")
 ASSIGNERS = ("export", "declare", "typeset", "local", "readonly")
 # Variables that change which code a program runs.
 _STEERING = (
@@ -54,6 +55,8 @@ class Invocation(NamedTuple):
     needs_allowing: bool = False
     is_steered: bool = False
     runs_unseen_code: bool = False
+    origin: tuple[int, int] = (0, 0)
+    """Which of the line's own commands it is or stands in, from 1, and where in the text that starts."""
 
 
 class TracedScript(NamedTuple):
@@ -97,6 +100,8 @@ class _Tracer:
         self._left: tuple[str, ...] = ()
         """The folders that `cd` has moved out of."""
         self._output: str | None = None
+        self._origin = (0, 0)
+        self._is_inside = False
 
     def script(self, text: str, setting: Inherited) -> None:
         if HOLE in text:
@@ -142,6 +147,14 @@ class _Tracer:
         (self._apart if group.kind == "subshell" else self._items)(group.items, setting)
 
     def _simple(self, simple: Simple, outer: Inherited) -> Inherited:
+        was_inside, self._is_inside = self._is_inside, True
+        if not was_inside:
+            self._origin = (self._origin[0] + 1, simple.start)
+        setting = self._parts(simple, outer)
+        self._is_inside = was_inside
+        return setting
+
+    def _parts(self, simple: Simple, outer: Inherited) -> Inherited:
         start, setting = len(self.runs), outer
         for tokens, is_fed in simple.substitutions:
             if not is_fed:
@@ -162,9 +175,8 @@ class _Tracer:
         elif simple.redirects or simple.words:
             redirects = self._filled_redirects(simple)
             program = "test" if simple.words[:1] == ["[["] else ""
-            self.runs.append(
-                Invocation(program, ["", *simple.words], redirects, self._folders, setting, setting.is_redirected)
-            )
+            run = Invocation(program, ["", *simple.words], redirects, self._folders, setting, setting.is_redirected)
+            self.runs.append(run._replace(origin=self._origin))
         if fresh is not None:
             self._variables[fresh] = self._temporary[fresh] = f"/tmp/tmp.{fresh}"
         for tokens, is_fed in simple.substitutions:
@@ -234,8 +246,9 @@ class _Tracer:
         if started.runs_input and setting.given is None:
             is_seen_through = False
         needs_allowing = not is_seen_through and not setting.is_guess
+        folders, is_steered = self._folders, self._is_steered
         self.runs.append(
-            Invocation(program, words, redirects, self._folders, setting, needs_allowing, self._is_steered, is_unseen)
+            Invocation(program, words, redirects, folders, setting, needs_allowing, is_steered, is_unseen, self._origin)
         )
         if started is not _NOTHING:
             self._launched(started, words, setting)
@@ -280,9 +293,12 @@ class _Tracer:
         """An unknown program may be a wrapper, so any of its words may start a command."""
         doubts, before = len(self.effort.doubts), (self._folders, self._left)
         for position in possible_starts(program, arguments):
-            name = program_name(arguments[position])
+            word = arguments[position]
+            if "@" in word and program in _PACKAGE_RUNNERS:
+                word = word.rpartition("@")[0] or word  # As in `npx prisma@latest`.
+            name = program_name(word)
             if is_launcher(name) or is_runner(name) or self.looked_up.setdefault(name, is_watched(name, self._watched)):
-                self.command(arguments[position:], (), setting._replace(is_guess=True))
+                self.command([word, *arguments[position + 1 :]], (), setting._replace(is_guess=True))
         del self.effort.doubts[doubts:]
         self._folders, self._left = before
 
