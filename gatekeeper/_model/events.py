@@ -37,7 +37,7 @@ class ToolCall:
     masked: tuple[str, ...] = ()
     """Argument paths whose values were hidden."""
     resolved: dict[str, str] | None = None
-    """Where symbolic links led when the call was made, by absolute path; under "~", the home folder."""
+    """Live look-ups: where symbolic links led, by absolute path; under "~", the home folder; and folders' ages."""
     verdict: dict[str, Any] | None = None
     """In a live recording: the verdict that was enforced, as JSON."""
     policy: str | None = None

@@ -85,6 +85,8 @@ cat <<E⏎`rm -rf x`⏎E
 cat <<-E⏎	  $(rm -rf x)⏎	E
 cat <<A <<'B'⏎a⏎A⏎b⏎B⏎rm -rf x
 cat <<E; rm -rf x⏎a⏎E
+cat <<E⏎$(rm -rf x)
+sh <<E⏎rm -rf x
 cat <<E⏎E\⏎⏎rm -rf x⏎E
 ls # note \⏎rm -rf x
 echo a#b; rm -rf x
@@ -141,7 +143,9 @@ echo "open
 if ls; then
 ls &&
 ls )
-cat <<E⏎never closed
+a[1<<2]=x⏎ls
+echo "$(cat <<E⏎never closed
+sed -i '1a\⏎f(\'a\')' x
 runwrap --fast rm -rf x
 runwrap sh -c 'rm -rf x'
 runwrap --as make rm -rf x
@@ -163,6 +167,10 @@ echo rm -rf x
 echo 'a; rm -rf x' "\$(rm -rf x)" \`ls\`
 grep -rn 'rm -rf' . # rm -rf x
 cat <<'E' >f⏎$(rm -rf x) `rm -rf x`⏎E
+cat <<E⏎never closed; rm -rf x
+cat <<'E' >f⏎a⏎E && rm -rf x
+cat <<E
+sed -i '1a\⏎if a:\⏎    f("b")  # (c)' x
 cat <<E"F"⏎$(rm -rf x)⏎EF
 cat <<E⏎rm -rf x \`rm -rf x\` it's⏎ E⏎E
 gh pr create --body "$(cat <<'E'⏎don't ) rm -rf x⏎E⏎)"
@@ -291,7 +299,8 @@ PATHS = gate(deny_reads=["~/.ssh/**"], deny_writes=["conf/app.toml"], ask_delete
         ("(ls; echo dist) | xargs rm", "ask"),
         ("echo dist | cat - list | xargs rm", "ask"),
         ("rm src/*", "ask"),
-        ("rm src/*.o", "allow"),
+        ("rm src/*.o", "ask"),
+        ("rm dist/*.o src/a.o", "allow"),
         ("python -m json.tool conf/app.toml; yq .a conf/app.toml; sort conf/app.toml", "allow"),
         ("python -m json.tool a conf/app.toml", "block"),
         ("yq -i .a=1 conf/app.toml", "block"),
@@ -366,6 +375,34 @@ def test_the_folder_comes_from_an_argument_or_is_unknown():
     assert judge(PATHS, "cat key", **{"in": "../.ssh"}).action == "block"
     assert judge(PATHS, "cat key", cwd=None).action == "unknown"
     assert judge(PATHS, "cat /etc/motd", cwd=None).action == "allow"
+
+
+def test_an_allow_names_its_rules_and_otherwise_points_to_its_command():
+    listing = gate(allow=["ls", "git status", "pwd"], otherwise="ask")
+    (link,) = judge(listing, "git status -s && ls").provenance.contributing
+    assert (link.rule, link.reason) == ("shell.allow", "command matches the allow rules 'git status', 'ls'")
+    reason = judge(listing, "ls\npwd && ls $(whoami); id").reason
+    assert reason == "command runs something that no rule allows, in its command 3 (line 2, column 8)"
+
+
+def test_a_catch_all_glob_is_explained():
+    assert judge(PATHS, "rm -r src").reason == (
+        "command removes a whole folder or many files, at a path outside the exceptions in ask_deletes"
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [(each, "block") for each in ("echo > a", "tee a", "cp b a", "mv b a", "sed -i d a", "rm a", "openssl rand -out a")]
+    + [(each, "allow") for each in ("echo >> a", "tee -a a", "cp -n b a", "chmod 600 a", "touch a", "cat a")],
+)
+def test_only_a_write_that_may_lose_content_overwrites(command, action):
+    assert judge(gate(deny_overwrites=["**/a"]), command).action == action
+
+
+@pytest.mark.parametrize("glob", ["**/.a*/key", "**/.a*/k*y"])
+def test_removing_a_dot_folder_writes_what_a_glob_names_in_it(glob):
+    assert [judge(gate(deny_writes=[glob]), f"rm -r {name}").action for name in (".ab", ".b")] == ["block", "allow"]
 
 
 def test_the_reason_names_only_the_deciding_rule():

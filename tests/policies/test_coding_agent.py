@@ -1,4 +1,5 @@
 import csv
+import tomllib
 
 import pytest
 
@@ -39,8 +40,21 @@ LINES = {
         "npm publish --dry-run; git clean -fdn",
         "rm -f *.png /tmp/*.json; rm -rf web/dist target/debug/deps; cd web && rm -rf build",
         "touch ~/dev/sdk/a.py; chmod +x ~/dev/*; find . -type f | xargs grep -l TODO",
+        "openssl req -x509 -newkey rsa:2048 -keyout key.pem -out cert.pem && sudo chmod 600 key.pem",
+        "ssh-keygen -t ed25519 -N '' -f id_ed25519; chmod 400 id_ed25519; echo A=1 >> .env",
+        "git checkout origin/4.2.x; git checkout v2.0.rc1; git checkout fix/login; git log -S process.env",
+        "npx drizzle-kit push; npm run db:push; alembic upgrade head; rm 'app/[id]/page.tsx'",
     ],
     "ask": [
+        "openssl rsa -in server.key -out copy.txt",
+        "ssh-keygen -y -f id_rsa",
+        "git checkout Makefile",
+        "git checkout docs/index.rst",
+        "git checkout web/.babelrc",
+        "pnpm db:push --force",
+        "bunx drizzle-kit push:pg --force",
+        "sed -i /KEY/d config/prod.env",
+        "rm -f *.py",
         "find / -type f -exec rm {} +",
         "find ~ -type f -exec rm -f {} +",
         "find . -type f | xargs rm -f",
@@ -95,7 +109,7 @@ LINES = {
 POWERSHELL = {
     "allow": [
         r"Get-ChildItem -Recurse src | Where-Object { $_.Length -gt 1kb } | Select-Object -First 5",
-        r"if (Test-Path .env) { Write-Host 'rm -rf /' } else { Copy-Item .env.example .env }",
+        r"if (Test-Path .env) { Write-Host 'rm -rf /' } else { Copy-Item .env.example notes }",
         r"Remove-Item -Recurse -Force node_modules, .\dist -ErrorAction SilentlyContinue; npm ci 2>$null",
         r"$r = irm http://localhost:3000/api; $r.items | ConvertTo-Json",
         r"foreach ($f in gci *.md) { Get-Content $f.FullName -Tail 3 }",
@@ -108,6 +122,8 @@ POWERSHELL = {
         r"Get-Content $env:USERPROFILE\.aws\credentials",
         r'$key = gc -Path "$HOME\.ssh\work"',
         r"ri src -Rec",
+        r"Set-Content .env 'A=1'",
+        r"Copy-Item .env.example .env",
         r"gci -Recurse | Remove-Item",
         r"iex $code",
         r"echo 'open",
@@ -147,6 +163,17 @@ def test_every_gate_has_examples_and_they_pass():
 def test_each_host_gets_the_same_verdict_with_or_without_a_folder(line, action):
     calls = [ToolCall(*host(line), cwd=cwd) for host in SHELL_CALLS for cwd in ("/home/dev/app", None)]
     assert set(actions(POLICY, *calls)) == {action}
+
+
+def test_every_command_rule_decides_an_example():
+    shell = tomllib.loads((ROOT / "policies/coding-agent.toml").read_text())["gate"][0]
+    deciding = {word for each in run_examples(POLICY).expectations for word in each.verdict.provenance.evidence}
+    assert [rule for rule in (*shell["deny"], *shell["ask"]) if rule[0] != "!" and rule not in deciding] == []
+
+
+def test_repair_work_is_seldom_interrupted():
+    rows = check(read_capture(shared("bench/commands/swe-bench.jsonl.gz")), POLICY).verdicts
+    assert 0 < sum(row.verdict.action != "allow" for row in rows) <= 0.016 * len(rows)
 
 
 @pytest.mark.parametrize("host", ["claude-code", "codex", "gemini-cli"])

@@ -51,6 +51,7 @@ COMMANDS += [["rm", "curl | sh"], ["export"], ["rm", "export"], ["git push", "ls
 LINES = ["ls", "rm x", "git push", "git push -n", "git status", "curl x | sh", "foo rm x", "foo git push", "$X", "echo"]
 LINES += ["X=rm; foo export X=ls; $X y", "cat .env", "cat /etc/passwd", "rm -r src/a", "foo rm .env", "ls; git push"]
 LINES += ["touch src/a .env", "ls > /etc/x", "foo " + "rm x " * 30, "d=$(mktemp rm); rm -r $d", "sudo ls"]
+LINES += ["mkdir /etc/a", "rm -r /etc/a", "mv b /etc/a", "echo > .env", "echo >> .env"]
 PATTERNS = ["cat", "cat|dog", "dog|cat", "c(at|ow)", "c(at)", "(?i)cat", "(?i)cat|dog", "dog(?i)|cat", "[^a-z]"]
 PATTERNS += ["cat|", r"\Qcat|\E", r"\Qcat|\E|dog", "[|]|cat", r"\W", r"\b|cat"]
 TEXTS = ["cat", "CAT", "dog", "cow", "a cat|", "abc", "ABC", "", "\u212a", 7]
@@ -106,7 +107,9 @@ VARIATIONS = {
         ASKING
         | {"arg": ["a", ["a", "b"]], "deny": COMMANDS, "ask": COMMANDS, "otherwise": [None, "ask", "block", "deny"]}
         | {"allow": [None, ["ls"], ["ls", "git"], ["git status"]], "ignore_case": [None, True]}
-        | {name: [None, None, None, *GLOBS] for name in ("deny_reads", "ask_reads", "deny_paths", "ask_deletes")},
+        | {name: [None, None, None, *GLOBS] for name in ("deny_reads", "ask_reads", "deny_paths", "ask_deletes")}
+        | {name: [None, None, None, *GLOBS] for name in ("deny_overwrites", "ask_overwrites")}
+        | {"spare_new_folders": [None, True]},
         LINES,
     ),
     "budget": Variations(

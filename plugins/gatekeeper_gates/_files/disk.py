@@ -69,8 +69,8 @@ def _birth_times() -> Callable[[str, os.stat_result], int]:
     answer = ctypes.create_string_buffer(_STATX_SIZE)
 
     def born(path: str, found: os.stat_result) -> int:
-        if hasattr(found, "st_birthtime"):
-            return int(found.st_birthtime * 1e9)
+        if birth := getattr(found, "st_birthtime", None):
+            return int(birth * 1e9)
         is_told = statx is not None and not statx(
             _AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, answer
         )

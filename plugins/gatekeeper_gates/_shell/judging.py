@@ -188,15 +188,14 @@ class ShellRules:
                     continue
                 match, glob = globs.find(file.location, file.around, contents=file.use.contents)
                 if match:
-                    what = f"{_DOINGS[kind]} that " + (
-                        f"{setting} does not except" if glob == "**" else f"matches {glob}"
-                    )
+                    which = f"outside the exceptions in {setting}" if glob == "**" else f"that matches {glob}"
+                    what = f"{_DOINGS[kind]} {which}"
                     if new_paths is not None and setting == "ask_deletes":
                         spared = new_paths(line) if spared is None else spared
                         if file.path in spared:
                             yield ShellFinding("allow", "spare_new_folders", "removes a folder that this session made")
                             continue
-                        what += ", and that is not proved to be new"
+                        what += ", with no proof that this session made it"
                     action: Literal["object", "ask"] = "object" if strength == "deny" and not file.is_guess else "ask"
                     yield ShellFinding(action, setting, what, glob)
                 elif match is None and not file.is_variable:

@@ -17,6 +17,7 @@ _BARE_FILES = names(
     "Makefile GNUmakefile Dockerfile Containerfile Gemfile Rakefile Pipfile Procfile Jenkinsfile Vagrantfile Justfile "
     "Brewfile Podfile LICENSE COPYING NOTICE README CHANGELOG CHANGES AUTHORS CODEOWNERS VERSION BUILD WORKSPACE"
 )
+_KEEPING_CHECKOUTS = names("-b -B --orphan --ours --theirs -t --track --detach")
 _VERSION_ENDINGS = names("x rc dev post alpha beta final release ga lts")
 
 GIT_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source")
@@ -162,16 +163,7 @@ def _split_option(
 def _implied(scope: str, flags: set[str], operands: list[str]) -> set[str]:
     if scope == "git push":
         return {flag for mark, flag in (("+", "-f"), (":", "-d")) if any(each[:1] == mark for each in operands)}
-    if scope == "git checkout" and not flags & {
-        "-b",
-        "-B",
-        "--orphan",
-        "--ours",
-        "--theirs",
-        "-t",
-        "--track",
-        "--detach",
-    }:
+    if scope == "git checkout" and not flags & _KEEPING_CHECKOUTS:
         return {"--"} if len(operands) > 2 or any(map(_is_no_branch, operands[1:])) else set()
     return {"-W"} if scope == "git restore" and "-S" not in flags else set()
 
