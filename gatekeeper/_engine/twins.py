@@ -105,4 +105,6 @@ def _kept(listener: Listener, gate: CompiledGate | None) -> Any:
         return None
     if listener.reader.defers and listener.reader.watches is not None:
         return gate.spec.version, gate.spec.settings | _NOT_HEARD
+    if listener.reader.watches is not None and (key := gate.gate.history_key) is not None:
+        return gate.spec.kind, key
     return gate.behaviour

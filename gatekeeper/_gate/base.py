@@ -78,6 +78,11 @@ class Gate(HistoryReader):
         return type(self).annotate is not Gate.annotate
 
     @property
+    def history_key(self) -> object:
+        """For a gate that `watches`: equal for two whose hooks keep the same state, so that a replay keeps it once."""
+        return None
+
+    @property
     def can_rewrite(self) -> bool:
         """Whether it may answer `mutate`."""
         return False

@@ -72,6 +72,11 @@ class Shell(RootedGate):
     def annotates(self) -> bool:
         return self.spare_new_folders or type(self).annotate is not Shell.annotate
 
+    @property
+    def history_key(self) -> object:
+        has_own_hooks = self.spare_new_folders and type(self) is Shell
+        return (self.arg, self.cwd_arg, self.powershell_tools, self.is_rooted) if has_own_hooks else None
+
     def prepare(self) -> None:
         from gatekeeper_gates._shell.judging import ShellRules
 
@@ -163,9 +168,8 @@ class Shell(RootedGate):
                     yield Probe({path: f"rm -r {folder}"}, before=[made])
 
     def _spares_alike(self, other: "Shell") -> bool:
-        """What it remembers depends on the arguments that it reads, and on the commands that it finds in them."""
-        has_same_view = self.paths.steps == other.paths.steps and self._rules.watched == other._rules.watched
-        return other.spare_new_folders and has_same_view
+        """What it remembers depends on the arguments that it reads."""
+        return other.spare_new_folders and self.paths.steps == other.paths.steps
 
     def _folder(self, call: ToolCall) -> str:
         return next((text for _, text in self._folders.texts(call) if text), ".") if self._folders else "."
@@ -174,8 +178,10 @@ class Shell(RootedGate):
         """With the folder to run them in."""
         if call.tool.casefold() in self._powershell_tools:
             return [], "."
-        values = ((place, value) for place, value in self.paths.values(call) if value is not None)
-        return [command for place, value in values for command in _commands(place, value)], self._folder(call)
+        commands: list[str | tuple[str, ...]] = []
+        for place, value in self.paths.values(call):
+            commands += () if value is None else _commands(place, value)
+        return commands, self._folder(call)
 
     def _answers(self, call: ToolCall, context: Context) -> Iterator[Answer]:
         recorded = call.cwd, (call.resolved or {}).get("~"), self.root(call, context)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gatekeeper import PolicyError, ToolCall, ToolResult
+from gatekeeper import PolicyError, ToolCall, ToolResult, replay
 from gatekeeper.plugin import Gap
 from tests.helpers import actions, policy
 
@@ -106,6 +106,13 @@ def test_a_proof_holds_for_its_own_tool():
 )
 def test_mktemp_names_its_folder(made, action):
     assert removal(*ran(made, "/srv/tmp.a1\n"), command="rm -r /srv/tmp.a1") == action
+
+
+def test_a_replay_keeps_one_memory_for_two_sets_of_rules():
+    stricter = policy(SHELL | {"spare_new_folders": True, "ask": ["dropdb"]})
+    events = [*ran("mkdir x"), *ran("ls"), *ran("rm -r x"), *ran("wrap dropdb"), *ran("rm -r x")]
+    rows = replay(events, baseline=SPARING, candidate=stricter).divergences
+    assert [(row.index, row.change) for row in rows] == [(4, "tightened")]
 
 
 def test_it_is_off_by_default_and_needs_something_to_spare():

@@ -16,6 +16,8 @@ from gatekeeper_gates._shell.words import TooMuch, names
 
 _Commands: TypeAlias = Callable[[ToolCall], tuple[list[str | tuple[str, ...]], str]]
 _LOOKED_UP = names("mkdir mktemp rm")
+# Not the gate's own, so that what is remembered does not depend on its rules.
+_WATCHED = names("rm")
 
 
 class FolderMemory:
@@ -58,7 +60,7 @@ class FolderMemory:
     def _works(self, call: ToolCall) -> list[FolderWork]:
         commands, folder = self._commands(call)
         try:
-            return [FolderWork(command_line(each, self._rules.watched), folder, call.cwd) for each in commands]
+            return [FolderWork(command_line(each, _WATCHED), folder, call.cwd) for each in commands]
         except TooMuch as limit:
             raise MissingEvidence(f"the command {limit}") from None
 

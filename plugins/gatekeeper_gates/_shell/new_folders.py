@@ -34,11 +34,14 @@ class NewFolder(TypedDict):
 def note_commands(past: PastCall, works: Sequence[FolderWork], state: State) -> None:
     call = past.call
     folders: dict[str, NewFolder] = state.get("folders", {})
+    intrusion = works[0].intrusion()
+    for other in (work.intrusion() for work in works[1:]):
+        intrusion = Intrusion(intrusion.moved + other.moved, intrusion.is_unseen or other.is_unseen)
+    if not (folders or intrusion.moved or intrusion.is_unseen or any(works[0].made())):
+        return
     in_background = call.tool == "Monitor" or any(
         value and "background" in str(key) for key, value in arguments_of(call, masked_ok=True).items()
     )
-    intrusions = [work.intrusion() for work in works]
-    intrusion = Intrusion([path for each in intrusions for path in each.moved], any(each[1] for each in intrusions))
     if folders:
         # What a tool of another name runs may not be a command at all.
         folders = _exposed(folders, (place for place, each in folders.items() if each["tool"] != call.tool))
