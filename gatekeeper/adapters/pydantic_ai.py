@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack, cast
 
-from pydantic_ai.messages import ModelMessage
-
 from gatekeeper._live.conversation import CallInFlight
 from gatekeeper._live.enforcer import PolicySource
 from gatekeeper._live.guard import Guard
@@ -27,6 +25,7 @@ with needs("pydantic-ai-slim", "pydantic-ai"):
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
     from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, SkipToolExecution, ToolFailed
     from pydantic_ai.messages import (
+        ModelMessage,
         ModelRequest,
         SystemPromptPart,
         TextContent,

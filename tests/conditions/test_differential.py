@@ -11,9 +11,10 @@ import pytest
 from gatekeeper import ToolCall
 from gatekeeper._conditions.condition import Condition
 from gatekeeper._conditions.declarations import validated_facts
-from gatekeeper._conditions.facts import Fact, LastUserMessage
+from gatekeeper._conditions.facts import Fact
 from gatekeeper._conditions.failures import REFUSED
 from gatekeeper._conditions.scope import Scope, Subject
+from gatekeeper._conditions.talk import LastUserMessage
 from gatekeeper._gate.history import Outcome, PastCall
 from gatekeeper._model.settings import SettingError
 from tests.conditions import generated

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from gatekeeper._conditions.facts import Fact, LastUserMessage
+from gatekeeper._conditions.facts import Fact
 from gatekeeper._conditions.scope import Scope, Subject, outcome_of
+from gatekeeper._conditions.talk import LastUserMessage
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.context import Truth
 from gatekeeper._gate.history import HistoryReader

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple, NoReturn
 
-from gatekeeper._conditions.facts import Entry, Fact, LastUserMessage, value_of, was_fetched
+from gatekeeper._conditions.facts import Entry, Fact, value_of, was_fetched
 from gatekeeper._conditions.failures import absent, failed, unusable
 from gatekeeper._conditions.scope import Subject
+from gatekeeper._conditions.talk import LastUserMessage
 from gatekeeper._gate.answer import Answer, MissingEvidence
 from gatekeeper._gate.paths import ArgumentPaths, arguments_of, write_path
 from gatekeeper._model.events import ToolCall
