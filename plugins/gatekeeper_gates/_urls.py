@@ -1,4 +1,8 @@
-"""The hosts that URLs lead to: of a value that is one URL, and of those that stand in text."""
+"""The hosts that URLs lead to: of a value that is one URL, and of those that stand in text.
+
+In prose, lines that follow a URL count only if they could join it into a host. So a sign-off passes, and so does a
+rare ending that is split over two lines (`.co`, then `ffee`).
+"""
 
 import re
 import unicodedata

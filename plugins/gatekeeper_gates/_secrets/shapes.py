@@ -2,6 +2,9 @@
 
 Every repeat is bounded or possessive, and a long run is either consumed or entered only at its start, so a search is
 linear. They are for `re`, since they need look-behind, and each is compiled when a text first has one of its cues.
+
+The checksums inside GitHub and npm tokens are not verified, so a mistyped token still counts. In text, a password of
+several plain words is taken for prose.
 """
 
 from collections.abc import Callable
