@@ -1,4 +1,8 @@
-"""Putting an ask to the application's callback, from synchronous or asynchronous code, within a time limit."""
+"""Putting an ask to the application's callback, from synchronous or asynchronous code, within a time limit.
+
+A synchronous callback runs on a thread of its own, which is abandoned at the time-out; with a synchronous tool and no
+time-out, on the caller's. An asynchronous one runs on the tool's event loop, or for a synchronous tool on a new one.
+"""
 
 import asyncio
 from collections.abc import Callable, Mapping

@@ -206,6 +206,9 @@ class Guard:
         """Free a session's state, by default the current one's. Using the id again starts with fresh budgets.
 
         A call that is running finishes under the old state, and one that waits for approval is denied.
+
+        With a store, the state goes at once, and a running call's result is gated without it and not recorded. If the
+        store is down, this raises `GatekeeperError`.
         """
         self._enforcer.end(self._current.get() if id is None else id)
 

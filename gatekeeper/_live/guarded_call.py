@@ -1,4 +1,8 @@
-"""One call of a guarded function, from its Python arguments to its result."""
+"""One call of a guarded function, from its Python arguments to its result.
+
+A rewrite that the function cannot take blocks the call. `SystemExit` and `KeyboardInterrupt` pass the result gates
+unread.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,4 +1,8 @@
-"""Passing one session's events on, in the order decided, to the shadow policy and the recording."""
+"""Passing one session's events on, in the order decided, to the shadow policy and the recording.
+
+A gap is also written when a worker is forked from a default session in use, and when a call ran against the policy. An
+edit of the tool, or of a call under a `path` gate, is recorded as a denial and a new call. A restart writes no `end`.
+"""
 
 from dataclasses import replace
 from time import time

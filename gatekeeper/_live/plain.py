@@ -1,4 +1,7 @@
-"""Python values as the JSON that gates judge and recordings hold, and rewrites carried back to the Python values."""
+"""Python values as the JSON that gates judge and recordings hold, and rewrites carried back to the Python values.
+
+An object with attributes and no `__str__` becomes an object of them, private ones included. Bytes are read as UTF-8.
+"""
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Iterator, KeysView, Mapping, MutableSequence, ValuesView

@@ -1,4 +1,8 @@
-"""Whether values that a function takes as `*args` could be the ones that a gate looks for by name."""
+"""Whether values that a function takes as `*args` could be the ones that a gate looks for by name.
+
+A call that puts values in `*a` is blocked, and not recorded, if no gate names `a` and the tool has a condition, a
+schema or a gate whose `arg` the call lacks. With no named parameter beside `*a` and `**k`, any call gate is enough.
+"""
 
 import re
 from collections.abc import Iterator, Mapping

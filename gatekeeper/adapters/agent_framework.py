@@ -1,4 +1,8 @@
-"""A policy as middleware of a Microsoft Agent Framework agent."""
+"""A policy as middleware of a Microsoft Agent Framework agent.
+
+An ask has a `reason` in its `additional_properties`, and a sub-agent's asks go to the guard's callback. Hosted and
+declaration-only tools are refused. Middleware cannot flag an error, so a refusal is plain text.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager

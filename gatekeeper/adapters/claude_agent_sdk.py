@@ -1,4 +1,8 @@
-"""A policy as hooks of the Claude Agent SDK."""
+"""A policy as hooks of the Claude Agent SDK.
+
+No hook marks a reply, so a call may see the result of another from the same one. A call that a permission rule or
+another hook denies keeps its charge. A tool that fires no hook is not seen, and a permission request for it is denied.
+"""
 
 from copy import deepcopy
 from dataclasses import replace

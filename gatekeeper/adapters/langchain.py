@@ -1,4 +1,8 @@
-"""A policy as middleware of a LangChain agent."""
+"""A policy as middleware of a LangChain agent.
+
+Without a store, a call resumed in another process is judged without `system_prompt`, which no checkpoint holds. A
+withheld `Command` is dropped whole.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager

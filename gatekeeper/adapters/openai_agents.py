@@ -1,4 +1,11 @@
-"""A policy on an agent of the OpenAI Agents SDK."""
+"""A policy on an agent of the OpenAI Agents SDK.
+
+A sub-agent is under its own guard, and then those of the agents by which the run came to it. Where the run does not
+show that way (it is restored from JSON there, or starts at an agent with no guard), it is under those of all agents
+that lead to it. Without a store, a call resumed in another process is judged with the run's first input only. The SDK
+pauses for arguments that are blank or no JSON object, and they are judged once approved. Refusals and rewritten results
+are plain text, and a call that times out keeps its charge.
+"""
 
 import json
 from collections.abc import Iterable

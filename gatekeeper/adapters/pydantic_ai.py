@@ -1,4 +1,9 @@
-"""A policy as a capability of a Pydantic AI agent."""
+"""A policy as a capability of a Pydantic AI agent.
+
+Arguments that another capability changes are judged as changed, with the tool's defaults, for which validators may run
+twice. A change in `before_tool_execute` cannot pause. An edit that is asked about again must be approved with the same
+`override_args`. Native and external tools are refused.
+"""
 
 import json
 from abc import ABC

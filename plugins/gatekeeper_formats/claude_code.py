@@ -1,3 +1,10 @@
+"""Claude Code's logs, read as its hook would have seen the session.
+
+A refusal at a request for permission is a denied approval, and a call that the host rejected as invalid has `failed`.
+Result gates answer `unknown` for a `Monitor`'s result, and do not judge a background task's report, which is the host's
+message. Copied history is judged in the copy only if the original is not given.
+"""
+
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

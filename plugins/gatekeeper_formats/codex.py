@@ -1,3 +1,9 @@
+"""Codex's logs, read as its hook would have seen the session.
+
+A call that the hook refused is `denied`, and has no arguments if a script computed them. Calls that start together may
+be in another order than the hook saw. In older logs, the end of a tool whose call is missing leaves a gap.
+"""
+
 import re
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,3 +1,10 @@
+"""Gemini CLI's logs, read as its hook would have seen the session.
+
+A refused call is `denied`, and one to an unknown tool or with invalid arguments has failed. A result that was rewritten
+or cut short is masked, and a withheld one counts as executed. Versions that log a call only when it ends have only a
+hook's rewrite. A saved chat has only the model's text of a result. A session's log is preferred to its stream.
+"""
+
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property, partial

@@ -1,4 +1,8 @@
-"""One event of a coding agent, from its JSON to the answer."""
+"""One event of a coding agent, from its JSON to the answer.
+
+A result whose call the hook never saw is withheld if the policy has result gates. A call that ran with other arguments
+is judged, recorded and charged anew: as an edited approval after an ask, and otherwise as a new call.
+"""
 
 import os
 from collections.abc import Iterator

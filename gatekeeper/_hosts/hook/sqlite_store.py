@@ -20,7 +20,10 @@ _TABLE = "CREATE TABLE IF NOT EXISTS state (owner TEXT, key TEXT, value TEXT, UN
 
 
 def session_file(state: str, policy: str, session: str) -> str:
-    """A file of its own for each session, so that one which is busy or damaged holds up no other."""
+    """A file of its own for each session, so that one which is busy or damaged holds up no other.
+
+    The policy's absolute path counts as given, with links not followed, so that repointing a link refills no budget.
+    """
     path = session_path(state, policy, session)
     if not os.path.exists(path):
         remove_idle(os.path.dirname(path))

@@ -1,4 +1,8 @@
-"""A stdio server as a child process, from its start until it and whatever it started are gone."""
+"""A stdio server as a child process, from its start until it and whatever it started are gone.
+
+The proxy passes on SIGINT, SIGTERM and SIGHUP. Signals go to the server's whole process group, and SIGKILL follows. If
+the proxy itself gets SIGKILL, the server only sees its input close.
+"""
 
 import os
 import signal

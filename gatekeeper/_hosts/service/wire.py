@@ -1,4 +1,7 @@
-"""Requests' bodies, checked within the limits, and the JSON of replies."""
+"""Requests' bodies, checked within the limits, and the JSON of replies.
+
+An event's `timestamp`, `verdict`, `policy` and `resolved` are ignored. A call's own `caller` holds for that call alone.
+"""
 
 import json
 from collections.abc import Callable

@@ -1,4 +1,8 @@
-"""The headers in which a stateless revision repeats parts of the body, for gateways to route by."""
+"""The headers in which a stateless revision repeats parts of the body, for gateways to route by.
+
+`Mcp-Param-*` follow the tool's schema as last listed through the proxy. A server rejects a call that needs them if the
+client has not listed the tool, and the client's second try is charged as a new call.
+"""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator
