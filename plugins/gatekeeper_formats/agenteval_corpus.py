@@ -1,3 +1,5 @@
+"""A history that holds the result of a call outside the corpus leaves a gap."""
+
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator

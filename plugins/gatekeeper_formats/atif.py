@@ -99,6 +99,7 @@ class _Trajectory:
         yield from self._observation(step, calls, place)
 
     def _observation(self, step: dict[str, Any], calls: list[dict[str, Any]], place: dict[str, Any]) -> Iterator[Item]:
+        """A lone result that names no call answers the step's only call. A sub-agent runs inside its call."""
         results = [mapping(result) for result in as_list(mapping(step.get("observation")).get("results"))]
         by_id = {identifier(call.get("tool_call_id")): call for call in calls}
         for result in results:

@@ -1,3 +1,5 @@
+"""The benchmark has no flag for failure: a result that starts with `Error` is one."""
+
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
