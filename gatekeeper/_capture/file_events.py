@@ -1,8 +1,9 @@
 """Giving one file's records to its reader, so that whatever goes wrong costs only the record concerned."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 
 from gatekeeper._capture.audit import CallAudit
 from gatekeeper._capture.byte_ranges import RangeLines
@@ -14,13 +15,17 @@ from gatekeeper._model.errors import CaptureError, RecordError
 from gatekeeper._model.events import Event, Message, SessionEnd, ToolCall, ToolResult, Turn, Unreadable, Unsupported
 
 _LONGEST_KEY = 60
-_COMMONEST = frozenset((ToolCall, ToolResult, Message, Turn))
+_COMMON = frozenset((ToolResult, Message, Turn))
 
 
 class FileEvents:
     """The reader's events, with an `Unreadable` for each loss and a `Gap` in each session that it may belong to."""
 
-    def __init__(self, reader: Reader, span: RangeLines | None) -> None:
+    def __init__(
+        self, reader: Reader, span: RangeLines | None, advise: Callable[[], str | None] = lambda: None
+    ) -> None:
+        """`advise` may say how else to read a file whose calls the reader leaves out."""
+        self._advise = cache(advise)
         self._reader = reader
         self._span = span
         self._losses = Losses(reader.calls_per_record)
@@ -37,7 +42,7 @@ class FileEvents:
                     event = read_line(record)
                 except Exception:
                     event = None  # The long way round names the cause.
-                if type(event) in _COMMONEST and event.session == self._settled:  # type: ignore[union-attr]
+                if (type(event) is ToolCall or type(event) in _COMMON) and event.session == self._settled:  # type: ignore[union-attr]
                     yield event  # type: ignore[misc]
                     continue
                 if event is not None:
@@ -81,7 +86,8 @@ class FileEvents:
         audit, self._audit = self._audit, CallAudit()
         for (self._reader.name, self._line), shape in audit.unread():
             where = f" under '{shape.key}'" if shape.key.isidentifier() and len(shape.key) <= _LONGEST_KEY else ""
-            yield self._lose(Damaged(f"a tool call{where} is in no place that the {self._reader.format} format reads"))
+            cause = f"a tool call{where} is in no place that the {self._reader.format} format reads"
+            yield self._lose(Damaged("; ".join(filter(None, (cause, self._advise())))))
 
     def _with_gap(self, event: Event) -> tuple[Event, ...]:
         if isinstance(event, (Unreadable, Unsupported)):
