@@ -72,7 +72,7 @@ def run_examples(policy: Policy) -> ExampleReport:
         for number, steps in enumerate(parse_examples(gate.gate.examples), 1):
             played, left_out = _play_for(gate, compiled, steps)
             expectations += (
-                ExampleOutcome(gate.id, gate.spec.source, number, at, step.expect, it, _problem(step, it), left_out)
+                ExampleOutcome(gate.id, gate.spec.source, number, at, step.expect, it, problem_with(step, it), left_out)
                 for at, (step, it) in enumerate(played, 1)
             )
     deciders = {each.verdict.gate for each in expectations if each.verdict is not None}
@@ -86,23 +86,24 @@ def run_examples(policy: Policy) -> ExampleReport:
 
 def _play_for(owner: CompiledGate, policy: CompiledPolicy, steps: list[ExampleStep]) -> tuple[list[_Played], list[str]]:
     """An example that is not about time would fail as soon as some other gate goes by the clock."""
-    played = list(_play(policy, steps))
+    played = list(play_example(policy, steps))
     calls = [step.event for step in steps if isinstance(step.event, ToolCall)]
-    if any(call.timestamp is not None for call in calls) or not any(_problem(*each) for each in played):
+    if any(call.timestamp is not None for call in calls) or not any(problem_with(*each) for each in played):
         return played, []
     by_the_clock = {
         gate
-        for _, verdict in _play(policy, [step._replace(expect=("any",)) for step in steps])
+        for _, verdict in play_example(policy, [step._replace(expect=("any",)) for step in steps])
         for gate, answer in (verdict.trail if verdict else ())
         if gate != owner and answer and answer.action == "unknown" and answer.reason == _NO_TIME
     }
     if not by_the_clock:
         return played, []
     others = CompiledPolicy(policy.spec, [gate for gate in policy.gates if gate not in by_the_clock])
-    return list(_play(others, steps)), sorted(gate.id for gate in by_the_clock)
+    return list(play_example(others, steps)), sorted(gate.id for gate in by_the_clock)
 
 
-def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[_Played]:
+def play_example(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[_Played]:
+    """Each step that expects something, with its verdict."""
     mode, shared = SessionMode(live=False, follow_results=True), SharedMemory()
     sessions: dict[str, CapturedSession] = {}
     callers: dict[str, Caller] = {}
@@ -120,7 +121,7 @@ def _play(policy: CompiledPolicy, steps: list[ExampleStep]) -> Iterator[_Played]
             yield step, None if verdict is None else verdict.with_observers or verdict
 
 
-def _problem(step: ExampleStep, verdict: Verdict | None) -> str | None:
+def problem_with(step: ExampleStep, verdict: Verdict | None) -> str | None:
     expected = " or ".join(step.expect)
     if verdict is None:
         return f"expected {expected}, but there was nothing to judge"
