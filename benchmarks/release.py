@@ -129,7 +129,7 @@ def main():
     parts = {part.__name__: part for part in (*SYNTHETIC, *REAL)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
-    parser.add_argument("--traffic", type=Path, help="a folder with the public traffic: see docs/performance.md")
+    parser.add_argument("--traffic", type=Path, help="a folder with the public traffic: see docs/reference/performance.md")
     parser.add_argument("--scratch", type=Path, help="keep the generated files in this folder")
     options = parser.parse_args()
     possible = [part.__name__ for part in (*SYNTHETIC, *(REAL if options.traffic else ()))]

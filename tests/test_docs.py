@@ -5,11 +5,16 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import chain
 from pathlib import Path
+from pkgutil import iter_modules
 
 import pytest
 
 from gatekeeper import Policy, run_examples
+from gatekeeper._cli import commands
+from gatekeeper._cli.groups import GROUPS
+from tests import reference_pages
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -72,3 +77,18 @@ def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text())
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)[^)]*\)", re.sub(r"`[^`\n]*`", "", prose))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("path", reference_pages.PAGES)
+def test_the_reference_is_up_to_date(path):
+    assert (ROOT / path).read_text() == reference_pages.PAGES[path](), "run python -m tests.reference_pages"
+
+
+def test_every_command_is_in_one_group():
+    assert sorted(chain(*GROUPS.values())) == sorted(module.name for module in iter_modules(commands.__path__))
+
+
+def test_the_manual_stays_short_and_its_index_has_every_page():
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 25_000
+    index = PAGES[0].read_text()
+    assert [page for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()}" not in index] == []

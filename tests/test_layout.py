@@ -24,7 +24,7 @@ def test_only_the_engine_calls_screens_or_names_the_ledgers_keys():
 
 
 def test_the_guide_names_only_files_that_exist():
-    named = re.findall(r"`((?:\w+/)+\w+\.py)`", (ROOT / "docs/development.md").read_text())
+    named = re.findall(r"`((?:\w+/)+\w+\.py)`", (ROOT / "docs/reference/development.md").read_text())
     assert len(named) > 10
     assert [
         name for name in named if not any((ROOT / base / name).exists() for base in ("", "gatekeeper", "plugins"))

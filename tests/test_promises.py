@@ -1,4 +1,4 @@
-"""The promises of docs/pipeline.md, on generated policies and traffic."""
+"""The promises of docs/write/policies.md, on generated policies and traffic."""
 
 import json
 import sys
