@@ -5,6 +5,7 @@ import compileall
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import sys
 from functools import partial
@@ -51,11 +52,11 @@ class BothVersions:
             for root in (release, ROOT)
         ]
 
-    def replay(self, capture, baseline, candidate, target, rounds=3):
-        words = ["-m", "gatekeeper", "replay", capture, "--baseline", baseline, "--candidate", candidate]
-        runs = [partial(cost, *python, *words, "--jobs", 1, "--format", "json") for python in self.pythons]
+    def replay(self, capture, pair, target, rounds=3, todays_pair=None):
+        runs = [_replaying(python, capture, *pair) for python in self.pythons]
         runs.append(partial(cost, sys.executable, "-c", JSON_LOOP, capture))
-        old, new, floor = best_of(rounds, *runs, key=lambda used: used.cpu)
+        runs += [_replaying(self.pythons[1], capture, *todays_pair)] if todays_pair else []
+        old, new, floor, *today = best_of(rounds, *runs, key=lambda used: used.cpu)
         rows = [[_outcome(row) for row in json.loads(each.output)["divergences"]] for each in (old, new)]
         if rows[0] != rows[1] or not rows[0]:
             raise SystemExit(f"the release finds {len(rows[0])} changes, and this checkout {len(rows[1])} or others")
@@ -66,16 +67,30 @@ class BothVersions:
         report("times as fast as the release", f"{old.cpu / new.cpu:.2f}", target)
         report("CPU against a json.loads loop", f"{new.cpu / floor.cpu:.1f}", f"was {old.cpu / floor.cpu:.1f}")
         report("peak memory", f"{new.peak_mb:.0f} MB", f"was {old.peak_mb:.0f} MB")
+        for each in today:
+            report("with today's policy: times as fast as the release", f"{old.cpu / each.cpu:.2f}", target)
+            report("with today's policy: CPU against a json.loads loop", f"{each.cpu / floor.cpu:.1f}", "")
 
     def replay_edit(self, records, copies, policy, edit, target, rounds=3):
-        """Each copy has sessions of its own. The policy is the release's, which both versions can read."""
-        capture, baseline = self.scratch / f"{Path(policy).stem}.jsonl", self.scratch / RELEASE / "policies" / policy
+        """Each copy has sessions of its own. Both versions run the release's policy, and this one its own as well."""
+        capture = self.scratch / f"{Path(policy).stem}.jsonl"
+        shutil.copytree(ROOT / "policies", self.scratch / "today/policies", dirs_exist_ok=True)
         with capture.open("w") as file:
             for copy in range(copies):
                 own = (each | {"session": f"{copy} {each['session']}"} for each in records if "session" in each)
                 file.writelines(json.dumps(each) + "\n" for each in own)
-        (candidate := baseline.with_stem(f"{baseline.stem}-edited")).write_text(baseline.read_text().replace(*edit, 1))
-        self.replay(capture, baseline, candidate, target, rounds)
+        released, todays = (_with_edit(self.scratch / root / "policies" / policy, edit) for root in (RELEASE, "today"))
+        self.replay(capture, released, target, rounds, todays)
+
+
+def _with_edit(baseline, edit):
+    (candidate := baseline.with_stem(f"{baseline.stem}-edited")).write_text(baseline.read_text().replace(*edit, 1))
+    return baseline, candidate
+
+
+def _replaying(python, capture, baseline, candidate):
+    words = ["-m", "gatekeeper", "replay", capture, "--baseline", baseline, "--candidate", candidate]
+    return partial(cost, *python, *words, "--jobs", 1, "--format", "json")
 
 
 def _outcome(row):
@@ -85,7 +100,7 @@ def _outcome(row):
 def stateless(both):
     """200,000 synthetic calls under 20 stateless gates, of which three are changed"""
     synthetic.write(folder := both.scratch / "synthetic", 200_000)
-    both.replay(*(folder / name for name in ("calls.jsonl", "baseline.toml", "candidate.toml")), "at least 1", 5)
+    both.replay(folder / "calls.jsonl", (folder / "baseline.toml", folder / "candidate.toml"), "at least 1", 5)
 
 
 def live(both):
@@ -129,7 +144,9 @@ def main():
     parts = {part.__name__: part for part in (*SYNTHETIC, *REAL)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}")
-    parser.add_argument("--traffic", type=Path, help="a folder with the public traffic: see docs/reference/performance.md")
+    parser.add_argument(
+        "--traffic", type=Path, help="a folder with the public traffic: see docs/reference/performance.md"
+    )
     parser.add_argument("--scratch", type=Path, help="keep the generated files in this folder")
     options = parser.parse_args()
     possible = [part.__name__ for part in (*SYNTHETIC, *(REAL if options.traffic else ()))]

@@ -14,7 +14,7 @@ from tests.conditions.oracle import reference
 from tests.helpers import shared
 
 CASES = shared("cases/cel")
-# For each file: its cases that need no protobuf, and how many of them fail as docs/conditions.md describes.
+# For each file: its cases that need no protobuf, and how many of them fail as docs/write/conditions.md describes.
 COUNTS = {
     "basic": (43, 2), "comparisons": (334, 26), "conversions": (109, 0), "fp_math": (30, 4), "integer_math": (64, 11),
     "lists": (39, 0), "logic": (30, 5), "macros": (44, 1), "string": (51, 0),

@@ -111,7 +111,9 @@ def test_schemathesis_finds_no_fault(tmp_path, store):
 
 @pytest.mark.skipif(not (shutil.which("node") or os.environ.get("CI")), reason="Node is not installed")
 def test_the_node_example_guards_a_tool_and_fails_closed(tmp_path):
-    [script] = re.findall(r"^```js\n(.*?)^```$", (ROOT / "docs/enforce/service.md").read_text(), re.MULTILINE | re.DOTALL)
+    [script] = re.findall(
+        r"^```js\n(.*?)^```$", (ROOT / "docs/enforce/service.md").read_text(), re.MULTILINE | re.DOTALL
+    )
     (tmp_path / "agent.mjs").write_text(script)
     more = '[[result_gate]]\ntype = "pattern"\naction = "redact"\npattern = "Refunded"\n'
 
