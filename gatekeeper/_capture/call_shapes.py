@@ -24,7 +24,7 @@ _KEYS_UNDER_A_CALL = _TELLING_KEYS | {*_NAME_KEYS, "action", "toolCallId"}
 # Python's log records and Chrome's trace events have a `name` and `args` too.
 _OTHER_RECORDS = frozenset(("levelname", "ph"))
 _CONTAINERS = (dict, list)
-_CALL_WORD = re.compile(r"(?:tool[_-]?(?:call|use|invocation)|function[_-]?call)s?\Z", re.IGNORECASE)
+_CALL_WORD = r"(?i)(?:tool[_-]?(?:call|use|invocation)|function[_-]?call)s?\Z"
 _LONGEST_WORD = 60
 
 
@@ -103,7 +103,7 @@ def _says_call(word: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _ends_in_call(word: str) -> bool:
-    return _CALL_WORD.search(word) is not None
+    return re.search(_CALL_WORD, word) is not None
 
 
 def _text(item: dict[str, Any], keys: tuple[str, ...]) -> str | None:

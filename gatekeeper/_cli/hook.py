@@ -24,6 +24,10 @@ def main() -> NoReturn:
     """Judge the event on standard input, and exit."""
     options, sent = None, b""
     try:
+        import gc
+
+        # Collecting costs time, and this process ends before it could need the memory.
+        gc.disable()
         from gatekeeper._hosts.hook.options import USAGE, Options
 
         if sys.argv[1:] in (["--help"], ["-h"]):
@@ -86,12 +90,9 @@ def _work(options: "Options", sent: bytes, pipe: int) -> NoReturn:
 
 def _answer(options: "Options", sent: bytes) -> str:
     try:
-        import gc
         import json
         import signal
 
-        # Collecting costs time, and this process ends before it could need the memory.
-        gc.disable()
         # If the supervisor is killed, a child that hangs must still let go of the session's lock.
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.setitimer(signal.ITIMER_REAL, options.deadline + 1)

@@ -14,8 +14,7 @@ from gatekeeper._conditions.syntax import ARITHMETIC, MOST_LEVELS, TOO_DEEP, Inv
 from gatekeeper._conditions.type_checking import TypeChecker, UnknownWord
 from gatekeeper._gate.patterns import Pattern
 from gatekeeper._model.errors import suggest
-from gatekeeper._model.settings import SettingError
-from gatekeeper._model.toml import KeyPath
+from gatekeeper._model.settings import KeyPath, SettingError
 
 _FUNCTIONS = (
     *LOOPS,

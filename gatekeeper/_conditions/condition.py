@@ -17,7 +17,7 @@ from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.context import Truth
 from gatekeeper._gate.history import HistoryReader
 from gatekeeper._gate.links import LazyLinks
-from gatekeeper._model.toml import KeyPath
+from gatekeeper._model.settings import KeyPath
 
 _NO_NUMBERS = (None, None)
 

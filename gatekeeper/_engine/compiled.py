@@ -1,7 +1,10 @@
 """A whole policy made ready to run."""
 
+# The hook imports this module, and pathlib is slow to import.
+# ruff: noqa: PTH119
+
+import os
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.plan import Plans
@@ -18,7 +21,7 @@ class CompiledPolicy:
             gates = [CompiledGate(gate, scope) for gate in spec.gates]
         self.gates = gates
         enforced = [gate for gate in gates if "observe" not in (spec.mode, gate.gate.mode)]
-        recheck, source = spec.after_mutate == "recheck", spec.file and PurePath(spec.file).name
+        recheck, source = spec.after_mutate == "recheck", spec.file and os.path.basename(spec.file)
         self.enforced = Plans(enforced, recheck=recheck, source=source, polls=polls)
         self.observed = (
             Plans(gates, recheck=recheck, source=source, polls=polls) if len(enforced) < len(gates) else None

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import cached_property, partial
 from os import PathLike, fspath
-from pathlib import PurePath
 from typing import Any, Literal
 
 from gatekeeper._engine.compiled import CompiledPolicy
@@ -61,7 +60,11 @@ class Policy:
     @property
     def name(self) -> str:
         spec = self._compiled.spec
-        return spec.name or (PurePath(spec.file).stem if spec.file else "policy")
+        if spec.name or not spec.file:
+            return spec.name or "policy"
+        from pathlib import PurePath  # It is slow to import, and the hook has no other use for it.
+
+        return PurePath(spec.file).stem
 
     @cached_property
     def fingerprint(self) -> str:

@@ -4,9 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import translate
 
-from gatekeeper._gate.literals import required_literals
-from gatekeeper._model.settings import SettingError
-from gatekeeper._model.toml import KeyPath
+from gatekeeper._model.settings import KeyPath, SettingError
 
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
@@ -62,6 +60,8 @@ class Pattern:
 
     def __init__(self, expression: str, setting: str = "pattern", *, ignore_case: bool = False) -> None:
         import re2
+
+        from gatekeeper._gate.literals import required_literals
 
         options = re2.Options()
         options.log_errors = False

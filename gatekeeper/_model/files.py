@@ -1,6 +1,7 @@
 """Reading the small text files that people write: policies, signals, contracts and suites."""
 
-from pathlib import Path
+# The hook imports this module, and pathlib is slow to import.
+# ruff: noqa: PTH123
 
 from gatekeeper._model.errors import GatekeeperError
 
@@ -10,7 +11,7 @@ MAX_FILE_BYTES = 10 * 2**20
 def read_text(path: str, error: type[GatekeeperError] = GatekeeperError) -> str:
     """The text of a UTF-8 file of at most 10 MiB. Raises `error`, naming the cause."""
     try:
-        with Path(path).open("rb") as file:
+        with open(path, "rb") as file:
             return decode_text(file.read(MAX_FILE_BYTES + 1), path, error)
     except (OSError, ValueError) as failure:
         raise error(describe_os_error(failure), path) from None

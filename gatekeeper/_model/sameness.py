@@ -25,7 +25,7 @@ NUL_STAND_IN = "\ufdd0"
 FLAGS = dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True)
 FLAGS |= dict.fromkeys(("false", "f", "no", "n", "off", "0"), False)
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_SURROGATE = "[\ud800-\udfff]"
 _encode, _encode_name = json.JSONEncoder(default=repr).encode, json.JSONEncoder(sort_keys=True, default=str).encode
 
 
@@ -70,7 +70,7 @@ def same_once_coerced(left: Any, right: Any) -> bool:
 
 def carried_text(text: str) -> str:
     text = str.__str__(text).replace("\0", NUL_STAND_IN)
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else re.sub(_SURROGATE, "\ufffd", text)
 
 
 def _as_key(key: Any) -> str:

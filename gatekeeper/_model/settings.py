@@ -1,14 +1,27 @@
 """Strict validation of a table against a dataclass or TypedDict, with errors in its author's words."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from math import isfinite
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    NotRequired,
+    Required,
+    TypeAlias,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from gatekeeper._model.errors import GatekeeperError, suggest
-from gatekeeper._model.toml import KeyPath
+
+KeyPath: TypeAlias = tuple[str | int, ...]
 
 _KIND_NAMES = {str: "text", bool: "true or false", int: "a whole number", float: "a number", Any: "any value"}
 
@@ -22,8 +35,7 @@ class SettingError(GatekeeperError):
         self.path: KeyPath = (key,) if isinstance(key, str) else key
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """One key of a table. Its `about` is the text in its `Annotated` type."""
 
     name: str

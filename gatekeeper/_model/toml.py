@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 from gatekeeper._model.errors import GatekeeperError
+from gatekeeper._model.settings import KeyPath
 from gatekeeper._model.values import TOO_DEEP, too_deep
-
-KeyPath: TypeAlias = tuple[str | int, ...]
 
 _TOKEN = re.compile(
     r"""

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 from gatekeeper._model.errors import RecordError, suggest
 from gatekeeper._model.events import Event, ToolCall, ToolResult
 from gatekeeper._model.native import native_events
-from gatekeeper._model.settings import SettingError
-from gatekeeper._model.toml import KeyPath
+from gatekeeper._model.settings import KeyPath, SettingError
 
 _ACTIONS = ("allow", "mutate", "ask", "block", "unknown")
 # A capture may have other keys, but in an example one is a slip that would make the test say something else.

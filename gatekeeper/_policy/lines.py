@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
-from gatekeeper._model.toml import KeyPath, TomlDocument
+from gatekeeper._model.settings import KeyPath
+from gatekeeper._model.toml import TomlDocument
 from gatekeeper._policy.gate_types import TABLES
 from gatekeeper._policy.spec import GateSpec, PolicySpec
 

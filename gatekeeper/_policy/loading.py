@@ -12,8 +12,8 @@ from typing import Annotated, Any, Literal
 from gatekeeper._conditions.declarations import validate_definition, validate_definition_names, validated_facts
 from gatekeeper._model.errors import GatekeeperError, PolicyError
 from gatekeeper._model.files import read_text
-from gatekeeper._model.settings import SettingError, settings_of, validate_settings
-from gatekeeper._model.toml import KeyPath, TomlDocument
+from gatekeeper._model.settings import KeyPath, SettingError, settings_of, validate_settings
+from gatekeeper._model.toml import TomlDocument
 from gatekeeper._model.values import to_seconds
 from gatekeeper._policy.gate_types import TABLES, find_gate
 from gatekeeper._policy.packaged import names_packaged, require_packaged

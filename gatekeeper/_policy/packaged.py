@@ -1,7 +1,7 @@
 """The policies that come with the package, which are named `@NAME`."""
 
 # The hook imports this module, and pathlib is slow to import.
-# ruff: noqa: PTH100, PTH112, PTH113, PTH118, PTH120
+# ruff: noqa: PTH100, PTH112, PTH118, PTH120
 
 import os
 

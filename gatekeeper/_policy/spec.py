@@ -13,7 +13,8 @@ from gatekeeper._model.version import VERSION
 COMMON_SETTINGS = tuple(common.name for common in fields(Gate))
 
 
-@dataclass(frozen=True)
+# Each method that a dataclass writes is compiled at every start of the hook.
+@dataclass(frozen=True, eq=False, repr=False)
 class GateSpec:
     """One gate. `settings` is plain JSON and has every key, defaults included."""
 
@@ -32,7 +33,7 @@ class GateSpec:
         return [self.kind.stage, self.kind.type, self.version, self.settings]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PolicySpec:
     """A whole policy, with whatever it extends merged in."""
 

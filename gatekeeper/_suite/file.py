@@ -13,8 +13,8 @@ from typing_extensions import TypedDict
 
 from gatekeeper._model.errors import GatekeeperError, PluginError, suggest
 from gatekeeper._model.files import read_text
-from gatekeeper._model.settings import SettingError, settings_of, validate_settings
-from gatekeeper._model.toml import KeyPath, TomlDocument
+from gatekeeper._model.settings import KeyPath, SettingError, settings_of, validate_settings
+from gatekeeper._model.toml import TomlDocument
 from gatekeeper._policy.packaged import names_packaged
 from gatekeeper._registry import Installed
 from gatekeeper._suite.builder import CaseKeys, SuiteBuilder

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper.plugin import Answer, Context, Gate, ToolCall, to_number
-from gatekeeper_gates._numbers import RangeGate, unusable
+from gatekeeper_gates._numbers import unusable
+from gatekeeper_gates._range_gate import RangeGate
 
 
 @dataclass(kw_only=True)

@@ -1,7 +1,8 @@
 from dataclasses import dataclass, replace
 
 from gatekeeper.plugin import Answer, Context, Gate, ToolCall, rewritten, to_number
-from gatekeeper_gates._numbers import RangeGate, unusable
+from gatekeeper_gates._numbers import unusable
+from gatekeeper_gates._range_gate import RangeGate
 
 
 @dataclass(kw_only=True)

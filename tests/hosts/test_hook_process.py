@@ -32,7 +32,7 @@ def test_no_objection_prints_nothing(tmp_path):
 def test_a_validated_policy_needs_no_heavy_import(tmp_path):
     hook = Hook(tmp_path, BUDGET, {"type": "argument_pattern", "arg": "a", "pattern": "b", "when": "tool == 'pay'"})
     hook.flags.append("--redact")
-    heavy = {"typer", "rich", "pydantic", "pluggy", "tomli", "msgspec", "importlib.metadata"}
+    heavy = {"typer", "rich", "pydantic", "pluggy", "tomli", "msgspec", "importlib.metadata", "pathlib"}
 
     def imported():
         code, _, err = hook.run(env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})

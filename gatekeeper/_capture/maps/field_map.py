@@ -13,8 +13,8 @@ from gatekeeper._capture.maps.fields import FieldTest, MapPath, as_word
 from gatekeeper._gate.paths import parse_path
 from gatekeeper._model.errors import CaptureError, suggest
 from gatekeeper._model.files import read_text
-from gatekeeper._model.settings import SettingError, validate_settings
-from gatekeeper._model.toml import KeyPath, TomlDocument
+from gatekeeper._model.settings import KeyPath, SettingError, validate_settings
+from gatekeeper._model.toml import TomlDocument
 
 _PACKAGED = Path(__file__).parent / "packaged"
 _PATH_HINT = 'write it like name, function.name, steps[*], ^.id for the enclosing record, or ["key[0]"]'

@@ -13,8 +13,8 @@ from gatekeeper._gate.paths import ArgumentPaths
 from gatekeeper._gate.patterns import ToolPatterns, refuse_joined_names
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._model.files import read_text
-from gatekeeper._model.settings import SettingError, settings_of, validate_settings
-from gatekeeper._model.toml import KeyPath, TomlDocument
+from gatekeeper._model.settings import KeyPath, SettingError, settings_of, validate_settings
+from gatekeeper._model.toml import TomlDocument
 
 
 class _ExpectationKeys(TypedDict):

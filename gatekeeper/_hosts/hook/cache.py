@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from gatekeeper._engine.policy import Policy, compiled_of, load_policy, policy_from_spec
@@ -38,7 +39,9 @@ class Cache:
 
         def validate(read: _Read) -> dict[str, Any]:
             spec = compiled_of(load_policy(path, read)).spec
-            return {"spec": spec.to_plain(), "fingerprint": spec.fingerprint()}
+            # The hook runs no examples, and they are most of a long policy.
+            gates = [replace(gate, settings=gate.settings | {"examples": []}) for gate in spec.gates]
+            return {"spec": replace(spec, gates=gates).to_plain(), "fingerprint": spec.fingerprint()}
 
         return self.get(f"policy {path}", validate, _built)
 

@@ -1,12 +1,10 @@
 """The base of gates whose globs may start at `${root}`, the session's first working folder."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from gatekeeper.plugin import ArgumentGate, Context, Gap, PastCall, State, ToolCall
 
 
-@dataclass(kw_only=True)
 class RootedGate(ArgumentGate):
     def all_globs(self) -> Iterable[str]:
         raise NotImplementedError

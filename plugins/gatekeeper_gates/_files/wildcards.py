@@ -1,6 +1,7 @@
 """Wildcards and braces within one word."""
 
 from fnmatch import fnmatchcase
+from itertools import accumulate
 
 MOST_ALTERNATIVES = 1024
 
@@ -81,9 +82,12 @@ def _first_choice(word: str) -> list[int] | None:
     """The positions of the braces and commas of the leftmost list."""
     if "{" not in word or "," not in word:
         return None
+    start, end = word.index("{"), word.find("}")
+    if start < end and "{" not in (inside := word[start + 1 : end]) and "," in inside:
+        return list(accumulate((len(each) + 1 for each in inside.split(",")), initial=start))
     opened: list[list[int]] = []
     first = None
-    for position in range(word.index("{"), word.rfind("}") + 1):
+    for position in range(start, word.rfind("}") + 1):
         character = word[position]
         if character not in "{,}":
             continue

@@ -5,8 +5,7 @@ from collections.abc import Collection
 
 from gatekeeper._conditions.scope import Scope
 from gatekeeper._model.errors import suggest
-from gatekeeper._model.settings import SettingError
-from gatekeeper._model.toml import KeyPath
+from gatekeeper._model.settings import KeyPath, SettingError
 from tests.conditions.reference import library
 from tests.conditions.reference.syntax import ARITHMETIC, Node, parse
 

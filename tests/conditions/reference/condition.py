@@ -9,7 +9,7 @@ from gatekeeper._conditions.talk import LastUserMessage
 from gatekeeper._gate.answer import Answer
 from gatekeeper._gate.context import Truth
 from gatekeeper._gate.history import HistoryReader
-from gatekeeper._model.toml import KeyPath
+from gatekeeper._model.settings import KeyPath
 from gatekeeper._model.verdict import Provenance
 from tests.conditions.reference.checking import Checker
 from tests.conditions.reference.evaluation import Evaluation
