@@ -148,11 +148,11 @@ class CaptureWalk:
             sessionless, watch = routes[event.tool]
             if watch.waiting:
                 watch.see(event)
-            if event.coding_agent is not None or event.hides_calls:
-                sessionless = None
-                self._watch_other_spellings(event)
             # With no history to keep, no session is needed, unless an ask makes it wait for an answer.
-            if sessionless is None or track.sides is not None:
+            if event.coding_agent is not None or event.hides_calls:
+                self._watch_other_spellings(event)
+                verdicts = None
+            elif sessionless is None or track.sides is not None:
                 verdicts = None
             elif sessionless.allows_all:
                 continue

@@ -120,4 +120,7 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
 
 
 def _has_many_brackets(line: bytes) -> bool:
+    # Searching is many times quicker than counting.
+    if line.rfind(b"{") < _FEW_BRACKETS and line.find(b"[") < 0:
+        return False
     return line.count(b"{") + line.count(b"[") > _FEW_BRACKETS
