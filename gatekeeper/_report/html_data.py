@@ -90,6 +90,7 @@ class StepperData:
                 source=link.source,
                 call=link.call,
                 ref=link.ref,
+                more=link.more_calls,
                 inner=[self._link(inner) for inner in link.contributing],
             )
         return position

@@ -142,6 +142,12 @@ def test_a_long_session_is_drawn_in_stretches(visit):
     assert (current(page), page.locator(".step").count(), page.locator("#rows tr").count()) == (1000, 200, 50)
 
 
+def test_a_list_of_earlier_calls_says_where_it_is_cut(visit):
+    page = visit(report([call("pay")] * 301, candidate=policy({"type": "budget", "max_calls": 300})))
+    page.locator("#rows tr").first.click()
+    expect(page.locator(".decides")).to_contain_text("and 280 more")
+
+
 def test_a_slice_has_bars_as_high_as_their_tokens(visit, cli):
     page = visit(cli("slice", ROOT / "captures/invoice-trace.json", "--format", "html").out)
     assert (current(page), steps_marked(page, "path"), steps_marked(page, "bystander")) == (7, [2, 3, 4, 6], [5])

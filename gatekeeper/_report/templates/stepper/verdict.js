@@ -30,5 +30,6 @@ function chainLinkNode(link, stepper, decides = false) {
     link.source && element("code", "source dim", link.source),
     details.length > 0 && element("div", "dim", details.join(" \u00b7 ")),
     link.inner && element("ul", "chain", link.inner.map((inner) => chainLinkNode(data.links[inner], stepper))),
+    link.more && element("div", "dim", `and ${link.more.toLocaleString("en")} more`),
   );
 }
