@@ -47,4 +47,4 @@ def _origin(installed: Installed[Any]) -> dict[str, Any]:
 
 
 def _setting(setting: Setting) -> dict[str, Any]:
-    return vars(setting) | {"kind": describe_kind(setting.kind)}
+    return setting._asdict() | {"kind": describe_kind(setting.kind)}
