@@ -57,12 +57,14 @@ class Meter:
         if type(value) not in _HOLDERS:
             return 1, bytes_of(value) if isinstance(value, (str, bytes)) else 0
         self.charge()  # Weighing takes time too, so it stops once a limit is passed.
-        values, size, level = 0, 0, [value]
+        values, size, level = 1, 0, list(_inside(value))
         while level:
             values += len(level)
             kinds = set(map(type, level))
             if str in kinds or bytes in kinds:
-                size += sum([bytes_of(each) for each in level if isinstance(each, (str, bytes))])
+                texts = [each for each in level if type(each) is str or type(each) is bytes]
+                is_narrow = bytes not in kinds and all(map(str.isascii, texts))  # type: ignore[arg-type]
+                size += sum(map(len if is_narrow else bytes_of, texts))
             if kinds.isdisjoint(_HOLDERS):
                 break
             level = list(chain.from_iterable([_inside(each) for each in level if type(each) in _HOLDERS]))

@@ -111,7 +111,18 @@ class ArgumentPaths:
 
     def values(self, call: ToolCall) -> Iterable[Found]:
         """Each value whole, and None for one that is absent."""
-        return self._visible(call, self._reach(call))
+        arguments = call.arguments
+        if self._first_keys is None or type(arguments) is not dict or call.masked:
+            return self._visible(call, self._reach(call))
+        found: list[Found] = []
+        for key, place, when_absent in self._top_level:
+            if (value := arguments.get(key)) is None:
+                found += when_absent
+            elif place is None:
+                return self._reach(call)
+            else:
+                found.append((place, value))
+        return found
 
     def absent(self, call: ToolCall) -> str | None:
         """The label of the first value that is absent, null or a list of nothing, if any is."""
@@ -133,6 +144,14 @@ class ArgumentPaths:
     def _when_absent(self) -> list[list[Found]]:
         """What each path finds in a call that lacks its first key."""
         return [list(_follow(ROOT, {}, steps)) for steps in self.steps]
+
+    @cached_property
+    def _top_level(self) -> list[tuple[Any, Place | None, list[Found]]]:
+        """Each path's first key, its place if the path ends there, and what is found without it."""
+        return [
+            (key, None if rest else Place(str(key), (str(key),)), absent)
+            for (key, *rest), absent in zip(self.steps, self._when_absent, strict=True)
+        ]
 
     def _reach(self, call: ToolCall) -> Iterator[Found]:
         arguments = arguments_of(call, masked_ok=True)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from gatekeeper.plugin import NOT_RECORDED, Event, Message, ToolCall, ToolResult, Turn
+from gatekeeper.plugin import NOT_RECORDED, Event, Message, SessionEnd, SessionInfo, ToolCall, ToolResult, Turn
 
 # Fewer brackets than this cannot nest past the engine's limit.
 _FEW_BRACKETS = 200
@@ -17,7 +17,7 @@ _HINT_OF_A_CALL = re.compile(
 
 
 class _NativeLine(msgspec.Struct, gc=False):
-    type: Literal["call", "result", "message", "turn"] = "call"
+    type: Literal["call", "result", "message", "turn", "session", "end"] = "call"
     session: str = ""
     timestamp: str | int | float | None = None
     id: str | None = None
@@ -43,6 +43,8 @@ class _NativeLine(msgspec.Struct, gc=False):
     text: str | None = None
     source: Literal["human", "agent", "host"] | None = None
     finish_reason: str | None = None
+    labels: dict[str, Any] | None = None
+    truncated: None = None
 
 
 class _PlainLine(_NativeLine, forbid_unknown_fields=True):
@@ -87,7 +89,7 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
             return None  # msgspec refuses NaN, 1e999 and lone surrogates, which real logs have.
         if len(line) > 2 * _FEW_BRACKETS:
             may_nest = it.arguments or it.verdict or it.caller or it.resolved or type(it.result) in (dict, list)
-            if (may_nest or has_other_keys) and _has_many_brackets(line):
+            if (may_nest or it.labels or has_other_keys) and _has_many_brackets(line):
                 return None
         if has_other_keys and len(_HINT_OF_A_CALL.findall(line)) > (it.type == "call"):
             return None
@@ -105,16 +107,24 @@ def line_reader(default_session: str) -> Callable[[bytes], Event | None]:
                 it.result, id=it.id, error=it.error, status=it.status, verdict=it.verdict,
                 session=session, timestamp=it.timestamp, sequence=it.sequence,
             )  # fmt: skip
-        if it.type == "turn":
-            # Beside a key that it does not know, there may be the turn's usage.
-            is_plain = not (has_other_keys or it.tool or it.arguments or it.verdict or it.caller or it.resolved)
-            turn = Turn(finish_reason=it.finish_reason, session=session, timestamp=it.timestamp)
-            return turn if is_plain and it.result is NOT_RECORDED else None
-        if it.tool or it.role is None:
+        if it.tool:
             return None
-        return Message(
-            it.role, it.text, source=it.source, session=session, timestamp=it.timestamp, sequence=it.sequence
-        )
+        if it.type == "message":
+            return it.role and Message(
+                it.role, it.text, source=it.source, session=session, timestamp=it.timestamp, sequence=it.sequence
+            )
+        # Beside a key that it does not know, there may be a turn's or a session's usage.
+        if has_other_keys or it.arguments or it.verdict or it.resolved or it.result is not NOT_RECORDED:
+            return None
+        if it.type == "session":
+            return SessionInfo(
+                labels=it.labels or {}, caller=it.caller, session=session, timestamp=it.timestamp, sequence=it.sequence
+            )
+        if it.caller or it.labels:
+            return None
+        if it.type == "turn":
+            return Turn(finish_reason=it.finish_reason, session=session, timestamp=it.timestamp)
+        return SessionEnd(session=session, timestamp=it.timestamp, sequence=it.sequence)
 
     return read_line
 

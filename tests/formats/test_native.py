@@ -13,16 +13,19 @@ VALUES = st.recursive(
     SCALARS, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("a"), inner), max_leaves=3
 )
 KEYS = "session timestamp id tool arguments agent turn parent cwd masked resolved verdict policy"
-KEYS += " result error status text other"
+KEYS += " result error status text other labels caller truncated usage sequence"
 STARTS = [
     {"tool": "t"},
     {"type": "result", "status": "denied"},
     {"type": "result"},
     {"type": "message", "role": "user"},
+    {"type": "turn"},
+    {"type": "session"},
+    {"type": "end"},
 ]
 
 
-@settings(max_examples=1000)
+@settings(max_examples=2000)
 @given(st.sampled_from(STARTS), st.dictionaries(st.sampled_from(KEYS.split()), VALUES, max_size=3))
 def test_the_short_cut_reads_a_line_as_the_long_way_does(start, more):
     reader, line = Native("file"), json.dumps(start | more)

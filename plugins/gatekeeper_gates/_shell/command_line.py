@@ -22,14 +22,20 @@ class NamedFile:
         self.location = locate(path, around._replace(cwd=(SOME_ROOT[0] + HOLE,)) if self.is_variable else around)
 
 
+PathMatch: TypeAlias = tuple[NamedFile, str, str | None]
+"""A file, a setting, and its glob that matches. None if that depends on a folder that was not recorded."""
+
+
 class CommandLine:
-    """Raises `TooMuch`. Gates share it, so none may change it."""
+    """Raises `TooMuch`. Gates share it, so none may change what it holds."""
 
     def __init__(self, command: str | tuple[str, ...], watched: frozenset[str]) -> None:
         self.command = command
         self.runs, self.doubts, self._looked_up = trace(command, watched)
         self._watched = watched
         self._files: dict[tuple[str, RecordedFolders], list[NamedFile]] = {}
+        self.path_matches: dict[tuple[str, str, RecordedFolders], list[PathMatch]] = {}
+        """By a gate's globs and folders, since a policy and its edit mostly have the same."""
 
     def holds_for(self, watched: frozenset[str]) -> bool:
         """Whether a gate that watches these programs would trace the same commands."""

@@ -1,12 +1,13 @@
 """The strictest answer that a gate's rules give to any command in a line."""
 
+import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from gatekeeper_gates._files.globs import Globs
 from gatekeeper_gates._files.wildcards import fits, fixed_start
-from gatekeeper_gates._shell.command_line import CommandLine, NamedFile, RecordedFolders, command_line
+from gatekeeper_gates._shell.command_line import CommandLine, PathMatch, RecordedFolders, command_line
 from gatekeeper_gates._shell.launchers import STANDARD_INPUT
 from gatekeeper_gates._shell.operands import downloaded_to
 from gatekeeper_gates._shell.programs import SHELLS, sort_arguments
@@ -58,7 +59,8 @@ class ShellRules:
             for setting, each in globs.items()
             if each
         }
-        self._path_settings = [(setting, *setting.partition("_")[::2], each) for setting, each in self.globs.items()]
+        self._path_settings = [(setting, setting.partition("_")[2], each) for setting, each in self.globs.items()]
+        self._globs_as_written = sys.intern(repr((globs, ignore_case)))
         self.watched = frozenset((*self._by_program, *sources, *(("rm",) if self.globs else ())))
 
     def findings(
@@ -86,8 +88,8 @@ class ShellRules:
             return
         runs, doubts = line.runs, line.doubts
         yield from self._by_rules(runs)
-        if self.globs:
-            yield from self._by_paths(line, line.files(folder, recorded), new_paths)
+        if self.globs and (matches := self._path_matches(line, folder, recorded)):
+            yield from self._by_paths(line, matches, new_paths)
         for doubt in doubts[:1]:
             yield ShellFinding("ask", "unresolved", f"cannot be resolved: it has {doubt}")
         if self.otherwise != "allow":
@@ -179,29 +181,36 @@ class ShellRules:
                     )
 
     def _by_paths(
-        self, line: CommandLine, files: list[NamedFile], new_paths: Callable[[CommandLine], set[str]] | None
+        self, line: CommandLine, matches: list[PathMatch], new_paths: Callable[[CommandLine], set[str]] | None
     ) -> Iterator[ShellFinding]:
         spared = None
-        for file in files:
-            for setting, strength, kind, globs in self._path_settings:
-                if kind not in file.use.kinds:
+        for file, setting, glob in matches:
+            if glob is None:
+                yield ShellFinding("unknown", "not_recorded", "names a path, and the working folder was not recorded")
+                continue
+            strength, _, kind = setting.partition("_")
+            which = f"outside the exceptions in {setting}" if glob == "**" else f"that matches {glob}"
+            what = f"{_DOINGS[kind]} {which}"
+            if new_paths is not None and setting == "ask_deletes":
+                spared = new_paths(line) if spared is None else spared
+                if file.path in spared:
+                    yield ShellFinding("allow", "spare_new_folders", "removes a folder that this session made")
                     continue
-                match, glob = globs.find(file.location, file.around, contents=file.use.contents)
-                if match:
-                    which = f"outside the exceptions in {setting}" if glob == "**" else f"that matches {glob}"
-                    what = f"{_DOINGS[kind]} {which}"
-                    if new_paths is not None and setting == "ask_deletes":
-                        spared = new_paths(line) if spared is None else spared
-                        if file.path in spared:
-                            yield ShellFinding("allow", "spare_new_folders", "removes a folder that this session made")
-                            continue
-                        what += ", with no proof that this session made it"
-                    action: Literal["object", "ask"] = "object" if strength == "deny" and not file.is_guess else "ask"
-                    yield ShellFinding(action, setting, what, glob)
-                elif match is None and not file.is_variable:
-                    yield ShellFinding(
-                        "unknown", "not_recorded", "names a path, and the working folder was not recorded"
-                    )
+                what += ", with no proof that this session made it"
+            yield ShellFinding("object" if strength == "deny" and not file.is_guess else "ask", setting, what, glob)
+
+    def _path_matches(self, line: CommandLine, folder: str, recorded: RecordedFolders) -> list[PathMatch]:
+        key = self._globs_as_written, folder, recorded
+        if (matches := line.path_matches.get(key)) is None:
+            matches = []
+            for file in line.files(folder, recorded):
+                for setting, kind, globs in self._path_settings:
+                    if kind in file.use.kinds:
+                        match, glob = globs.find(file.location, file.around, contents=file.use.contents)
+                        if match or (match is None and not file.is_variable):
+                            matches.append((file, setting, glob if match else None))
+            line.path_matches[key] = matches
+        return matches
 
 
 def _where(run: Invocation, typed: object) -> str:
