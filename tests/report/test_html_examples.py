@@ -124,3 +124,55 @@ def test_an_example_that_could_not_be_checked_says_so(examples, case, monkeypatc
     monkeypatch.setattr(row_examples, "_MOST_RECORDS_PLAYED", 1)
     text = examples(*case([pay()] * 3, policy_text(ONE_PAYMENT)), "--show-values")
     assert (text.count("# Checked"), text.count("# NOT CHECKED")) == (1, 1)
+
+
+def assert_examples_follow_the_replay(cli, pasted, replay, corrected, text):
+    """An example fails under a corrected policy exactly if its row is still there."""
+    file = replay[-1].with_name("corrected.toml")
+    file.write_text(corrected)
+    rows = {row["ref"] for row in cli(*replay[:-1], file, "--format", "json").json["divergences"]}
+    names = [each["name"] for each in tomllib.loads("[[gate]]\n" + text)["gate"][-1]["examples"]]
+    assert [not passed for passed, _, _ in pasted(corrected, text)] == [name in rows for name in names]
+    return len(rows.intersection(names))
+
+
+def test_the_airlines_examples_fail_for_as_long_as_their_rows_are_blocked(examples, pasted, cli, tmp_path):
+    candidate, file = shared("cases/airline/candidate.toml").read_text(), tmp_path / "candidate.toml"
+    file.write_text(candidate)
+    capture, baseline = shared("corpus/tau-bench/gpt-4o-airline.json"), shared("cases/airline/baseline.toml")
+    replay = ["replay", capture, "--baseline", baseline, "--candidate", file]
+    text = examples(*replay, "--show-values", "--gate", "two-changes")
+    for limit in (3, 4):
+        corrected = candidate.replace("max_calls = 2", f"max_calls = {limit}")
+        assert assert_examples_follow_the_replay(cli, pasted, replay, corrected, text) > 0
+
+
+@pytest.mark.parametrize("scope", ["session", "shared"])
+@pytest.mark.parametrize("budget_first", [True, False])
+def test_examples_keep_blocked_calls_and_what_other_gates_need(examples, pasted, case, cli, scope, budget_first):
+    confirm = {"type": "cel", "tools": ["pay"], "expression": "last_user_message != 'yes' || !facts.bill[args.id].due"}
+    fact = '[[fact]]\nname = "bill"\ntools = ["look"]\nkey = "id"\n'
+
+    def limited(calls):
+        gates = [ONE_PAYMENT | {"scope": scope, "window": "24h", "max_calls": calls}, confirm]
+        return fact + policy_text(*(gates if budget_first else gates[::-1]))
+
+    records = [
+        record | {"session": f"s{at * (scope == 'shared')}", "timestamp": 1e9 + at}
+        for at, answer in enumerate(["yes", "yes", "no", "yes", "yes"])
+        for record in (
+            pay(tool="look", arguments={"id": at}, result={"due": True}),
+            said(answer),
+            pay(arguments={"id": at}),
+        )
+    ]
+    replay = case(records, limited(1), baseline=fact + policy_text(confirm))
+    text = examples(*replay, "--show-values")
+    left = [assert_examples_follow_the_replay(cli, pasted, replay, limited(calls), text) for calls in (1, 2, 3, 4)]
+    assert (left, text.count("# Checked")) == ([3, 2, 1, 0], 3)
+
+
+def test_an_example_that_lacks_history_for_its_size_says_so(examples, case, monkeypatch):
+    monkeypatch.setattr(row_examples, "_MOST_STEPS_TRIED", 2)
+    text = examples(*case([pay()] * 3, policy_text(ONE_PAYMENT)), "--show-values")
+    assert (text.count("# Checked"), text.count("# SHORTENED")) == (1, 1)

@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from gatekeeper._evidence.slice.session_steps import SessionHistory
@@ -51,21 +51,21 @@ class ExampleSource:
         kind = ToolResult if row.stage == "result" else Approval if row.edited else ToolCall
         return next((place for place in places if isinstance(self._events[place], kind)), places[0])
 
-    def records(self, steps: Iterable[int], *, last: int | None = None, results: bool) -> list[ExampleRecord]:
-        """The steps' events, up to the place `last`. Without `results`, an earlier result is only its status."""
+    def records(self, steps: Iterable[int], *, last: int | None = None, results: Container[int]) -> list[ExampleRecord]:
+        """The steps' events, up to the place `last`. Unless its step is in `results`, a result is only its status."""
         end = len(self._events) if last is None else last
         places = [place for step in steps for place in self._places[step] if place <= end]
         lost = self._gaps[: bisect_left(self._gaps, end)][-1:] if last is not None else []
         return _without_lone_turns(list(self._joined(sorted(places + lost), last, results)))
 
-    def _joined(self, places: list[int], last: int | None, results: bool) -> Iterator[ExampleRecord]:
+    def _joined(self, places: list[int], last: int | None, results: Container[int]) -> Iterator[ExampleRecord]:
         """A result goes into its call's record where it can. Otherwise the step's number pairs them."""
         calls: dict[int | None, ExampleRecord] = {}
         latest = None
         for place in places:
             event, step = self._events[place], self.run.step_of_event[place]
             record = _record(event)
-            if not results and place != last:
+            if step not in results and place != last:
                 record.pop("result", None)
             if isinstance(event, ToolCall):
                 calls[step] = record

@@ -1,17 +1,21 @@
-"""A row of a replay as an example that expects the baseline's verdict, with the history that both verdicts need."""
+"""A row of a replay as an example that expects the baseline's verdict, with the history that the gates go by."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from heapq import merge
+from itertools import takewhile
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from gatekeeper._authoring.example_runs import play_example, problem_with
 from gatekeeper._engine.compiled import CompiledPolicy
 from gatekeeper._engine.policy import compiled_of
 from gatekeeper._evidence.slice.example_records import ExampleRecord, ExampleSource, without_values
+from gatekeeper._evidence.slice.heard_steps import HeardSteps, Hearing
 from gatekeeper._evidence.slice.reproduction import fewest_steps, likeliest_first, verdict_identity
 from gatekeeper._evidence.slice.session_steps import SessionSteps, cited_calls
 from gatekeeper._model.settings import SettingError
 from gatekeeper._model.toml import fits_toml
+from gatekeeper._model.values import to_seconds
 from gatekeeper._model.verdict import Verdict
 from gatekeeper._policy.examples import parse_examples
 from gatekeeper._replay.comparison import Divergence
@@ -21,13 +25,21 @@ from gatekeeper._replay.diverging import ReplayQuestion
 _MOST_RECORDS_PLAYED = 100_000
 _RECORDS_PER_START = 25
 _CHARACTERS_PER_RECORD = 2000
+_STEPS_SCANNED_PER_RECORD = 20
 _MOST_STEPS_TRIED = 500
+_MOST_CHARACTERS = 80_000
+
+_Kept: TypeAlias = dict[str, HeardSteps]
+"""By session."""
 
 
 class RowExample(NamedTuple):
     records: list[ExampleRecord]
-    state: Literal["checked", "unchecked", "differs", "unfilled"]
-    """`checked`: it passes under the baseline, and the candidate fails it with the row's own verdict."""
+    state: Literal["checked", "bare", "shortened", "unchecked", "differs", "unfilled"]
+    """`checked`: it passes under the baseline, and the candidate fails it with the row's own verdict.
+
+    So does a `bare` one, which has no values, and a `shortened` one, which has only what those verdicts need.
+    """
 
 
 class RowExamples:
@@ -47,6 +59,11 @@ class RowExamples:
             for reader in gate.readers.values()
             if "messages" in reader.history or ("results" in reader.history and reader.reads_results)
         }
+        gates = [gate for policy in policies for gate in policy.gates]
+        self._hearing = Hearing(gates)
+        self._shared_windows: dict[str | None, float] = {
+            gate.id: gate.parts.shares for gate in sorted(gates, key=lambda gate: gate.parts.shares)
+        }
         self._allowance = _MOST_RECORDS_PLAYED
 
     def of(self, row: Divergence) -> RowExample | None:
@@ -57,42 +74,82 @@ class RowExamples:
         if self._show_values:
             return example
         bare = list(map(without_values, example.records))
-        is_enough = example.state == "checked" and self._reproduces(row, bare)
-        return RowExample(bare, "checked" if is_enough else "differs" if example.state == "differs" else "unfilled")
+        if example.state in ("checked", "shortened") and self._reproduces(row, bare):
+            return RowExample(bare, "bare" if example.state == "checked" else "shortened")
+        return RowExample(bare, "differs" if example.state == "differs" else "unfilled")
 
     def _with_values(self, row: Divergence) -> RowExample:
-        source, cited = self._sources[row.session], self._cited_steps(row)
-        step, last = source.run.step_of_call[row.index], source.place_of(row)
+        step, cited = self._sources[row.session].run.step_of_call[row.index], self._steps_of(cited_calls(row))
         reads_text = bool({row.baseline.gate, row.candidate.gate} & self._gates_reading_text)
-        needed = {step, *cited.pop(row.session, ()), *(self._sources_of(row, step) if reads_text else ())}
+        cited.setdefault(row.session, set()).update((step, *(self._sources_of(row, step) if reads_text else ())))
+        least = {name: HeardSteps(steps, steps if reads_text else set()) for name, steps in cited.items()}
+        if self._allowance > 0 and (heard := self._all_that_is_heard(row, least)):
+            records = self._records(row, heard)
+            if len(repr(records)) > _MOST_CHARACTERS:
+                self._allowance -= len(records)
+            elif found := self._reproducing(row, heard):
+                return RowExample(found, "checked")
+        if found := self._reproducing(row, least):
+            return RowExample(found, "shortened")
+        return RowExample(self._records(row, least), "differs" if self._allowance > 0 else "unchecked")
 
-        def records(added: Iterable[int] = (), *, results: bool = True) -> list[ExampleRecord]:
-            others = [
-                record | {"session": name.encode(errors="backslashreplace").decode()}
-                for name, steps in cited.items()
-                for record in self._sources[name].records(steps, results=results)
-            ]
-            *earlier, judged = source.records(needed.union(added), last=last, results=results)
-            return [*others, *earlier, judged | _expectation(row)]
+    def _all_that_is_heard(self, row: Divergence, least: _Kept) -> _Kept | None:
+        """A call that is blocked now counts once the gate is corrected, and a gate that was not reached has its say."""
+        wanted = self._steps_of(self._earlier_rows_sharing_with(row))
+        for name, each in least.items():
+            wanted.setdefault(name, set()).update(each.steps)
+        self._allowance -= sum(map(max, wanted.values())) // _STEPS_SCANNED_PER_RECORD
+        heard = {name: self._hearing.before(self._sessions.histories[name], steps) for name, steps in wanted.items()}
+        for name, each in least.items():
+            heard[name].with_results.update(each.with_results)
+        return heard if sum(len(each.steps) for each in heard.values()) <= _MOST_STEPS_TRIED else None
+
+    def _earlier_rows_sharing_with(self, row: Divergence) -> Iterator[tuple[str, int]]:
+        window, now = self._shared_windows.get(row.cause.gate, 0), to_seconds(row.call.timestamp)
+        for other in takewhile(lambda each: each is not row, self._sessions.rows if window else ()):
+            then = to_seconds(other.call.timestamp)
+            if other.cause.gate == row.cause.gate and (now is None or then is None or now - then <= window):
+                yield other.session, other.index
+
+    def _reproducing(self, row: Divergence, kept: _Kept) -> list[ExampleRecord] | None:
+        """With whatever other steps of the row's session it takes to get the row's verdicts."""
+        run, own = self._sources[row.session].run, kept[row.session].steps
+        step = run.step_of_call[row.index]
+
+        def records(added: Iterable[int]) -> list[ExampleRecord]:
+            steps = own.union(added)
+            return self._records(row, kept | {row.session: HeardSteps(steps, steps)})
 
         def suffices(added: Iterable[int]) -> bool:
             return self._reproduces(row, records(added))
 
-        likeliest = records(results=reads_text)
-        if self._reproduces(row, likeliest):
-            return RowExample(likeliest, "checked")
-        if self._allowance > 0:
-            others = likeliest_first(source.run.steps[:step], needed, step)[:_MOST_STEPS_TRIED]
-            if suffices(others):
-                return RowExample(records(fewest_steps(others, suffices)), "checked")
-        return RowExample(likeliest, "differs" if self._allowance > 0 else "unchecked")
+        if self._allowance <= 0:
+            return None
+        if self._reproduces(row, likeliest := self._records(row, kept)):
+            return likeliest
+        others = likeliest_first(run.steps[:step], own, step)[:_MOST_STEPS_TRIED]
+        return records(fewest_steps(others, suffices)) if suffices(others) else None
 
-    def _cited_steps(self, row: Divergence) -> dict[str, set[int]]:
-        cited: dict[str, set[int]] = {}
-        for session, index in cited_calls(row):
+    def _records(self, row: Divergence, kept: _Kept) -> list[ExampleRecord]:
+        others = [
+            [
+                record | {"session": name.encode(errors="backslashreplace").decode()}
+                for record in self._sources[name].records(steps, results=results)
+            ]
+            for name, (steps, results) in kept.items()
+            if name != row.session
+        ]
+        source, (steps, results) = self._sources[row.session], kept[row.session]
+        *earlier, judged = source.records(steps, last=source.place_of(row), results=results)
+        in_time = merge(*others, earlier, key=lambda record: to_seconds(record.get("timestamp")) or 0)
+        return [*in_time, judged | _expectation(row)]
+
+    def _steps_of(self, calls: Iterable[tuple[str, int]]) -> dict[str, set[int]]:
+        steps: dict[str, set[int]] = {}
+        for session, index in calls:
             if step := self._sources[session].run.step_of_call.get(index):
-                cited.setdefault(session, set()).add(step)
-        return cited
+                steps.setdefault(session, set()).add(step)
+        return steps
 
     def _sources_of(self, row: Divergence, step: int) -> list[int]:
         """What the user last said, and where the arguments came from. A gate that wrongly objects overlooked these."""

@@ -37,16 +37,19 @@ class SessionSteps:
     """Also of the sessions whose calls a row's verdict cites."""
     shorter_names: set[str] = field(default_factory=set)
     """Sessions with no row, whose name is the start of one that has."""
+    rows: list[Divergence] = field(default_factory=list)
+    """In the order decided, and then the observed ones."""
 
 
 def session_steps(events: Iterable[Event], comparison: Comparison) -> SessionSteps:
     """Read the capture again, keeping the sessions that have rows. One that is no longer all there is left out."""
     rows: dict[str, list[Divergence]] = {}
     kept: dict[str, list[SessionEvent]] = {}
-    for row in (*comparison.divergences, *comparison.observed):
+    found = SessionSteps(rows=[*comparison.divergences, *comparison.observed])
+    for row in found.rows:
         rows.setdefault(row.session, []).append(row)
         kept |= {session: [] for session, _ in ((row.session, row.index), *cited_calls(row))}
-    found, names = SessionSteps(), sorted(rows)
+    names = sorted(rows)
     for event in events if rows else ():
         if not isinstance(event, SessionEvent):
             continue

@@ -19,8 +19,11 @@ from gatekeeper._review.accepted import AcceptedFile
 _LARGEST_EXAMPLE = 100_000
 _REMARKS = {
     "checked": "Checked: the candidate fails this as it did the recorded call.",
+    "bare": "Checked, with no values. If a gate then lacks an argument or a message, add it, or use --show-values.",
+    "shortened": "SHORTENED to the history that these verdicts need, so it may pass too soon. Replay the correction.",
     "unchecked": "NOT CHECKED, since the report has too many rows: it may lack history. --session narrows a report.",
-    "differs": "DOES NOT REPRODUCE the recorded verdicts, which rest on something that this example lacks.",
+    "differs": "DOES NOT REPRODUCE the recorded verdicts. Add the calls and messages that `gatekeeper explain` shows"
+    " them to rest on, or leave it out.",
 }
 _TOO_LARGE = "NO EXAMPLE: it would be too large. `gatekeeper slice --call REF --output FILE` saves the call's history."
 _NOT_READ = "NO EXAMPLE: the capture could not be read a second time."
