@@ -10,7 +10,7 @@ from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.labels import in_order_of_value, label_of, session_entry
 from gatekeeper._replay.rows import Row, place_of
-from gatekeeper._replay.track import Track
+from gatekeeper._replay.track import Track, gaps_by_session
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._replay.walk import UNJUDGED, AssumeAsk, CaptureWalk
 
@@ -80,6 +80,7 @@ class CheckReport:
     labels: list[CheckedLabel] = field(default_factory=list)
     """For each value of the label `by`."""
     _sessions: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    _gaps: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -98,6 +99,7 @@ class CheckReport:
             "by": self.by and {"label": self.by, "values": values, "sessions": self._sessions},
             "unmatched": [each.to_dict() for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.unreadable],
+            "gaps": self._gaps,
             "verdicts": [row.to_dict(show_values=show_values) for row in self.verdicts],
         }
 
@@ -152,6 +154,7 @@ class Check:
         summary.sessions, summary.calls = reading.sessions, reading.calls
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
         summary.unexplained_gaps = walk.unexplained_gaps
+        report._gaps = gaps_by_session(tracks) if summary.unexplained_gaps else []
         for name in UNJUDGED:
             setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)

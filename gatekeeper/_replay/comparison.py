@@ -138,6 +138,7 @@ class Comparison:
     labels: list[LabelGroup] = field(default_factory=list)
     """For each value of the label `by`."""
     _sessions: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    _gaps: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper replay --format json` prints, but for the edits, the causes and the rules."""
@@ -150,6 +151,7 @@ class Comparison:
             "by": self.by and {"label": self.by, "values": values, "sessions": self._sessions},
             "unmatched": [each.to_dict() for each in self.unmatched],
             "unreadable": [asdict(each) for each in self.unreadable],
+            "gaps": self._gaps,
             "divergences": [row.to_dict(show_values=show_values) for row in self.divergences],
             "observed": [row.to_dict(show_values=show_values) for row in self.observed],
         }

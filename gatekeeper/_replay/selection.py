@@ -1,7 +1,7 @@
 """Narrowing a report to some of the traffic. Everything is still replayed, so state and refs stay right."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -86,6 +86,19 @@ def label_text(value: Any) -> str:
     if number is not None:
         return str(int(number) if number == int(number) else number)
     return value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+
+
+def filters_in_words(selection: Mapping[str, Any], quote: Callable[[str], str] = str) -> str:
+    """For a selection as a report's envelope has it."""
+    filters = [
+        f"{name} {' or '.join(map(quote, selection[f'{name}s']))}"
+        for name in ("tool", "gate", "session")
+        if f"{name}s" in selection
+    ]
+    for name, values in selection.get("labels", {}).items():
+        filters.append("label " + " or ".join(quote(f"{name}={label_text(value)}") for value in values))
+    filters += [f"{name} {quote(str(selection[name]))}" for name in ("since", "until") if name in selection]
+    return "; ".join(filters)
 
 
 def _is_time(text: str) -> bool:

@@ -1,7 +1,7 @@
 """What a walk keeps for each session."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gatekeeper._engine.session import CapturedSession
@@ -32,6 +32,11 @@ class Track:
         self.time: float | None = None
         """Of its latest call, under policies that keep history."""
 
+    @property
+    def gaps(self) -> int:
+        """How often the walk was told that records of it are missing."""
+        return self.counts["gaps"] if self.counts else 0
+
     def count(self, name: str) -> None:
         if self.counts is None:
             self.counts = Counter()
@@ -60,3 +65,10 @@ class Track:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.id, self.calls, self.seen, self.labels, self.stopped, self.counts, self.answered = state
         self.sides = self.time = self.caller = None
+
+
+def gaps_by_session(tracks: Iterable[Track]) -> list[dict[str, Any]]:
+    """As `gaps` lists them in JSON, from which `trust` can tell whose evidence is missing."""
+    return [
+        {"session": name, "gaps": gaps} for name, gaps in sorted((each.id, each.gaps) for each in tracks if each.gaps)
+    ]

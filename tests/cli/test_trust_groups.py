@@ -81,3 +81,45 @@ def test_check_counts_sessions_by_label(cli, report):
     assert [tuple(each.values()) for each in values] == [("blue", 1, 20, 1), ("red", 1, 1, 0), (None, 1, 1, 0)]
     assert "blue 1 20 1 (100.0%)" in " ".join(cli(*command, "team").out.split())
     assert cli(*command, "tema").code == 2
+
+
+def append(*records):
+    Path("c.jsonl").write_text(Path("c.jsonl").read_text() + write_lines(Path("more"), *records).read_text())
+
+
+@pytest.mark.parametrize("command", ["check", "replay"])
+def test_a_gap_lowers_the_coverage_and_counts_against_its_session(cli, report, command):
+    before = cli("trust", report(command), "--format", "json").json
+    append({"type": "gap", "session": "good"}, {"type": "gap", "session": "lost", "calls": 5})
+    file = report(command, "--by", "team")
+    after = cli("trust", file, "--min-coverage", 1, "--format", "json")
+    assert (before["coverage"], after.json["coverage"]) == (1, pytest.approx(22 / 24))
+    assert (after.code, after.json["score"]) == (1, before["score"])
+    for by, failing in (("session", ["lost", "good"]), ("team", ["(no label)", "red"])):
+        ran = cli("trust", file, "--by", by, "--min-score", 0, "--format", "json")
+        assert [each["name"] for each in ran.json["groups"] if not each["gates"]["passed"]] == failing
+        assert (ran.json["notes"], "is required" in ran.out, "add one" in ran.out) == ([], False, False)
+
+
+def test_gaps_of_an_older_report_still_fail(cli, report):
+    append({"type": "gap", "session": "good"})
+    code, found = groups(cli, report(edit=lambda data: data.pop("gaps")), "--by", "session", "--min-score", 0)
+    assert (code, found[0]) == (1, ("(no session)", None))
+
+
+def test_only_a_signal_file_is_told_to_name_its_sessions(cli, report):
+    append('{"session": "good", "tool": "get", "argum')
+    write_lines(Path("s.jsonl"), {"score": 1})
+    told = ['Give them a "session"' in " ".join(cli("trust", report(), *more, "--by", "session").out.split())
+            for more in ([], ["s.jsonl"])]  # fmt: skip
+    assert told == [False, True]
+
+
+@pytest.mark.parametrize("by", [[], ["--by", "session"]])
+def test_what_a_report_did_not_examine_is_passed_on(cli, report, by):
+    Path("p.toml").write_text(policy_text({"id": "no", "type": "forbidden_tool", "tools": "Cancl"}))
+    command = ["trust", report(), report("replay", "--by", "session", "--tool", "get"), *by, "--min-low", 100]
+    ran, text = cli(*command, "--format", "json"), " ".join(cli(*command).out.split())
+    found = [(each["report"], each["kind"]) for each in ran.json["unexamined"]]
+    assert found == [("check.json", "unmatched"), ("replay.json", "filter"), ("replay.json", "unmatched")]
+    assert (ran.code, "the gate no matched nothing" in text, "narrowed to tool get" in text) == (0, True, True)

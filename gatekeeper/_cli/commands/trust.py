@@ -32,20 +32,22 @@ def command(
     from gatekeeper._evidence.trust.groups import gates_of, trust_by
     from gatekeeper._evidence.trust.score import trust_score
     from gatekeeper._evidence.trust.signal_files import load_files, signals_in
+    from gatekeeper._evidence.trust.unexamined import UnexaminedFinder
     from gatekeeper._report.evidence.trust_groups_text import trust_groups_text
     from gatekeeper._report.evidence.trust_text import trust_text
 
-    loaded = load_files(files)
-    result = trust_score(signals_in(loaded), strategy)
+    loaded, unexamined = load_files(files), UnexaminedFinder()
+    result = trust_score(signals_in(loaded, unexamined.signals), strategy)
     minimums = {"min_score": min_score, "min_low": min_low, "min_coverage": min_coverage}
     failures, is_measured = result.failures(**minimums), result.score is not None
     grouped = None if by is None else trust_by(loaded, by, strategy, minimums)
     if output_format == "json":
-        show_json(result.to_dict() | (grouped.to_dict() if grouped else {"gates": gates_of(minimums, failures)}))
+        data = result.to_dict() | {"unexamined": [each._asdict() for each in unexamined.found]}
+        show_json(data | (grouped.to_dict() if grouped else {"gates": gates_of(minimums, failures)}))
     elif grouped:
-        show(trust_groups_text(grouped, limit=limit))
+        show(trust_groups_text(grouped, unexamined.found, limit=limit))
     else:
-        show(trust_text(result, failures, minimums=minimums, limit=limit))
+        show(trust_text(result, failures, unexamined.found, minimums=minimums, limit=limit))
     if grouped:
         failures, is_measured = grouped.failures, grouped.is_measured
     raise Exit(exits.NOTHING_TO_EVALUATE if not is_measured else exits.FAILED if failures else exits.DONE)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gatekeeper._evidence.trust.score import Strategy, TrustScore, TrustSignal, trust_score
-from gatekeeper._evidence.trust.session_signals import SessionReports
+from gatekeeper._evidence.trust.session_signals import LostEvidence, SessionReports
 from gatekeeper._evidence.trust.signal_files import SignalFile, signals_in
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.labels import BY_SESSION
@@ -70,9 +70,7 @@ def trust_by(files: Sequence[SignalFile], by: str, strategy: Strategy, minimums:
     for signal in signals_in(files, reports.signals):
         by_session[signal.session].append(signal)
     members = {_NO_SESSION: by_session.pop(None)} if None in by_session else {}
-    notes = reports.notes
-    if members:
-        notes.append(f'Signals that name no session are scored apart, as {_NO_SESSION.name}. Give them a "session".')
+    notes = [*reports.notes, *_notes_on_sessionless(members.get(_NO_SESSION, ()), reports.sessionless)]
     if by != BY_SESSION:
         _refuse_unknown_label(by, reports)
         for value in {value for values in reports.labels[by].values() for value in values if value is not None}:
@@ -82,12 +80,22 @@ def trust_by(files: Sequence[SignalFile], by: str, strategy: Strategy, minimums:
         signals += _uncovered(session, reports)
         if by != BY_SESSION and session not in reports.labels[by]:
             why = f"no report gives this session's label; add one that check or replay wrote with --by {by}"
-            signals.append(TrustSignal(f"{by} of {session}", None, 1, "skipped", True, note=why, session=session))
+            signals.append(LostEvidence(f"{by} of {session}", None, 1, "skipped", True, note=why, session=session))
         for key in _groups_of(session, by, reports):
             members.setdefault(key, []).extend(signals)
     results = ((key.name, trust_score(signals, strategy)) for key, signals in members.items())
     groups = [TrustGroup(name, result, result.failures(**minimums)) for name, result in results]
     return GroupedTrust(by, sorted(groups, key=_worst_first), notes, minimums)
+
+
+def _notes_on_sessionless(signals: Sequence[TrustSignal], of_reports: Sequence[TrustSignal]) -> Iterator[str]:
+    apart = f"scored apart, as {_NO_SESSION.name}"
+    if sum(not each.left_out for each in signals) > sum(not each.left_out for each in of_reports):
+        yield f'Signals that name no session are {apart}. Give them a "session".'
+    if any(not isinstance(each, LostEvidence) for each in of_reports):
+        yield f"What a report does not measure by session is {apart}."
+    if any(isinstance(each, LostEvidence) for each in of_reports):
+        yield f"What a report lost or left out could belong to any session, so it is {apart}."
 
 
 def _groups_of(session: str, by: str, reports: SessionReports) -> list[_GroupKey]:

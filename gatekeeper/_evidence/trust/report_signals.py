@@ -17,7 +17,11 @@ from gatekeeper._model.verdict import Verdict
 _Report = Mapping[str, Any]
 
 SIGNAL_KEYS = [field.name for field in fields(TrustSignal)]
-_UNJUDGED = {"unsupported": "unsupported records", "stray_results": "results that answer no call"}
+_UNJUDGED = {
+    "unsupported": "unsupported records",
+    "stray_results": "results that answer no call",
+    "unexplained_gaps": "gaps in the recording",
+}
 
 
 def signals_from(source: Any, name: str | None = None, weight: float = 1) -> list[TrustSignal]:
@@ -79,7 +83,7 @@ def share_signals(
 def _tally(
     name: str, points: float, measured: int, what: str, skipped: int, errors: int, report: _Report
 ) -> list[TrustSignal]:
-    """`points` out of `measured`. Each record that was lost or not judged, and each skipped file, is one more item."""
+    """`points` out of `measured`. Each lost or unjudged record, each gap and each skipped file is one more item."""
     losses = {**report["summary"], **report.get("reading", {})}
     unjudged = {words: losses[key] for key, words in _UNJUDGED.items() if losses.get(key)}
     return share_signals(

@@ -94,6 +94,9 @@ class TrustSignal:
         absent = {"note": not self.note, "session": self.session is None}
         return {key: value for key, value in vars(self).items() if not absent.get(key)}
 
+    def _failure(self) -> str:
+        return f"{self.name} is required, and left out: {self.left_out}"
+
 
 def _require_kind(key: str, value: object, kind: type, words: str) -> None:
     if not isinstance(value, kind) or (kind is Real and isinstance(value, bool)):
@@ -170,9 +173,7 @@ class TrustScore:
                 found.append(f"{name} {shown:.12g} is below the minimum of {least:.12g}")
         if any(least is not None for _, least, _ in gates):
             found += ["nothing was measured"] * (self.score is None)
-            found += [
-                f"{each.name} is required, and left out: {each.left_out}" for each in self.excluded if each.required
-            ]
+            found += [each._failure() for each in self.excluded if each.required]
         return found
 
     def to_dict(self) -> dict[str, Any]:

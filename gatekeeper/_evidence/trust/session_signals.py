@@ -1,6 +1,6 @@
 """Reports as signals that name their sessions: one for each verdict or check, and each of weight 1.
 
-What a report lost or left out could belong to any group. It is a required signal, so that no minimum is met without it.
+What a report lost or left out is a required signal, so that no minimum is met without it. Only a gap names its session.
 """
 
 from collections import Counter, defaultdict
@@ -13,10 +13,9 @@ from gatekeeper._evidence.trust.score import ACTION_SCORES, TrustSignal
 _Report = Mapping[str, Any]
 
 _LOSSES = {
-    "unreadable": "unreadable records",
+    "unreadable": "unreadable records; repair those that the report lists, and write it again",
     "unsupported": "unsupported records",
     "stray_results": "results that answer no call",
-    "unexplained_gaps": "gaps in the recording",
     "skipped_files": "files in no known format; if they are not captures, name only those that are",
 }
 _CHECK_OUTCOMES = {
@@ -25,6 +24,13 @@ _CHECK_OUTCOMES = {
     "not_evaluable": (None, "skipped"),
     "evaluator_error": (None, "error"),
 }
+
+
+class LostEvidence(TrustSignal):
+    """It is required by us and not by the user, so its failure says what is missing."""
+
+    def _failure(self) -> str:
+        return f"evidence is missing: {self.name}"
 
 
 class SessionReports:
@@ -36,8 +42,14 @@ class SessionReports:
         self.covered: defaultdict[str, set[str]] = defaultdict(set)
         """By kind of report: the sessions that some report of that kind has."""
         self.notes: list[str] = []
+        self.sessionless: list[TrustSignal] = []
 
     def signals(self, report: _Report, name: str | None) -> list[TrustSignal]:
+        signals = self._converted(report, name)
+        self.sessionless += (each for each in signals if each.session is None)
+        return signals
+
+    def _converted(self, report: _Report, name: str | None) -> list[TrustSignal]:
         whole = signals_from(report, name)
         kind = kind_of(report["schema"])
         if kind not in _READERS:
@@ -52,8 +64,11 @@ class SessionReports:
             for entry in _listed_sessions(report) or ():
                 self.labels[report["by"]["label"]][_text(entry["session"])].add(_text_or_none(entry["value"]))
                 sessions.add(entry["session"])
-            self.covered[kind] |= sessions
-            signals += _losses(report, name)
+            gaps = {_text(entry["session"]): entry["gaps"] for entry in report.get("gaps", ())}
+            for session in gaps.keys() - sessions if report.get("by") else ():
+                self.labels[report["by"]["label"]][session].add(None)
+            self.covered[kind] |= sessions | gaps.keys()
+            signals += _losses(report, name, gaps)
         return signals or [_missing(name, 1, "the report evaluated nothing")]
 
 
@@ -114,13 +129,16 @@ def _contract(report: _Report, name: str) -> Iterator[TrustSignal]:
         yield from signals_from(report, f"{name} (mutations)")
 
 
-def _losses(report: _Report, name: str) -> Iterator[TrustSignal]:
+def _losses(report: _Report, name: str, gaps: Mapping[str, int]) -> Iterator[TrustSignal]:
     counts = {**report["summary"], **report.get("reading", {}), **report.get("envelope", {})}
-    return (_missing(name, counts[key], words) for key, words in _LOSSES.items() if counts.get(key))
+    yield from (_missing(name, counts[key], words) for key, words in _LOSSES.items() if counts.get(key))
+    yield from (_missing(name, number, "gaps in the recording", session) for session, number in gaps.items())
+    if (unplaced := counts.get("unexplained_gaps", 0) - sum(gaps.values())) > 0:
+        yield _missing(name, unplaced, "gaps in the recording; write the report again to have their sessions")
 
 
-def _missing(name: str, weight: int, why: str) -> TrustSignal:
-    return TrustSignal(name, None, weight, "skipped", required=True, note=why)
+def _missing(name: str, weight: int, why: str, session: str | None = None) -> TrustSignal:
+    return LostEvidence(name, None, weight, "skipped", required=True, note=why, session=session)
 
 
 def _listed_sessions(report: _Report) -> list[dict[str, Any]] | None:

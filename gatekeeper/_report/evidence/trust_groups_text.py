@@ -1,17 +1,20 @@
 """Trust scores by group, for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import RenderableType
 
 from gatekeeper._evidence.trust.groups import GroupedTrust, Minimums, TrustGroup
-from gatekeeper._report.evidence.trust_text import STRATEGIES, coverage_of, more_rows, points_of
+from gatekeeper._evidence.trust.unexamined import Unexamined
+from gatekeeper._report.evidence.trust_text import STRATEGIES, coverage_of, more_rows, points_of, unexamined_section
 from gatekeeper._report.text import count, indented, line, shortened
 
 _MOST_SIGNALS = 3
 
 
-def trust_groups_text(grouped: GroupedTrust, *, limit: int) -> Iterator[RenderableType]:
+def trust_groups_text(
+    grouped: GroupedTrust, unexamined: Sequence[Unexamined], *, limit: int
+) -> Iterator[RenderableType]:
     groups = grouped.groups
     if grouped.is_measured:
         headline = f"Trust by {grouped.by}: {count(len(groups), 'group')}, worst first"
@@ -25,6 +28,7 @@ def trust_groups_text(grouped: GroupedTrust, *, limit: int) -> Iterator[Renderab
     if incomplete := sum(group.result.coverage < 1 for group in groups):
         yield line((f"Evidence is missing in {count(incomplete, 'group')}.", "yellow"))
     yield from (line((note, "yellow")) for note in grouped.notes)
+    yield from unexamined_section(unexamined, limit)
     # A group can fail with a good score, and must not fall below the limit.
     shown = sorted(groups, key=lambda group: not group.failures)[: limit or None]
     if shown:

@@ -5,14 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.console import RenderableType
 
 from gatekeeper._evidence.trust.score import TrustScore, TrustSignal
+from gatekeeper._evidence.trust.unexamined import Unexamined
 from gatekeeper._report.rounding import rounded
-from gatekeeper._report.text import count, indented, line, table
+from gatekeeper._report.text import count, indented, line, shortened, table
 
 STRATEGIES = {"mean": "the weighted mean", "median": "the weighted median", "min": "the lowest", "vote": "a vote"}
 
 
 def trust_text(
-    result: TrustScore, failures: Sequence[str], *, minimums: Mapping[str, float | None], limit: int
+    result: TrustScore,
+    failures: Sequence[str],
+    unexamined: Sequence[Unexamined],
+    *,
+    minimums: Mapping[str, float | None],
+    limit: int,
 ) -> Iterator[RenderableType]:
     gated = any(least is not None for least in minimums.values())
     signals = f"{result.measured:,} of {count(result.total, 'signal')}"
@@ -30,6 +36,7 @@ def trust_text(
         yield line(("fail", "red"), f": {failure}")
     if gated and not failures:
         yield line(("pass", "green"), ": every minimum is met")
+    yield from unexamined_section(unexamined, limit)
     pairs = zip(result.signals, result.contributions, strict=True)
     rows = [
         (_name(signal), f"{signal.score:.3g}", f"{signal.weight:.3g}", f"{points:.2f}", (signal.note or "", "dim"))
@@ -44,6 +51,14 @@ def trust_text(
         yield line()
         yield indented(table(("left out", "weight", "why"), map(_left_out, excluded[: limit or None]), right=(1,)))
         yield from more_rows(len(excluded), limit)
+
+
+def unexamined_section(unexamined: Sequence[Unexamined], limit: int) -> Iterator[RenderableType]:
+    if unexamined:
+        yield line(("Not examined, and in no score:", "yellow"))
+    for each in unexamined[: limit or None]:
+        yield indented(line((shortened(each.report), "bold"), f": {shortened(each.text, 500)}"))
+    yield from more_rows(len(unexamined), limit)
 
 
 def _left_out(signal: TrustSignal) -> tuple[object, ...]:

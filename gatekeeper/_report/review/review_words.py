@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gatekeeper._replay.comparison import Comparison, LabelGroup, RowGroup
-from gatekeeper._replay.selection import label_text
+from gatekeeper._replay.selection import filters_in_words
 from gatekeeper._report.labels import NO_LABEL as NO_LABEL
 from gatekeeper._report.labels import largest_of, share_of
 from gatekeeper._report.review import compare_words
@@ -26,16 +26,8 @@ def sides(comparison: Comparison, quote: Quote = str) -> str:
 def scope(review: Review, quote: Quote = str) -> Iterator[str]:
     """What the report was narrowed to."""
     selection, untimed = review.comparison.envelope["selection"], review.comparison.summary.untimed
-    filters = [
-        f"{name} {' or '.join(map(quote, selection[f'{name}s']))}"
-        for name in ("tool", "gate", "session")
-        if f"{name}s" in selection
-    ]
-    for name, values in selection.get("labels", {}).items():
-        filters.append("label " + " or ".join(quote(f"{name}={label_text(value)}") for value in values))
-    filters += [f"{name} {quote(str(selection[name]))}" for name in ("since", "until") if name in selection]
-    if filters:
-        yield f"Narrowed to {'; '.join(filters)}."
+    if filters := filters_in_words(selection, quote):
+        yield f"Narrowed to {filters}."
     if untimed:
         yield f"Untimed: {count(untimed, 'call')} with no recorded time, which the filter by time kept."
     yield from (f"A filter selects nothing: {quote(each)}." for each in review.idle_filters)
