@@ -56,6 +56,7 @@ class Shell(RootedGate):
     deny_overwrites: Annotated[list[str], "globs for files whose content may be lost"] = field(default_factory=list)
     ask_overwrites: Annotated[list[str], "the same, to ask about"] = field(default_factory=list)
     spare_new_folders: Annotated[bool, "ask_deletes spares a folder that the session provably made"] = False
+    protect_cwd: Annotated[bool, "no exception among the deletes frees a folder that holds the working one"] = False
 
     def all_globs(self) -> Iterable[str]:
         return (glob for setting in _GLOB_SETTINGS for glob in getattr(self, setting))
@@ -88,7 +89,9 @@ class Shell(RootedGate):
         self._powershell_tools = {tool.casefold() for tool in self.powershell_tools}
         rules = {"deny": self.deny, "ask": self.ask, "allow": self.allow}
         globs = {setting: getattr(self, setting) for setting in _GLOB_SETTINGS}
-        self._rules = ShellRules(rules, globs, self.otherwise, self.ignore_case)
+        self._rules = ShellRules(
+            rules, globs, self.otherwise, ignore_case=self.ignore_case, protect_cwd=self.protect_cwd
+        )
         self._memory: FolderMemory | None = None
         if self.spare_new_folders:
             from gatekeeper_gates._shell import folder_memory

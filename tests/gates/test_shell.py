@@ -9,7 +9,7 @@ from gatekeeper import GatekeeperError, ToolCall
 from gatekeeper_gates._shell.quoting import Effort
 from gatekeeper_gates._shell.scanner import scan
 from gatekeeper_gates._shell.syntax import parse_nested, plain_chain
-from tests.helpers import policy, verdicts
+from tests.helpers import policy, policy_text, verdicts, write_lines
 
 
 def gate(**keys):
@@ -383,6 +383,14 @@ def test_an_allow_names_its_rules_and_otherwise_points_to_its_command():
     assert (link.rule, link.reason) == ("shell.allow", "command matches the allow rules 'git status', 'ls'")
     reason = judge(listing, "ls\npwd && ls $(whoami); id").reason
     assert reason == "command runs something that no rule allows, in its command 3 (line 2, column 8)"
+
+
+def test_explain_prints_the_rules_behind_an_allow(cli, tmp_path):
+    (file := tmp_path / "p.toml").write_text(
+        policy_text({"type": "shell", "arg": "command", "allow": ["ls", "pwd"], "otherwise": "ask"})
+    )
+    capture = write_lines(tmp_path / "c.jsonl", {"session": "s", "tool": "Bash", "arguments": {"command": "ls; pwd"}})
+    assert "the allow rules 'ls', 'pwd'" in cli("explain", capture, "--policy", file, "--call", "s#1").out
 
 
 def test_a_catch_all_glob_is_explained():

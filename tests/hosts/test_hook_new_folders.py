@@ -9,8 +9,7 @@ from gatekeeper import Policy, check, read_capture
 from tests.helpers import ROOT
 from tests.hosts.hooking import Hook, action_of
 
-# The policy spares whatever is in /tmp, where tests run.
-POLICY = (ROOT / "policies/coding-agent.toml").read_text().replace('"!{,/private,/var}/tmp/{[!*?]*,*.[!*]*}/**",', "")
+POLICY = (ROOT / "policies/coding-agent.toml").read_text()
 
 
 class Agent:
@@ -63,6 +62,15 @@ def test_a_folder_that_was_there_is_asked_about(agent, made):
 def test_a_mkdir_that_never_ran_proves_nothing(agent):
     agent.run("mkdir -p scratch")
     (agent.app / "scratch").mkdir()
+    assert agent.run("rm -rf scratch") == agent.question
+
+
+@pytest.mark.parametrize(
+    "archiving", ["tar --remove-files -cf scratch/b src", "zip -rm scratch/b src", "7z a -sdel scratch/b src"]
+)
+def test_an_archive_that_takes_its_sources_away_is_a_move(agent, archiving):
+    agent.make()
+    agent.run(archiving, lambda: (agent.app / "scratch/b").write_text("work"))
     assert agent.run("rm -rf scratch") == agent.question
 
 

@@ -112,7 +112,7 @@ VARIATIONS = {
         | {"allow": [None, ["ls"], ["ls", "git"], ["git status"]], "ignore_case": [None, True]}
         | {name: [None, None, None, *GLOBS] for name in ("deny_reads", "ask_reads", "deny_paths", "ask_deletes")}
         | {name: [None, None, None, *GLOBS] for name in ("deny_overwrites", "ask_overwrites")}
-        | {"spare_new_folders": [None, True]},
+        | {"spare_new_folders": [None, True], "protect_cwd": [None, None, True]},
         LINES,
     ),
     "sql": Variations(

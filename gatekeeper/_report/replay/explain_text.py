@@ -94,7 +94,7 @@ def _gate_label(link: Provenance, decides: bool) -> Text:
     outcome = "skipped: its condition is false" if link.outcome == "skipped" else link.outcome or ""
     head = line((link.gate or "", "bold"), "  ", styled(outcome), (f"  {link.source or ''}".rstrip(), "dim"))
     lines = [line(head, ("  <- decides" if decides else "", "bold"))]
-    if link.outcome not in ("allow", "skipped"):
+    if link.outcome != "skipped" and (link.reason or link.outcome != "allow"):
         lines.append(line(("rule: ", "dim"), link.rule, f": {link.reason}" if link.reason else ""))
     if link.evidence:
         lines.append(line(("evidence: ", "dim"), ", ".join(link.evidence)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from gatekeeper.plugin import SettingError
@@ -83,10 +84,12 @@ class Globs:
         *,
         contents: bool = False,
         moved: Callable[[Glob, Location], Location] | None = None,
+        protect_cwd: bool = False,
     ) -> tuple[bool | None, str]:
         """Whether a glob matches, and which. With `contents`, a folder matches if a glob names something in it.
 
-        `moved` gives a second place for a glob's start: where it is once symbolic links are followed.
+        `moved` gives a second place for a glob's start: where it is once symbolic links are followed. With
+        `protect_cwd`, an exception does not count if it frees a folder that holds both the path and the working folder.
         """
         fold = self._ignore_case or is_windows(path)
         names = tuple(map(str.lower, path)) if fold else path
@@ -103,7 +106,10 @@ class Globs:
                 break
         if found[0] is not False:
             positions = self._index(fold, of_exceptions=True).candidates(names, expands=False)
-            exceptions = {subject.match(self._exceptions[at], widely=not self._forbid) for at in positions}
+            fitting = [self._exceptions[at] for at in positions]
+            if protect_cwd and (shared := subject.shared_with_cwd()).path:
+                fitting = [each for each in fitting if not shared.match(each, widely=False)]
+            exceptions = {subject.match(each, widely=not self._forbid) for each in fitting}
             if True in exceptions:
                 return False, ""
             if None in exceptions and not self._forbid:
@@ -226,6 +232,12 @@ class _GlobTarget(NamedTuple):
         if any(_walk(_steps(start, names), self.path, widely, contents) for start in starts):
             return True
         return None if self._could_match(starts[0], names, widely) else False
+
+    def shared_with_cwd(self) -> "_GlobTarget":
+        """The deepest folder that holds both it and the working folder."""
+        cwd = tuple(map(str.lower, self.around.cwd)) if self.fold else self.around.cwd
+        pairs = takewhile(lambda pair: pair[0] == pair[1] or fits(*pair), zip(self.path, cwd, strict=False))
+        return self._replace(path=tuple(name for _, name in pairs))
 
     def _earlier_folders(self, glob: Glob, widely: bool) -> list[Location]:
         """Where the agent may have been before a `cd`: the root, and the folders above this one, short of home."""

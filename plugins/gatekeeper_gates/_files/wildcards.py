@@ -46,7 +46,12 @@ def could_expand(pattern: str, step: str, *, after_any_depth: bool) -> bool:
     # A leading wildcard skips dot files. Nor does `src/*` count as naming a file that could be in any folder.
     if pattern[0] in "*?[" and (step.startswith(".") or (after_any_depth and pattern[0] == "*")):
         return False
-    return len(pattern) < 256 and fits(pattern, step.replace("*", ""))
+    if len(pattern) >= 256:
+        return False
+    # `prod.e*` is meant for `*.env`, though `setup.*` is not.
+    _, dot, ending = pattern.rpartition(".")
+    spells_ending = step.startswith("*.") and bool(dot and ending.strip("*?")) and fits(ending, step[2:])
+    return spells_ending or fits(pattern, step.replace("*", ""))
 
 
 def alternatives(text: str, most: int = MOST_ALTERNATIVES) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 from gatekeeper.plugin import MissingEvidence, Outcome, PastCall, State, ToolCall
@@ -37,7 +38,8 @@ class FolderMemory:
         if not (call.cwd and os.path.isdir(call.cwd)):  # noqa: PTH112 (pathlib is slow to import)
             return {}
         around, globs = surroundings(call.cwd, None, call.cwd), self._rules.globs["ask_deletes"]
-        return dict(look_up(work, lambda path: bool(globs.find(locate(path, around), around, contents=True)[0])))
+        find = partial(globs.find, around=around, contents=True, protect_cwd=self._rules.protect_cwd)
+        return dict(look_up(work, lambda path: bool(find(locate(path, around))[0])))
 
     def new_paths(self, call: ToolCall, state: State, line: CommandLine) -> set[str]:
         work = self._only_work(call)

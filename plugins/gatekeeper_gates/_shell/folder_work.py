@@ -144,6 +144,8 @@ def _is_itself(run: Invocation) -> bool:
 def _moves(run: Invocation) -> bool:
     if run.program == "cp":
         return not _COPY_AS_LINK.isdisjoint(_flags(run.words))
+    if run.program == "zip":
+        return "-m" in sort_arguments("zip", run.words[1:]).flags
     return run.program in _MOVERS or (run.program == "git" and "mv" in run.words)
 
 
@@ -164,8 +166,8 @@ def _flags(words: Sequence[str]) -> frozenset[str]:
 
 
 def _speaks_of_moving(text: str) -> bool:
-    """As `shutil.move(...)` and `rsync --remove-source-files` do."""
-    text = text.lower().replace("remove-source", "move")
+    """As `shutil.move(...)`, `rsync --remove-source-files` and `tar --remove-files` do."""
+    text = text.lower().replace("remove-source", "move").replace("remove-files", "move").replace("-sdel", "-move")
     return any(map(text.__contains__, _MOVING)) and (
         re.search(rf"(?<![a-z])(?:sym|hard)?(?:{'|'.join(_MOVING)})(?:sync)?(?![a-z])", text) is not None
     )

@@ -9,7 +9,7 @@ from gatekeeper_gates._files.globs import Globs
 from gatekeeper_gates._files.wildcards import fits, fixed_start
 from gatekeeper_gates._shell.command_line import CommandLine, PathMatch, RecordedFolders, command_line
 from gatekeeper_gates._shell.launchers import STANDARD_INPUT
-from gatekeeper_gates._shell.operands import downloaded_to
+from gatekeeper_gates._shell.operands import TREE_REMOVERS, downloaded_to
 from gatekeeper_gates._shell.programs import SHELLS, sort_arguments
 from gatekeeper_gates._shell.rules import CommandRule, parse_rules, sure_subcommand
 from gatekeeper_gates._shell.tracing import Invocation, writes_file
@@ -37,7 +37,13 @@ class ShellFinding(NamedTuple):
 
 class ShellRules:
     def __init__(
-        self, rules: Mapping[str, Sequence[str]], globs: Mapping[str, Sequence[str]], otherwise: str, ignore_case: bool
+        self,
+        rules: Mapping[str, Sequence[str]],
+        globs: Mapping[str, Sequence[str]],
+        otherwise: str,
+        *,
+        ignore_case: bool,
+        protect_cwd: bool = False,
     ) -> None:
         self.commands = {setting: parse_rules(setting, rules[setting]) for setting in ("allow", "deny", "ask")}
         self.otherwise = "block" if otherwise == "deny" else otherwise
@@ -60,8 +66,9 @@ class ShellRules:
             if each
         }
         self._path_settings = [(setting, setting.partition("_")[2], each) for setting, each in self.globs.items()]
-        self._globs_as_written = sys.intern(repr((globs, ignore_case)))
-        self.watched = frozenset((*self._by_program, *sources, *(("rm",) if self.globs else ())))
+        self._globs_as_written = sys.intern(repr((globs, ignore_case, protect_cwd)))
+        self.protect_cwd = protect_cwd
+        self.watched = frozenset((*self._by_program, *sources, *(("rm", *TREE_REMOVERS) if self.globs else ())))
 
     def findings(
         self,
@@ -206,7 +213,10 @@ class ShellRules:
             for file in line.files(folder, recorded):
                 for setting, kind, globs in self._path_settings:
                     if kind in file.use.kinds:
-                        match, glob = globs.find(file.location, file.around, contents=file.use.contents)
+                        protect_cwd = self.protect_cwd and kind == "deletes"
+                        match, glob = globs.find(
+                            file.location, file.around, contents=file.use.contents, protect_cwd=protect_cwd
+                        )
                         if match or (match is None and not file.is_variable):
                             matches.append((file, setting, glob if match else None))
             line.path_matches[key] = matches

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gatekeeper_gates._shell.finding import found_by
 from gatekeeper_gates._shell.programs import SHELLS, git_subcommand, sort_arguments
-from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, names
+from gatekeeper_gates._shell.words import HOLE, PRINTED_WORDS, SOMETHING, SPLIT_END, names
 
 
 class Launch(NamedTuple):
@@ -132,7 +132,7 @@ def _xargs_commands(
         mark = next((word[2:] for word in words if word.startswith("-i")), "") or "{}"
     is_told = given is not None and not options.keys() & {"-a", "--arg-file", "-d", "--delimiter"}
     if not mark:
-        return [[*command, *(given or "").split(), *(() if is_told else (SOMETHING,))]]
+        return [[*command, *(given or "").split(), *(() if is_told else (PRINTED_WORDS,))]]
     # Inside a longer word, such as a script, the mark is left to stand for a file name.
     unknown = [SOMETHING if word == mark or (at == 0 and mark in word) else word for at, word in enumerate(command)]
     lines = given.splitlines()[:8] if given and len(given) < 4096 else []

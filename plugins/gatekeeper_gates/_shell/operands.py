@@ -8,7 +8,7 @@ from gatekeeper_gates._files.wildcards import choices
 from gatekeeper_gates._shell.finding import found_by
 from gatekeeper_gates._shell.launchers import is_launcher
 from gatekeeper_gates._shell.programs import SHELLS, Arguments, git_subcommand, sort_arguments
-from gatekeeper_gates._shell.words import names
+from gatekeeper_gates._shell.words import PRINTED_WORDS, names
 
 
 class PathUse(NamedTuple):
@@ -35,6 +35,7 @@ _READERS = names(
     "sha256sum shasum source . gatekeeper cksum b2sum sha512sum md5 rev fold zcat batcat shellcheck yamllint code"
 )
 _WRITERS = names("rm remove-item rmdir unlink shred touch tee truncate chmod chown chgrp")
+TREE_REMOVERS = names("rimraf del-cli")
 _AMENDERS = names("touch chmod chown chgrp")
 _COPIERS = names("cp mv ln install rsync scp")
 _KNOWN = _PRINTERS | _LOOKERS | _SEARCHERS | _READERS | _WRITERS | _COPIERS
@@ -74,10 +75,12 @@ def files_used(program: str, words: Sequence[str], given: str | None, in_bulk: b
         excluded = {at + 1 for at, word in enumerate(words) if word.startswith(_NOT_FILES) and "=" not in word}
         kept = [word for at, word in enumerate(words) if at not in excluded or word[:1] == "-"] if excluded else words
         arguments = sort_arguments(program, kept)
-        if program in ("rm", "unlink", "remove-item"):
+        if program in TREE_REMOVERS:
+            yield from ((path, DELETE) for path in arguments.operands)
+        elif program in ("rm", "unlink", "remove-item"):
             is_recursive = any(flag.lower() in ("-r", "-rec", "-recurse") for flag in arguments.flags)
             for path in arguments.operands:
-                if is_recursive or in_bulk or _is_everything(path):
+                if is_recursive or in_bulk or _is_everything(path) or PRINTED_WORDS in path:
                     yield path, DELETE
                 else:
                     yield path, DELETE._replace(contents=False) if "*" in path or "?" in path else WRITE

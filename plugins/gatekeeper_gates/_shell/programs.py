@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from gatekeeper_gates._shell.words import names
+from gatekeeper_gates._shell.words import HOLE, PRINTED_WORDS, names
 
 SHELLS = names("sh bash zsh dash ksh ash mksh rbash csh tcsh fish")
 SUBCOMMAND_PROGRAMS = names(
@@ -17,7 +17,7 @@ _BARE_FILES = names(
     "Makefile GNUmakefile Dockerfile Containerfile Gemfile Rakefile Pipfile Procfile Jenkinsfile Vagrantfile Justfile "
     "Brewfile Podfile LICENSE COPYING NOTICE README CHANGELOG CHANGES AUTHORS CODEOWNERS VERSION BUILD WORKSPACE"
 )
-_KEEPING_CHECKOUTS = names("-b -B --orphan --ours --theirs -t --track --detach")
+_KEEPING_CHECKOUTS = names("-b -B --orphan -t --track --detach")
 _VERSION_ENDINGS = names("x rc dev post alpha beta final release ga lts")
 
 GIT_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --super-prefix --attr-source")
@@ -164,12 +164,21 @@ def _implied(scope: str, flags: set[str], operands: list[str]) -> set[str]:
     if scope == "git push":
         return {flag for mark, flag in (("+", "-f"), (":", "-d")) if any(each[:1] == mark for each in operands)}
     if scope == "git checkout" and not flags & _KEEPING_CHECKOUTS:
+        if flags & {"--ours", "--theirs"}:
+            # Settling a conflict in a named file is ordinary. A folder or pattern takes other files' changes too.
+            return set() if all(map(_is_one_file, operands[1:])) else {"--"}
         return {"--"} if len(operands) > 2 or any(map(_is_no_branch, operands[1:])) else set()
     return {"-W"} if scope == "git restore" and "-S" not in flags else set()
 
 
+def _is_one_file(word: str) -> bool:
+    return _is_no_branch(word) and not (word.endswith((".", "/")) or "*" in word or HOLE in word)
+
+
 def _is_no_branch(word: str) -> bool:
     """Git refuses most of these as names of branches, and people do not choose the rest."""
+    if word == PRINTED_WORDS:
+        return True
     name = word.rpartition("/")[2]
     if word.startswith(("/", ":")) or word.endswith("/") or "/." in f"/{word}" or "*" in word or name in _BARE_FILES:
         return True

@@ -32,6 +32,9 @@ def run_by(program: str, words: Sequence[str]) -> Launch | None:
         return None
     if program == "uv":
         return Launch([["python", "-"]]) if "run" in words and _first_operand(words, after="run") == "-" else None
+    if program == "npm" and len(words) > 2 and words[0] in ("run", "run-script"):
+        # A script that takes arguments is often named after the program that it starts.
+        return Launch([[word for word in words[1:] if word != "--"]], is_guess=True)
     if program == "pnpm" and not {"-c", "--shell-mode"} & set(words):
         return None
     options = _RUNNERS[program].split()

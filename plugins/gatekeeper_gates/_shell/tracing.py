@@ -13,7 +13,7 @@ from gatekeeper_gates._shell.quoting import Effort
 from gatekeeper_gates._shell.runners import is_runner, possible_starts, run_by
 from gatekeeper_gates._shell.scanner import Redirect, Simple, Token, scan
 from gatekeeper_gates._shell.syntax import CommandGroup, Item, parse
-from gatekeeper_gates._shell.words import HOLE, SOMETHING, SPLIT_END, filled, is_system_program, program_name
+from gatekeeper_gates._shell.words import HOLE, PRINTED_WORDS, SOMETHING, filled, is_system_program, program_name
 
 _MOST_FOLDERS = 8
 _NOTHING = Launch()
@@ -38,7 +38,7 @@ class Inherited(NamedTuple):
     is_guess: bool = False
     """It stands where a command might, such as behind an unknown program."""
     in_bulk: bool = False
-    """It is run for each of many files, by `find` or `xargs`."""
+    """It is run for each of many files, by `find`, `xargs` or a loop that reads them."""
     wrappers: tuple[Sequence[str], ...] = ()
     functions: tuple[str, ...] = ()
 
@@ -95,6 +95,8 @@ class _Tracer:
         self._variables: dict[str, str] = {}
         self._temporary: dict[str, str] = {}
         """The variables that `mktemp` has set, and nothing else has."""
+        self._read: set[str] = set()
+        """The variables that `read` has set."""
         self._is_steered = False
         self._folders: tuple[str, ...] = (".",)
         self._left: tuple[str, ...] = ()
@@ -192,12 +194,16 @@ class _Tracer:
         if len(words) + len(simple.assignments) != 1 or programs != ["mktemp"]:
             return None
         name, _, value = (*simple.assignments, *words)[0].partition("=")
-        return name if value in (SOMETHING, HOLE + SPLIT_END) and name not in self._variables else None
+        return name if value in (SOMETHING, PRINTED_WORDS) and name not in self._variables else None
 
     def _with_variables(self, simple: Simple, setting: Inherited) -> None:
         """A variable set earlier in the line may or may not still hold that value, so both readings are judged."""
         before = self._folders
         typed = simple.words
+        if typed[0] == "read":
+            self._read.update(typed[1:], ("REPLY",))
+        elif self._read and any(not self._read.isdisjoint(re.findall(f"{HOLE}(\\w+)", word)) for word in typed):
+            setting = setting._replace(in_bulk=True)
         if self._temporary:
             for word in typed:
                 self._temporary.pop(word, None)  # As in `read name`.

@@ -8,6 +8,8 @@ HOLE = "\0"
 SPLIT_END = "\1"
 QUOTED_END = "\2"
 SOMETHING = HOLE + QUOTED_END
+PRINTED_WORDS = HOLE + SPLIT_END
+"""Any number of words, as an unquoted `$(...)` gives."""
 
 SYSTEM_FOLDERS = frozenset(
     ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin", "/run/current-system/sw/bin")
