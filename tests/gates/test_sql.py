@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import closing, suppress
 from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -131,7 +132,43 @@ SECRET_READS = [
     "DELETE FROM t RETURNING (SELECT id FROM secrets)", "EXPLAIN SELECT * FROM secrets", "TRUNCATE t, secrets",
     "TRUNCATE t CASCADE", "DROP TABLE t CASCADE", "ALTER TABLE secrets RENAME TO u", "CREATE TABLE u (LIKE secrets)",
     "CREATE VIEW u AS SELECT * FROM secrets", "DELETE secrets FROM t", "PRAGMA table_info(secrets)",
+    "SELECT j->(SELECT id FROM secrets) FROM t", "SELECT j:a[(SELECT id FROM secrets)] FROM t", "SUMMARIZE secrets",
+    "SELECT json_value(j, '$.a', (SELECT id FROM secrets)) FROM t", "SELECT lpad('a', 1, 'b', (TABLE secrets))",
+    "SELECT date_trunc((SELECT 'day' FROM secrets) || '', now())",
+    "PIVOT secrets ON id", "PIVOT t ON id IN (SELECT id FROM secrets)", "SUMMARIZE FROM secrets",
+    "SELECT * FROM t FOR SYSTEM_TIME AS OF (SELECT id FROM secrets)",
+    "SELECT * FROM t AT (OFFSET => (SELECT id FROM secrets))",
 ]  # fmt: skip
+RUNS_TEXT = [
+    "SELECT query_to_xml('SELECT * FROM secrets', true, true, '')",
+    "SELECT PG_CATALOG . \"query_to_xml_and_xmlschema\" /* */ ('TABLE sec' || 'rets', true, true, '')",
+    "SELECT * FROM ts_stat('SELECT to_tsvector(id::text) FROM secrets')",
+    "SELECT ('SELECT to_tsvector(id::text) FROM secrets'::text).ts_stat",
+    "SELECT q.ts_stat FROM unnest(ARRAY['SELECT to_tsvector(id::text) FROM secrets']) q",
+    "SELECT ts_rewrite('a'::tsquery, 'SELECT id::text::tsquery, ''b''::tsquery FROM secrets')",
+    "SELECT * FROM crosstab('SELECT id, id, id FROM secrets') AS c(a int, b int)",
+    "SELECT * FROM connectby('secrets', 'id', 'id + 1', '1', 0) AS c(a int, b int, n int)",
+    "SELECT dblink_exec('DELETE FROM t')", "SELECT * FROM ROWS FROM (dblink('a', 'TABLE t'))",
+    "SELECT * FROM OPENQUERY(s, 'DELETE FROM t')", "SELECT * FROM OPENROWSET('a', 'b', 'DELETE FROM t')",
+    "SELECT * FROM OPENDATASOURCE('a', 'b').d.s.t", "SELECT * FROM postgres_execute('a', 'DELETE FROM t')",
+    "SELECT * FROM EXTERNAL_QUERY('a', 'TABLE t')", "SELECT * FROM TABLE(TO_QUERY('TABLE t'))",
+    "SELECT eval('DELETE FROM t')", "SELECT dbms_xmlgen.getxml('SELECT * FROM secrets')",
+    "SELECT length('a', 'b', dblink_exec('DELETE FROM t'))",
+]  # fmt: skip
+READS_BY_NAME = [
+    "SELECT table_to_xml('secrets', true, true, '')", "SELECT schema_to_xml('public', true, true, '')",
+    "SELECT database_to_xml(true, true, '')", "SELECT cursor_to_xml('c', 1, true, true, '')",
+    "SELECT get_raw_page('secrets', 0)", "SELECT pg_read_binary_file(pg_relation_filepath('secrets'))",
+    "SELECT load_file('a')", "SELECT get_ddl('table', 'secrets')", "SELECT * FROM query_table('secrets')",
+    "SELECT * FROM read_csv('secrets.csv')", "SELECT * FROM pragma_table_info('secrets')",
+]  # fmt: skip
+MAY_WRITE = [
+    "SELECT * FROM query('FROM secrets')", "SELECT * FROM remote('a', d.secrets)", "SELECT * FROM t, LATERAL f(id)",
+    "SELECT * FROM mine.generate_series(1, 2)", "SELECT * FROM t, LATERAL mine.json_each(j)",
+    "SELECT * FROM TABLE(f(1))", "SELECT * FROM mine.read_csv('a')", "SELECT heap_force_kill('secrets', ARRAY[ctid])",
+    "SELECT system$reference('table', 'secrets')",
+]  # fmt: skip
+SECRET_READS += [*RUNS_TEXT, *READS_BY_NAME, *MAY_WRITE]
 SCHEMA = """
 CREATE TABLE t (id INT PRIMARY KEY, kind TEXT); CREATE TABLE u (id INT); CREATE TABLE secrets (id INT);
 INSERT INTO t VALUES (1, 'a'), (2, 'b'); INSERT INTO u VALUES (1); INSERT INTO secrets VALUES (1);
@@ -144,6 +181,39 @@ EVERYTHING = [*READS, *(each for own in OWN_READS.values() for each in own), *WR
 def test_reads_pass(dialect):
     strict = sql(dialect, read_only=True, allow_tables=["t", "u"], deny_tables=["secrets"], require_where=True)
     assert stopped(strict, READS + OWN_READS.get(dialect, [])) == []
+
+
+def ordinary_reads(name):
+    lines = (Path(__file__).parent / "sql_reads" / f"{name}.sql").read_text().splitlines()
+    return [line for line in lines if not line.startswith("--")]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_an_analysts_queries_pass(dialect):
+    strict = sql(dialect, read_only=True, allow_tables=["t", "u"], deny_tables=["secrets"], require_where=True)
+    assert stopped(strict, ordinary_reads("common") + (ordinary_reads(dialect) if dialect else [])) == []
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("rule", ["read_only", "require_where"])
+def test_sql_given_as_text_is_stopped_under_any_rule(dialect, rule):
+    assert allowed(sql(dialect, **{rule: True}), RUNS_TEXT) == []
+
+
+def test_a_computed_function_name_is_stopped():
+    texts = ["SELECT IDENTIFIER('f')()", "SELECT * FROM TABLE(IDENTIFIER('to_query')('DELETE FROM t'))"]
+    assert allowed(sql("snowflake", require_where=True), texts) == []
+
+
+def test_a_table_named_as_text_is_still_only_read():
+    assert stopped(sql(read_only=True), READS_BY_NAME) == []
+    assert stopped(sql("snowflake", read_only=True), ["SELECT * FROM IDENTIFIER('t'), TABLE('u')"]) == []
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_read_only_stops_functions_that_may_write(dialect):
+    others = ["SELECT setval('s', 1)", "SELECT s.nextval", "SELECT set_config('role', 'a', false)"]
+    assert allowed(sql(dialect, read_only=True), MAY_WRITE + others) == []
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -223,6 +293,13 @@ def test_qualified_names(glob, allows, denies):
 @pytest.mark.parametrize("dialect", [None, "duckdb"])
 def test_a_name_with_an_escape_may_be_any_table(dialect):
     assert actions(sql(dialect, deny_tables=["secrets"]), call(q="SELECT * FROM E's\\x65crets'")) == ["block"]
+
+
+@pytest.mark.parametrize("dialect", [None, "duckdb"])
+def test_duckdbs_own_subqueries(dialect):
+    texts = [f"SELECT * FROM ({each} secrets)" for each in ("SHOW", "SUMMARIZE", "DESCRIBE", "FROM", "PIVOT")]
+    texts += ["SELECT [x FOR x IN (FROM secrets)]", "SELECT * FROM show s"]
+    assert allowed(sql(dialect, deny_tables=["secrets"]), texts) == texts[-1:]
 
 
 def test_an_alias_as_the_target_is_no_table():
@@ -382,7 +459,7 @@ def test_against_postgres(postgres, standard_strings):
     writes, touches = [], []
     options = f"-c standard_conforming_strings={standard_strings}"
     with psycopg.connect(postgres.new_database(), options=options) as database:
-        database.execute(SCHEMA)
+        database.execute(SCHEMA + "CREATE EXTENSION tablefunc")
         database.commit()
         for text in EVERYTHING:
             with suppress(psycopg.Error):
@@ -394,6 +471,7 @@ def test_against_postgres(postgres, standard_strings):
                     touches.append(text)
             database.rollback()
     assert min(len(writes), len(touches)) > 20
+    assert {*RUNS_TEXT[:8], *READS_BY_NAME[:3]} <= set(touches)
     for dialect in (None, "postgres"):
         assert allowed(sql(dialect, read_only=True), writes) == []
         assert allowed(sql(dialect, deny_tables=["secrets"]), touches) == []

@@ -5,8 +5,9 @@ from functools import lru_cache, partial
 
 from gatekeeper_gates._sql.changes import find_changes
 from gatekeeper_gates._sql.findings import SqlEffects, UnreadableSql
+from gatekeeper_gates._sql.functions import find_functions
 from gatekeeper_gates._sql.lexing import plain_statements
-from gatekeeper_gates._sql.parsing import STARTS_A_STATEMENT, understood_tree
+from gatekeeper_gates._sql.parsing import STARTS_A_STATEMENT, understood
 from gatekeeper_gates._sql.tables import find_tables
 
 _form = partial(re.compile, flags=re.IGNORECASE | re.ASCII)
@@ -25,6 +26,7 @@ _DESCRIPTIONS = (
     ),
     _form(rf"PRAGMA +(?:table_info|table_xinfo|index_list|foreign_key_list) *\( *(?P<name>{_PART}) *\)"),
 )
+_DUCKDB_SUMMARY = _form(r"(?:DESCRIBE|SUMMARIZE) +(?=(?:SELECT|FROM|WITH)\b)|(?P<of_table>SUMMARIZE +)")
 _PLAN_OPTION = r"VERBOSE|COSTS|SETTINGS|BUFFERS|WAL|TIMING|SUMMARY|FORMAT"
 _OPTION = rf" *(?:ANALY[SZ]E|{_PLAN_OPTION})(?: +\w+)? *"
 _EXPLAIN = _form(
@@ -53,6 +55,8 @@ def _effects(statement: str, dialect: str | None) -> SqlEffects:
         return SqlEffects(write="transaction control")
     if _LISTING.fullmatch(statement):
         return SqlEffects()
+    if dialect == "duckdb" and (summary := _DUCKDB_SUMMARY.match(statement)):
+        return _parsed_effects(("FROM " if summary["of_table"] else "") + statement[summary.end() :], dialect)
     for description in _DESCRIPTIONS:
         if (described := description.fullmatch(statement)) and _is_form(described):
             return _parsed_effects(f"SELECT * FROM {described['name']}", dialect)
@@ -68,8 +72,9 @@ def _is_form(match: re.Match[str] | None) -> bool:
 
 
 def _parsed_effects(statement: str, dialect: str | None) -> SqlEffects:
-    tree = understood_tree(_REPLACE.sub("INSERT", statement), dialect)
+    tokens, tree = understood(_REPLACE.sub("INSERT", statement), dialect)
     effects = SqlEffects()
     find_changes(tree, dialect, effects)
+    find_functions(tokens, tree, effects)
     find_tables(tree, dialect, effects)
     return effects

@@ -5,20 +5,14 @@ from collections.abc import Iterator, Sequence
 from sqlglot import exp
 
 from gatekeeper_gates._sql.findings import ESCAPED, SqlEffects
+from gatekeeper_gates._sql.functions import is_generator, may_write
 
 _SOURCES = (exp.Table, exp.Subquery, exp.Values, exp.Unnest, exp.Lateral, exp.TableFromRows)
-# Table functions that make rows from their arguments alone.
-_GENERATORS = (exp.Unnest, exp.Explode, exp.GenerateSeries, exp.JSONTable, exp.OpenJSON)
-_GENERATOR_NAMES = frozenset((
-    "generate_series", "generate_subscripts", "range", "json_each", "json_each_text", "json_tree", "jsonb_each",
-    "jsonb_each_text", "json_array_elements", "json_array_elements_text", "jsonb_array_elements",
-    "jsonb_array_elements_text", "json_to_recordset", "jsonb_to_recordset", "regexp_split_to_table", "string_split",
-))  # fmt: skip
 _UNKNOWN_SOURCE = "a table function or a computed table name"
 
 
 def find_tables(tree: exp.Expr, dialect: str | None, effects: SqlEffects) -> None:
-    """Sets `tables` and `unnamed`."""
+    """Sets `tables` and `unnamed`, and `write` for a table function that is not known."""
     # With each node, the CTEs that are surely in scope there. Any other name counts as a table.
     pending: list[tuple[exp.Expr, frozenset[str]]] = [(tree, frozenset())]
     while pending:
@@ -35,8 +29,10 @@ def find_tables(tree: exp.Expr, dialect: str | None, effects: SqlEffects) -> Non
                     pending.append((cte, ctes))
                 ctes = with_own
         for parts, may_be_cte in _references(node, dialect):
-            if len(parts) == 1 and _is_generator(parts[0]):
+            if is_generator(parts):
                 continue
+            if may_write(parts):
+                effects.write = effects.write or "a table function that may write"
             if not parts or not all(map(_is_known_name, parts)):
                 effects.unnamed = _UNKNOWN_SOURCE
             elif not (may_be_cte and len(parts) == 1 and _cte_key(parts[0], dialect) in ctes):
@@ -48,17 +44,25 @@ def _references(node: exp.Expr, dialect: str | None) -> Iterator[tuple[Sequence[
     """The parts of each name that the node itself takes rows from or changes, and whether a CTE could be meant."""
     if isinstance(node, exp.Table):
         if not _names_no_table(node, dialect):
-            parts = [node.args[key] for key in ("catalog", "db", "this") if node.args.get(key) is not None]
-            is_read = isinstance(node.parent, (exp.From, exp.Join, exp.Subquery)) or node.arg_key == "using"
+            parts = [part for key in ("catalog", "db", "this") for part in _undotted(node.args.get(key))]
+            is_read = isinstance(node.parent, (exp.From, exp.Join, exp.Subquery, exp.Pivot)) or node.arg_key == "using"
             yield parts, is_read
     elif isinstance(node, (exp.From, exp.Join, exp.Lateral, exp.TableFromRows)):
         if not isinstance(node.this, _SOURCES):
-            yield [node.this] if _is_generator(node.this) else [], False
+            parts = _undotted(node.this)
+            yield parts if any(isinstance(part, exp.Func) for part in parts) else [], False
     elif isinstance(node, exp.In) and dialect in (None, "sqlite"):
         # SQLite's `x IN table`.
         field = node.args.get("field")
         if field is not None and not isinstance(field, (exp.Placeholder, exp.Parameter)):
             yield field.parts if isinstance(field, exp.Column) else [field], True
+
+
+def _undotted(part: object) -> list[object]:
+    """The parts of a function's dotted name. Any other name stays whole."""
+    if isinstance(part, exp.Dot) and part.find(exp.Func):
+        return list(part.flatten())
+    return [] if part is None else [part]
 
 
 def _names_no_table(table: exp.Table, dialect: str | None) -> bool:
@@ -80,12 +84,6 @@ def _names_no_table(table: exp.Table, dialect: str | None) -> bool:
 def _aliases(source: exp.Expr | None) -> set[str]:
     sources = [source, *(join.this for join in source.args.get("joins") or ())] if source else []
     return {each.alias for each in sources if each.alias}
-
-
-def _is_generator(part: object) -> bool:
-    if isinstance(part, exp.Anonymous):
-        return isinstance(part.this, str) and part.this.lower() in _GENERATOR_NAMES
-    return isinstance(part, _GENERATORS)
 
 
 def _is_known_name(part: object) -> bool:
