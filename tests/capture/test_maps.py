@@ -13,7 +13,7 @@ import pytest
 from gatekeeper import CaptureError, Message, ToolCall, ToolResult, read_capture
 from gatekeeper._cli.main import build_app
 from gatekeeper._model.events import Gap, Unreadable
-from tests.helpers import policy_text, toml, write_lines
+from tests.helpers import actions, policy, policy_text, toml, write_lines
 
 FLAT = {"session": "s", "tool": "name", "arguments": "args"}
 TIMED = FLAT | {"time": "at"}
@@ -103,6 +103,37 @@ def test_cells_stay_text_and_a_call_with_no_outcome_was_only_proposed():
     ]
 
 
+AMOUNT = {"tool": "name", "arguments": {"amount": "sum", "to": "to"}}
+
+
+def limited(events):
+    return actions(policy({"type": "argument_limit", "arg": "amount", "max": 100}), *events, every_route=False)
+
+
+@pytest.mark.parametrize("cell", ["NaN", "nan", "inf", "-Infinity", "null", "None", "N/A", "#N/A"])
+def test_an_argument_that_is_no_number_reaches_the_gate(cell):
+    events = read(f"name,SUM,to,who\npay,{cell},Ann,NaN\n", AMOUNT | {"caller": {"user": "who"}})
+    assert events == [ToolCall("pay", {"amount": cell, "to": "Ann"}, session="log")]
+    assert limited(events) == ["block"]
+
+
+@pytest.mark.parametrize("cell", ["", " ", "NULL", "\\N"])
+def test_a_null_cell_is_no_argument(cell):
+    assert read(f"name,sum,to\npay,{cell},Ann\n", AMOUNT)[0].arguments == {"to": "Ann"}
+
+
+def test_nan_is_an_argument_in_json_and_parquet_too():
+    rows = [{"name": "pay", "sum": each, "to": "Ann"} for each in (float("nan"), float("-inf"), None, 5.0)]
+    assert limited(read([*rows, rows[0] | {"sum": ""}], AMOUNT)) == ["block", "block", "allow", "allow", "block"]
+    table = pytest.importorskip("pyarrow").Table.from_pylist(rows)
+    assert limited(read(parquet(table), AMOUNT)) == ["block", "block", "allow", "allow"]
+
+
+def test_an_argument_inside_broken_text_is_unreadable():
+    content = "name;args;to\npay;{'sum': 5};Ann\npay;{'sum': nan};Ann\npay;{\"sum\": 50;Ann\n"
+    assert lost(read(content, {"tool": "name", "arguments": {"amount": "args.sum", "to": "to"}})) == [3, 4]
+
+
 @pytest.mark.parametrize("as_text", [False, True])
 def test_nested_lists_with_results_and_messages_of_their_own(as_text):
     messages = [
@@ -190,6 +221,40 @@ def test_a_folder_is_sorted_as_one_and_its_overlap_is_judged_once():
     events = list(capture)
     assert (tools(events), events[0].file) == (list("abc"), "logs/other.json")
     assert [each.name for each in capture.inputs if each.skipped] == ["logs/notes.txt", "logs/prices.csv"]
+
+
+def read_folder(name, content):
+    Path("logs").mkdir()
+    Path("logs/a.csv").write_text("s,name,args\n1,first,\n")
+    Path("logs", name).write_bytes(content)
+    Path("logs/notes.txt").write_text("name\nThe name, and the args.\n")
+    Path("logs/picture.png").write_bytes(bytes(range(256)))
+    capture = read_capture("logs", map=write_map(FLAT))
+    events = list(capture)
+    assert [each.name for each in capture.inputs if each.skipped] == ["logs/notes.txt", "logs/picture.png"]
+    return events
+
+
+@pytest.mark.parametrize("name", ["b.txt", "b.TAB", "b.csv.1", "export"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABLE.encode(),
+        gzip.compress(TABLE.encode(), mtime=0),
+        'Calls of May\r\nS\tName\tArgs\r\n007\tpay\t{"to": "Zoë, Ltd"}\r\n007\tping\t\r\n'.encode("utf-8-sig"),
+    ],
+    ids=["commas", "gzip", "tabs"],
+)
+def test_a_table_in_a_folder_is_read_under_any_name(name, content):
+    assert read_folder(name, content)[1:] == READ
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(TABLE.encode("utf-16"), "save it as UTF-8"), (b"tool,arguments\npay,{}\n", "does not fit")]
+)
+def test_a_table_in_a_folder_that_cannot_be_read_is_reported_under_any_name(content, cause):
+    (loss,) = (event for event in read_folder("b.txt", content) if isinstance(event, Unreadable))
+    assert loss.file == "logs/b.txt" and cause in loss.cause
 
 
 @pytest.mark.parametrize(

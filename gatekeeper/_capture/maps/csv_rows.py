@@ -2,6 +2,7 @@
 
 import csv
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -9,6 +10,7 @@ from io import TextIOWrapper
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from gatekeeper._capture.call_shapes import calls_in
 from gatekeeper._capture.damage import MAX_RECORD_BYTES, NOT_UTF8, TOO_LARGE, Damaged, Record, broken_stream
 from gatekeeper._capture.maps.coverage import FIELD_NAME
 from gatekeeper._capture.records import STREAM_ERRORS
@@ -17,7 +19,9 @@ from gatekeeper._model.errors import CaptureError
 _DELIMITERS = ",;\t|"
 _MOST_LINES_TO_HEADING = 20
 _LONGEST_HEADING = 2**16
-_EMPTY = ("", "NULL", "\\N", "NaN")
+_NULLS = ("", "NULL", "\\N")
+# In an argument, NaN may be what the agent sent, and it passes a careless comparison with any limit.
+_NULLS_OUTSIDE_ARGUMENTS = (*_NULLS, "NaN")
 _BAD_BYTE = re.compile(r"[\udc80-\udcff]")
 
 
@@ -29,8 +33,11 @@ class _Heading(NamedTuple):
     """A space follows each delimiter."""
 
 
-def csv_rows(stream: Any, name: str, columns: set[str]) -> Iterator[Record]:
-    """`columns` are those that the map may name, by which the heading is told. Raises `CaptureError`."""
+def csv_rows(stream: Any, name: str, columns: set[str], arguments: set[str]) -> Iterator[Record]:
+    """`columns` are those that the map may name, by which the heading is told. Each of `arguments` holds one argument.
+
+    Raises `CaptureError`.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
     text = TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
     number = 0
@@ -41,6 +48,7 @@ def csv_rows(stream: Any, name: str, columns: set[str]) -> Iterator[Record]:
             return
         heading = _heading(opening, name, columns)
         names = _names(heading, columns)
+        nulls = {each: _NULLS if each in arguments else _NULLS_OUTSIDE_ARGUMENTS for each in names}
         # pandas writes an index that is also a column twice.
         twice = [(at, names.index(each)) for at, each in enumerate(names) if each in columns and each in names[:at]]
         for number, line in enumerate(opening[: heading.line - 1], 1):
@@ -59,12 +67,25 @@ def csv_rows(stream: Any, name: str, columns: set[str]) -> Iterator[Record]:
             elif differing := [names[at] for at, first in twice if row[at] != row[first]]:
                 raise CaptureError(f"two columns are named '{differing[0]}'", name, heading.line, "rename one")
             else:
-                yield number, {key: None if cell in _EMPTY else cell for key, cell in zip(names, row, strict=True)}
+                yield number, {key: None if cell in nulls[key] else cell for key, cell in zip(names, row, strict=True)}
     except STREAM_ERRORS as failure:
         yield number + 1, broken_stream(failure)
     finally:
         with suppress(ValueError):
             text.detach()  # It would close the stream, which may be standard input.
+
+
+def opens_as_table(opening: bytes, columns: set[str]) -> bool:
+    """Whether a file starts with a heading of the map's columns, or of a call's. Prose and code do not."""
+    # Excel's "Unicode Text" is UTF-16, which must be reported rather than skipped.
+    text = opening.decode("utf-16" if opening.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", "replace")
+    plain = set(map(_plain, columns))
+    for number, line in enumerate(text.splitlines()[:_MOST_LINES_TO_HEADING]):
+        for cells in (_cells(line, delimiter) for delimiter in _DELIMITERS):
+            known = len(plain.intersection(map(_plain, cells)))
+            if known > 1 or (number == 0 and (known == len(plain) or any(calls_in(dict.fromkeys(cells, "a value"))))):
+                return True
+    return False
 
 
 def _rows(lines: Iterator[str], heading: _Heading) -> Iterator[tuple[int, list[str] | Damaged]]:

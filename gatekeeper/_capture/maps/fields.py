@@ -35,10 +35,13 @@ class NestedRecord(NamedTuple):
             record = record and record.parent
         return record
 
-    def values(self, path: MapPath) -> list[Any]:
-        """Empty if there is no such field, which differs from one that is null."""
+    def values(self, path: MapPath, *, strict: bool = False) -> list[Any]:
+        """Empty if there is no such field, which differs from one that is null.
+
+        With `strict`, raises `RecordError` if the field may be inside JSON text that is broken.
+        """
         owner = self.owner(path) if path.ups else self
-        return [] if owner is None else _values(owner.value, path.steps)
+        return [] if owner is None else _values(owner.value, path.steps, strict)
 
 
 class FieldTest(NamedTuple):
@@ -85,20 +88,23 @@ def keys_for(holder: dict[str, Any], steps: Steps) -> Iterator[tuple[str, Steps]
             yield key, steps[count:]
 
 
-def _values(value: Any, steps: Steps) -> list[Any]:
+def _values(value: Any, steps: Steps, strict: bool) -> list[Any]:
     if not steps:
         return [value]
     value, step = opened(value), steps[0]
     if value is None:
         return [None]
+    if strict and type(value) is str and _OPENS_LIKE_DATA.match(value):
+        raise RecordError("a field that holds an argument is not valid JSON")
     if type(value) is dict:
         if step is ...:
-            return [found for item in value.values() for found in _values(item, steps[1:])]
-        return [found for key, rest in keys_for(value, steps) for found in _values(value[key], rest)]
+            return [found for item in value.values() for found in _values(item, steps[1:], strict)]
+        return [found for key, rest in keys_for(value, steps) for found in _values(value[key], rest, strict)]
     if type(value) is not list:
         return []
     items = value[step : step + 1] if isinstance(step, int) else value
-    return [found for item in items for found in _values(item, steps if isinstance(step, str) else steps[1:])]
+    rest = steps if isinstance(step, str) else steps[1:]
+    return [found for item in items for found in _values(item, rest, strict)]
 
 
 def records_at(top: NestedRecord, steps: Steps, ranks: dict[PathStep, int]) -> Iterator[NestedRecord]:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from gatekeeper._capture.damage import EXCERPT, Record, Several, broken_stream
 from gatekeeper._capture.inputs import Input
-from gatekeeper._capture.maps.csv_rows import csv_rows
+from gatekeeper._capture.maps.csv_rows import csv_rows, opens_as_table
 from gatekeeper._capture.maps.field_map import FieldMap
 from gatekeeper._capture.maps.parquet_rows import parquet_rows
 from gatekeeper._capture.recognition import value_of, wrapping
@@ -37,7 +37,7 @@ class _Rejoined(RawIOBase):
 
 
 def mapped_records(source: Input, stream: Any, raw: Any, *maps: FieldMap) -> tuple[Layout, Iterator[Record]]:
-    """Decoded records. A file in a folder is a CSV file only if its name says so. Raises `CaptureError`."""
+    """Decoded records. A file in a folder is a CSV file if its name or its heading says so. Raises `CaptureError`."""
     opening = b""
     try:
         while len(opening) < EXCERPT and (piece := stream.read1(EXCERPT)):
@@ -52,8 +52,10 @@ def mapped_records(source: Input, stream: Any, raw: Any, *maps: FieldMap) -> tup
         raise CaptureError(wrapped[0], source.name, hint=wrapped[1])
     if b"\0" not in opening and (_OPENS_AS_JSON.match(opening) or _JSON_NAME.search(source.name)):
         return "json", _decoded(split_records(whole))
-    if source.named or _TABLE_NAME.search(source.name):
-        return "table", csv_rows(whole, source.name, {column for each in maps for column in _columns(each)})
+    columns = {column for each in maps for column in _columns(each)}
+    if source.named or _TABLE_NAME.search(source.name) or opens_as_table(opening, columns):
+        arguments = {column for each in maps for column in _argument_columns(each)}
+        return "table", csv_rows(whole, source.name, columns, arguments)
     return "other", iter(())
 
 
@@ -71,3 +73,9 @@ def _columns(field_map: FieldMap) -> Iterator[str]:
                 if not isinstance(step, str):
                     break
                 yield ".".join(map(str, path.steps[:count]))
+
+
+def _argument_columns(field_map: FieldMap) -> Iterator[str]:
+    for key, paths in field_map.calls.paths.items():
+        if key.startswith("arguments."):
+            yield from (".".join(map(str, path.steps)) for path in paths)

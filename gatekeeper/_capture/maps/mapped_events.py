@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, closing
 from itertools import islice
 from typing import Any
 
+from gatekeeper._capture.call_shapes import calls_in
 from gatekeeper._capture.damage import Damaged, Record
 from gatekeeper._capture.inputs import Input, open_input
 from gatekeeper._capture.maps.coverage import FIELD_NAME, PathCoverage
@@ -88,6 +89,8 @@ class _MappedFile:
             spool.lose(self._number, line, value.cause, None, each and value.records)
             self._doubt = self._doubt or (line if is_table else None)
             return True
+        if is_table and not (self._doubt or selector.coverage.fits) and any(calls_in(value)):
+            self._doubt = line
         try:
             for item in selector.read(value):
                 if isinstance(item, BadItem):

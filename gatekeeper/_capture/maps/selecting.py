@@ -157,8 +157,8 @@ class RecordSelector:
         tool = path and cells.name_in(name, "tool").removeprefix(self._map.tool_prefix.get(path.written, ""))
         if not tool:
             raise RecordError("the map takes it for a call, but it has no 'tool'")
-        columns, sent = self._members("arguments", record), self._first(rule, "arguments", record)[1]
-        caller = self._members("caller", record)
+        columns, sent = self._named_arguments(record), self._first(rule, "arguments", record)[1]
+        caller = self._named_caller(record)
         if self._is_table:
             columns = {key: cells.argument_in_cell(each, self._map.decimal_mark) for key, each in columns.items()}
             caller = {key: each.strip() if type(each) is str else each for key, each in caller.items()}
@@ -170,9 +170,21 @@ class RecordSelector:
         arguments = cells.arguments_in(columns or sent, traced=self._map.traced)
         return ToolCall(tool, arguments, call_id, session, time, turn=turn, caller=caller or None)
 
-    def _members(self, key: str, record: NestedRecord) -> dict[str, Any]:
+    def _named_arguments(self, record: NestedRecord) -> dict[str, Any]:
+        """A gate passes an argument that is absent, so only a null or an empty cell is left out."""
+        arguments = {}
+        for key, paths in self._map.calls.paths.items():
+            if not key.startswith("arguments."):
+                continue
+            sent = [[each for each in record.values(path, strict=True) if each is not None] for path in paths]
+            filled = [[each for each in values if type(each) is not str or each.strip()] for values in sent]
+            if values := next(filter(None, filled if self._is_table else filled + sent), None):
+                arguments[key.partition(".")[2]] = values[0] if len(values) == 1 else values
+        return arguments
+
+    def _named_caller(self, record: NestedRecord) -> dict[str, Any]:
         rule = self._map.calls
-        found = {name: self._first(rule, name, record) for name in rule.paths if name.startswith(f"{key}.")}
+        found = {name: self._first(rule, name, record) for name in rule.paths if name.startswith("caller.")}
         return {name.partition(".")[2]: value for name, (path, value) in found.items() if path}
 
     def _outcome(self, rule: RecordRule, record: NestedRecord) -> ToolResult | None:
