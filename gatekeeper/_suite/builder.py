@@ -57,12 +57,12 @@ class SuiteBuilder:
         self._agent, self._timeout = agent, timeout
         return self
 
-    def captures(self, *sources: File | Iterable[Event], format: str | None = None) -> Self:
-        """Files and folders in any format, or one iterable of events. Each session is an item."""
+    def captures(self, *sources: File | Iterable[Event], format: str | None = None, map: File | None = None) -> Self:
+        """Files and folders in any format or through a `map`, or one iterable of events. Each session is an item."""
         self._require_no_source()
         paths = [source for source in sources if isinstance(source, (str, PathLike))]
         if len(paths) == len(sources):
-            self._capture = read_capture(*paths, format=format)
+            self._capture = read_capture(*paths, format=format, map=map)
         elif len(sources) == 1 and isinstance(sources[0], Iterable) and not isinstance(sources[0], str):
             self._capture = sources[0]
         else:

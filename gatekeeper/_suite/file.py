@@ -44,6 +44,7 @@ class _SuiteKeys(TypedDict, total=False):
     agent: _AgentKeys
     captures: str | list[str]
     input_format: str
+    map: str
     tolerance: _ToleranceKeys
     case: list[CaseKeys]
     check: list[dict[str, Any]]
@@ -129,8 +130,12 @@ def load_suite(path: File, kind: type[_Built]) -> _Built:
             suite.agent(_imported(settings.pop("callable"), folder), **settings)
     else:
         names = [keys["captures"]] if isinstance(keys["captures"], str) else keys["captures"]
+        field_map = keys.get("map")
+        if field_map is not None and not names_packaged(field_map, str(folder / field_map)):
+            field_map = str(folder / field_map)
         with _at(document, "captures"):
-            suite.captures(*(name if name == "-" else folder / name for name in names), format=keys.get("input_format"))
+            paths = (name if name == "-" else folder / name for name in names)
+            suite.captures(*paths, format=keys.get("input_format"), map=field_map)
     return suite
 
 

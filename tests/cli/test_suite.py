@@ -141,3 +141,12 @@ def test_an_installed_plugin_adds_a_stage_and_a_check(tmp_path):
     )
     stages = report["envelope"]["stages"]
     assert (stages["checks"]["checks"], stages["counted"]["evaluator"]) == ({"short": "2.5"}, "2.5")
+
+
+def test_captures_are_read_through_a_map_beside_the_suite(cli, tmp_path):
+    write_lines(tmp_path / "calls.csv", "chat,did,sum", "a,pay,5", "b,pay,900")
+    write_lines(tmp_path / "map.toml", 'session = "chat"', 'tool = "did"', 'arguments = { amount = "sum" }')
+    write_lines(tmp_path / "p.toml", "[[gate]]", 'type = "argument_limit"', 'arg = "amount"', "max = 500")
+    stage = '[[stage]]\ntype = "policy"\nfile = "p.toml"'
+    file = write_lines(tmp_path / "s.toml", 'captures = "calls.csv"', 'map = "map.toml"', stage)
+    assert cli("suite", file, "--format", "json").json["summary"] == {"items": 2, "pass": 1, "fail": 1, "error": 0}
