@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import signal
 import sys
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # Start-up makes many objects and no garbage. Collecting often, and again at exit, costs a fifth of it.
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
+        _notice_short_writes()
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
@@ -47,6 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         _refuse_repeats(arguments)
         build_app(arguments[0] if arguments else None)(arguments, prog_name="gatekeeper")
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(PIPE_CLOSED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
     except Exception as failure:
@@ -54,12 +59,36 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 
         if is_debugging():
             raise
-        complain(_as_user_error(failure))
+        try:
+            complain(_as_user_error(failure))
+        except BrokenPipeError:
+            _discard_output()
         sys.exit(UNUSABLE)
     sys.exit(0)
 
 
+def _notice_short_writes() -> None:
+    """Under PYTHONUNBUFFERED, Python drops without a word the rest of a write that a closing pipe cut short."""
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.FileIO):
+        whole = io.BufferedWriter(io.FileIO(raw.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(whole, sys.stdout.encoding, line_buffering=True)
+
+
+def _discard_output() -> None:
+    """Whatever is still buffered would fail again at exit. Both streams may lead to the one pipe."""
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 class _Commands(TyperGroup):
+    def make_context(self, *arguments: Any, **options: Any) -> Any:
+        """It prints `--help` and `--version`, and the library would exit with 1 if the pipe is closed."""
+        try:
+            return super().make_context(*arguments, **options)
+        except BrokenPipeError:
+            _discard_output()
+            raise typer.Exit(PIPE_CLOSED) from None
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
         for title, names in GROUPS.items():
@@ -69,14 +98,17 @@ class _Commands(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            try:
+                return super().invoke(ctx)
+            finally:
+                if sys.stdout is not None:
+                    sys.stdout.flush()
         except typer.BadParameter as failure:
             # The parser passes on its validator's name for the kind of error.
             failure.message = without_password(failure.message.removeprefix("Value error, "))
             raise
         except BrokenPipeError:
-            # Whatever is still buffered would fail again at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard_output()
             # A verdict that nobody heard to the end is no pass, and no failure of a rule either.
             raise typer.Exit(DONE if ctx.invoked_subcommand == "convert" else PIPE_CLOSED) from None
         except Exception as failure:

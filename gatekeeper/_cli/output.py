@@ -23,10 +23,15 @@ def show(blocks: Iterable["RenderableType"]) -> None:
 def show_in(file: TextIO, blocks: Iterable["RenderableType"]) -> None:
     from rich.console import Console
 
+    class PipedConsole(Console):
+        def on_broken_pipe(self) -> None:
+            """The library would exit with 1, which means that a check failed."""
+            raise BrokenPipeError
+
     for_a_file: dict[str, Any] = (
         {} if file is sys.stdout else {"file": file, "width": _WIDTH_OF_FILES, "color_system": None}
     )
-    console = Console(highlight=False, markup=False, emoji=False, **for_a_file)
+    console = PipedConsole(highlight=False, markup=False, emoji=False, **for_a_file)
     for block in blocks:
         console.print(block, crop=False)
 

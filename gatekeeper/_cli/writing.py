@@ -69,5 +69,7 @@ def _open(path: Path, mode: Literal["a", "x"]) -> TextIO:
 def _as_user_error(name: str) -> Iterator[None]:
     try:
         yield
+    except BrokenPipeError:
+        raise
     except OSError as failure:
         raise GatekeeperError(f"cannot write: {describe_os_error(failure)}", name) from None
