@@ -192,6 +192,15 @@ def test_a_whole_name_selects_only_that_session_or_call(visit):
         expect(page.locator("#rows tr")).to_have_count(count)
 
 
+def test_an_arrow_in_the_filter_has_a_direction(visit, airline):
+    page = visit(airline[2])
+    found = {"allow \u2192 block": 27, "block \u2192 allow": 2, "Block->allow": 2, "block ->": 2, "-> allow": 2}
+    found |= {"allow -> bl": 27, "mutate -> mutate": 4, "two-changes allow -> block flights": 22, "ask -> allow": 0}
+    for text, count in found.items():
+        page.get_by_role("searchbox").fill(text)
+        expect(page.locator("#rows tr")).to_have_count(count)
+
+
 def test_text_copied_from_a_row_finds_it(visit, airline):
     page = visit(airline[2])
     for text in page.locator("#rows tr").all_inner_texts()[::5]:

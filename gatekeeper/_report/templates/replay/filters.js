@@ -3,6 +3,9 @@
 const FACETS = ["change", "gate", "tool", "baseline", "candidate"];
 const NO_FILTERS = Object.fromEntries([...FACETS, "text", "mark", "first", "page"].map((name) => [name, ""]));
 const AFTER_DIVERGENCE = "after the first divergence";
+const ANY_ACTION = "allow|mutate|ask|block|unknown";
+/** An arrow with an action on either side. The last word may still be being typed. */
+const MOVE = new RegExp(`(?<=^|\\s)(?:(${ANY_ACTION})\\s*)?(?:\u2192|->)\\s*(${ANY_ACTION}|[a-z]+$)?(?=\\s|$)`, "gi");
 const filterForm = byId("filters");
 
 const namesOf = (session) => [session, session.slice(sharedFolder.length)];
@@ -11,7 +14,7 @@ const sessionNames = new Set([...data.sessions.map(({ id }) => id), ...data.shor
 /** All that a row shows of its outcome, so that whatever is copied from a row finds it. */
 const searchedTexts = new Map(outcomes.map((outcome) => {
   const { facets, side, gate = "", tool, part, after, reason } = outcome;
-  const shown = [shortened(tool), part, after && AFTER_DIVERGENCE, "\u2192", side === "baseline" && "was", `${shortened(gate)}:`, reason];
+  const shown = [shortened(tool), part, after && AFTER_DIVERGENCE, side === "baseline" && "was", `${shortened(gate)}:`, reason];
   return [outcome, [...Object.values(facets), ...shown].filter(Boolean).join(" ").toLowerCase()];
 }));
 
@@ -26,13 +29,26 @@ function matchingRows(place) {
 /** Every word must be in the row. The whole name of a session or a call means that one, and no longer one. */
 function textTest(text) {
   if (!text) return () => true;
-  const tests = text.split(/\s+/).map((word) => {
-    const [isNamed, lower] = [nameTest(word), word.toLowerCase()];
-    const details = (row) => `${searchedTexts.get(row.outcome)} ${marks.of(row)} ${marks.noteOf(row).toLowerCase()}`;
-    if (isNamed) return (row) => isNamed(row) || details(row).split(" ").includes(lower);
-    return (row) => details(row).includes(lower) || `${row.ref} ${row.label}`.toLowerCase().includes(lower);
-  });
+  const words = text.replace(MOVE, " ").split(/\s+/).filter(Boolean);
+  const tests = [...[...text.matchAll(MOVE)].map(moveTest), ...words.map(wordTest)];
   return nameTest(text) ?? ((row) => tests.every((test) => test(row)));
+}
+
+function detailsOf(row) {
+  return `${searchedTexts.get(row.outcome)} ${marks.of(row)} ${marks.noteOf(row).toLowerCase()}`;
+}
+
+function wordTest(word) {
+  const [isNamed, lower] = [nameTest(word), word.toLowerCase()];
+  if (isNamed) return (row) => isNamed(row) || detailsOf(row).split(" ").includes(lower);
+  return (row) => detailsOf(row).includes(lower) || `${row.ref} ${row.label}`.toLowerCase().includes(lower);
+}
+
+/** A move has a direction. A reason or a note may hold an arrow too. */
+function moveTest(match) {
+  const [whole, from, to] = [...match].map((part) => (part ?? "").toLowerCase());
+  const fits = ({ baseline, candidate }) => baseline.startsWith(from) && candidate.startsWith(to);
+  return (row) => fits(row.outcome.facets) || detailsOf(row).includes(whole.trim());
 }
 
 function nameTest(text) {
