@@ -4,7 +4,7 @@ import tomllib
 
 from playwright.sync_api import expect
 
-from gatekeeper import ToolCall
+from gatekeeper import Message, ToolCall
 from tests.helpers import call, policy, policy_text, write_lines
 from tests.report.pages import FORBID_ALL, HOSTILE, SUPPORT_REPLAY, download, report
 
@@ -87,7 +87,7 @@ def test_a_group_is_marked_but_for_rows_judged_alone(visit, tmp_path):
     expect(page.locator("#progress")).to_have_text("1 wrong, 3 unmarked.")
 
 
-def test_marks_survive_a_reload_and_belong_to_one_report(visit):
+def test_marks_survive_a_reload_and_belong_to_one_call_and_verdict(visit):
     text = report([call("pay", amount=1)], candidate=policy(FORBID_ALL))
     page = visit(text)
     judge(page, 0, "Fine", "Kept.")
@@ -97,6 +97,24 @@ def test_marks_survive_a_reload_and_belong_to_one_report(visit):
     other_call = report([call("pay", amount=2)], candidate=policy(FORBID_ALL))
     for shown, progress in ((other_policy, "1 unmarked."), (other_call, "1 unmarked."), (text, "1 fine.")):
         expect(visit(shown).locator("#progress")).to_have_text(progress)
+
+
+def test_marks_outlive_an_edit_only_where_the_row_is_the_same(visit):
+    def written(*earlier, most=5, said="Go on."):
+        events = [Message("user", said), call("look"), call("tip", amount=9), call("pay")]
+        gates = [*earlier, {"type": "clamp", "tools": ["tip"], "arg": "amount", "max": most}]
+        return report(events, candidate=policy(*gates, {"type": "forbidden_tool", "tools": ["pay"]}))
+
+    page = visit(written())
+    judge(page, 0, "Fine")
+    judge(page, 1, "Wrong", "Kept.")
+    for text, marks in (
+        (written({"type": "forbidden_tool", "tools": ["look"]}), ["", "fine", "wrongKept."]),
+        (written(most=4), ["", "wrongKept."]),
+        (written({"type": "forbidden_tool", "tools": ["pay"], "id": "another"}), ["fine", ""]),
+        (written(said="Stop."), ["", ""]),
+    ):
+        expect(visit(text).locator("#rows td:last-child")).to_have_text(marks)
 
 
 def test_two_tabs_keep_each_others_marks(visit):

@@ -10,6 +10,7 @@ from gatekeeper._evidence.slice.inference import deciding_links
 from gatekeeper._evidence.slice.row_examples import RowExample, RowExamples
 from gatekeeper._evidence.slice.session_steps import SessionSteps
 from gatekeeper._model.files import MAX_FILE_BYTES
+from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.comparison import Comparison, Divergence
 from gatekeeper._report.escaping import escape
 from gatekeeper._report.html_data import RecordPool
@@ -37,8 +38,10 @@ def review_data(
     candidate_text: str,
 ) -> dict[str, Any]:
     edits, entries = (accepted.edit_notes, accepted.row_notes) if accepted else ({}, {})
+    digests = _row_digests(rows, sessions)
     return {
-        "id": _report_id(comparison, rows, sessions),
+        "id": _digest([each["fingerprint"] for each in comparison.envelope["policies"].values()], digests),
+        "digestOfRow": digests,
         "accepted": [key._asdict() | {"note": note} for key, note in entries.items()],
         "acceptedEdits": [key._asdict() | {"note": note} for key, note in edits.items()],
         "mostBytes": MAX_FILE_BYTES,
@@ -84,15 +87,30 @@ def _to_fill_in(row: Divergence, example: RowExample) -> str:
     return f"FILL IN {parts}; or replay with --show-values.{evidence}"
 
 
-def _report_id(comparison: Comparison, rows: Sequence[Divergence], sessions: SessionSteps) -> str:
-    """Marks are stored under it, so it changes with either policy, any row, or what a row's session holds."""
-    digest = sha256(ascii([each["fingerprint"] for each in comparison.envelope["policies"].values()]).encode())
-    for row in rows:
-        actions = row.baseline.action, row.candidate.action
-        digest.update(ascii((row.ref, row.tool, row.stage, row.edited, row.observed, actions)).encode())
-    for name in sessions.stepped:
-        digest.update(ascii(sessions.histories[name].events).encode())
-    return digest.hexdigest()[:32]
+def _row_digests(rows: Sequence[Divergence], sessions: SessionSteps) -> list[str]:
+    """Marks are stored under them, so each changes with the row's session, call or verdicts, and with nothing else."""
+    histories = {name: _digest(sessions.histories[name].events) for name in sessions.stepped}
+    return [
+        _digest(
+            (histories.get(row.session), row.ref, row.call, row.stage, row.edited, row.observed),
+            _substance(row.baseline),
+            _substance(row.candidate),
+        )
+        for row in rows
+    ]
+
+
+def _substance(verdict: Verdict) -> tuple[Any, ...]:
+    """Without what other gates' edits shift: lines, the rest of the chain, and the number in a default id."""
+    link = verdict.provenance
+    kind, _, number = (verdict.gate or "").rpartition("-")
+    gate = kind if number.isdigit() and link.rule.startswith(f"{kind}.") else verdict.gate
+    rewritten = (verdict.arguments, verdict.result) if verdict.changed else None
+    return verdict.action, gate, verdict.reason, link.rule, link.evidence, link.threshold, link.actual, rewritten
+
+
+def _digest(*content: Any) -> str:
+    return sha256(ascii(content).encode()).hexdigest()[:16]
 
 
 def _takes_examples(policy_text: str) -> bool:

@@ -1,4 +1,5 @@
-// What the reviewer made of each row, kept in the browser under an id of this report's policies and rows.
+// What the reviewer made of each row, kept in the browser under a digest of the row's session, call and verdicts.
+// Every report that has that same row shares the mark.
 
 const UNMARKED = "unmarked";
 const JUDGEMENTS = ["fine", "wrong"];
@@ -6,8 +7,8 @@ const JUDGEMENTS = ["fine", "wrong"];
 class Marks extends EventTarget {
   /** False while the browser refuses to store them. */
   areStored = true;
-  #name = `gatekeeper-review-${data.review.id}`;
-  /** By the row's position: its `judgement`, its `note`, and `byGroup` if it was marked along with others. */
+  #name = "gatekeeper-marks";
+  /** By the row's digest: its `judgement`, its `note`, and `byGroup` if it was marked along with others. */
   #own = {};
   /** The entries that `--accept` matched, by row. */
   #accepted = new Map();
@@ -25,16 +26,16 @@ class Marks extends EventTarget {
 
   /** "fine", "wrong", "accepted" or "unmarked". */
   of(row) {
-    const judgement = this.#own[row.position]?.judgement;
+    const judgement = this.#own[row.digest]?.judgement;
     return JUDGEMENTS.includes(judgement) ? judgement : this.#accepted.get(row) ? "accepted" : UNMARKED;
   }
 
   noteOf(row) {
-    return String(this.#own[row.position]?.note ?? this.#accepted.get(row)?.note ?? "");
+    return String(this.#own[row.digest]?.note ?? this.#accepted.get(row)?.note ?? "");
   }
 
   wasJudgedAlone(row) {
-    return JUDGEMENTS.includes(this.of(row)) && !this.#own[row.position].byGroup;
+    return JUDGEMENTS.includes(this.of(row)) && !this.#own[row.digest].byGroup;
   }
 
   /** How many of the rows have each mark, in words. */
@@ -45,7 +46,9 @@ class Marks extends EventTarget {
   }
 
   set(some, fields) {
-    for (const { position } of some) this.#own[position] = { ...this.#own[position], ...fields };
+    // A page that comes back from the history has missed what other reports stored.
+    this.#load();
+    for (const { digest } of some) this.#own[digest] = { ...this.#own[digest], ...fields };
     try {
       localStorage.setItem(this.#name, JSON.stringify(this.#own));
       this.areStored = true;

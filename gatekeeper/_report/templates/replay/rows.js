@@ -29,6 +29,7 @@ const rows = data.rows.map(([at, index, step, outcome], position) => {
   const session = data.sessions[at];
   const ref = `${session.id}#${index}`;
   const row = { position, session, index, step, ref, link: ref, label: shortened(ref.slice(sharedFolder.length)), outcome: outcomes[outcome] };
+  row.digest = data.review.digestOfRow[position];
   for (let count = 2; rowsByLink.has(row.link); count += 1) row.link = `${ref}.${count}`;
   rowsByLink.set(row.link, row);
   return row;
