@@ -40,6 +40,21 @@ class EarlierCall(Row):
 
 
 @dataclass
+class HistoryCaveats:
+    """The counts of a check's summary that bear on one call's history, or with no call, on any.
+
+    A record that was not read may be of any session, so those are counted over the whole capture.
+    """
+
+    unreadable: int = 0
+    unsupported: int = 0
+    stray_results: int = 0
+    out_of_order: int = 0
+    unjudged_edits: int = 0
+    unexplained_gaps: int = 0
+
+
+@dataclass
 class Explanation:
     """`verdicts` has the call's own, then any on an edit and on its result. It is empty if no call was stopped."""
 
@@ -49,6 +64,7 @@ class Explanation:
     calls_read: int = 0
     unreadable: list[Unreadable] = field(default_factory=list)
     envelope: dict[str, Any] = field(default_factory=dict)
+    caveats: HistoryCaveats = field(default_factory=HistoryCaveats)
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper explain --format json` prints."""
@@ -62,4 +78,5 @@ class Explanation:
             "later": later,
             "earlier_calls": [row.to_dict(show_values=show_values) for row in self.earlier_calls],
             "unreadable": [asdict(each) for each in self.unreadable],
+            "caveats": asdict(self.caveats),
         }

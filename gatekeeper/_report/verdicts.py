@@ -9,6 +9,7 @@ from rich.text import Text
 from gatekeeper._model.verdict import Provenance, Verdict
 from gatekeeper._replay.checking import CheckSummary
 from gatekeeper._replay.comparison import ReplaySummary
+from gatekeeper._replay.explanation import HistoryCaveats
 from gatekeeper._replay.rows import Row
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._report.text import count, indented, line, shortened, value
@@ -61,7 +62,7 @@ def unmatched_section(unmatched: Sequence[Unmatched]) -> Iterator[RenderableType
         yield indented(line((each.gate, "bold"), (f" ({where})", "dim"), ": ", each.description))
 
 
-def unjudged(summary: CheckSummary | ReplaySummary) -> Iterator[str]:
+def unjudged(summary: CheckSummary | ReplaySummary | HistoryCaveats) -> Iterator[str]:
     """What was read, but did not come before the gates as it happened."""
     if summary.stray_results:
         yield f"Not judged: {count(summary.stray_results, 'result')} that no call of the capture asked for."

@@ -144,6 +144,51 @@ def test_an_ambiguous_prefix_lists_the_candidates_and_an_exact_id_has_no_stand_i
         explain(sessions("abc", "abc", "ab"), policy(FORBID), "ab#2")
 
 
+@pytest.mark.parametrize("gate", [FORBID, {"type": "budget", "max_calls": 1, "scope": "shared"}])
+@pytest.mark.parametrize(
+    ("ref", "found"),
+    [("a.json:15#1", "logs/x/a.json:15#1"), ("y/b:1#1", "logs/y/b:1#1"), ("lon#1", "logs/long#1"), ("c#1", "c#1")],
+)
+def test_a_ref_may_leave_out_folders(gate, ref, found):
+    names = "logs/x/a.json:155", "logs/x/a.json:15", "logs/x/b:1", "logs/y/b:1", "logs/long", "logs/c", "c"
+    assert [row.ref for row in explain(sessions(*names), policy(gate), ref).verdicts] == [found]
+    with pytest.raises(GatekeeperError, match="2 sessions end in 'b:1'"):
+        explain(sessions(*names), policy(gate), "b:1#1")
+
+
+PAY = {"type": "call", "session": "s", "tool": "pay", "arguments": {}, "timestamp": 1e9}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "warning"),
+    [
+        ([{"type": "gap", "session": "s"}], [], "records are missing in 1 place"),
+        ([{"type": "result", "session": "s", "id": "none"}], [], "Not judged: 1 result"),
+        (["{broken"], [], "1 record could not be read"),
+        ([], [PAY, "{broken"], "1 record could not be read"),
+        ([], [PAY | {"timestamp": 9e8}], "Time runs backwards at 1 call"),
+        ([], [], "Skipped: 1 file"),
+    ],
+)
+def test_it_warns_as_check_does(cli, tmp_path, before, after, warning):
+    gates = {"type": "budget", "max_calls": 5}, {"type": "secrets"}
+    (tmp_path / "p.toml").write_text(policy_text(*gates))
+    (logs := tmp_path / "logs").mkdir()
+    write_lines(logs / "a.jsonl", PAY | {"session": "other"}, *before, PAY, *after)
+    write_lines(logs / "z.json", {"no": "capture"})
+    common = logs, "--policy", tmp_path / "p.toml"
+    checked, explained = cli("check", *common), cli("explain", *common, "--call", "s#1")
+    assert (warning in checked.out, warning in explained.out, explained.err) == (True, True, checked.err)
+    assert warning in cli("explain", *common).out
+
+
+@pytest.mark.parametrize(("scope", "gaps"), [("session", 0), ("shared", 1)])
+def test_only_gaps_in_the_history_of_the_call_count(scope, gaps):
+    events = [Gap(session="other"), ToolCall("pay", {}, session="s"), Gap(session="s")]
+    found = explain(events, policy({"type": "budget", "max_calls": 5, "scope": scope}), "s#1")
+    assert found.to_dict()["caveats"]["unexplained_gaps"] == gaps
+
+
 @dataclass(kw_only=True)
 class CrashesInCheck(Gate):
     type = "crashes_in_check"

@@ -14,7 +14,8 @@ def command(
         Option(
             "--call",
             metavar="REF",
-            help="SESSION#INDEX; the start of the session's id will do. Default: the first call that is not allowed.",
+            help="SESSION#INDEX; the id's start will do, with or without its folders. "
+            "Default: the first call that is not allowed.",
         ),
     ] = None,
     assume_ask: options.AssumeAsk = "approved",
@@ -34,7 +35,7 @@ def command(
     loaded = load_named(policy)
     with reading_of(captures, input_format, map_file) as capture:
         explanation = explain(capture, loaded, call, assume_ask=assume_ask, caller=parse_caller(caller or ()))
-    warn_of_losses(capture, explanation.unreadable, len(explanation.unreadable))
+    warn_of_losses(capture, explanation.unreadable, explanation.caveats.unreadable)
     if not explanation.calls_read:
         exit_for_no_calls(captures)
     if output_format == "json":

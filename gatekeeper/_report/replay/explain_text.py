@@ -10,7 +10,17 @@ from gatekeeper._gate.inputs import LONGEST_INPUT, GateInput
 from gatekeeper._model.verdict import Provenance
 from gatekeeper._replay.explanation import EarlierCall, ExplainedCall, Explanation
 from gatekeeper._report.text import count, indented, line, shortened, styled, value
-from gatekeeper._report.verdicts import arguments_of, comparison_of, reason_of, time_caveats, title_of, values_of
+from gatekeeper._report.verdicts import (
+    arguments_of,
+    blind_spots,
+    comparison_of,
+    reason_of,
+    skipped_files,
+    time_caveats,
+    title_of,
+    unjudged,
+    values_of,
+)
 
 _EARLIER_ARGUMENTS_SHOWN = 120
 _MOST_INPUTS = 30
@@ -44,7 +54,15 @@ def explain_text(explanation: Explanation, *, show_values: bool) -> Iterator[Ren
             yield from _inputs(verdict.observed.gate, row.observed_grounds.inputs)
         yield line()
         yield indented(_tree(row, explanation.envelope["policies"]["policy"]["name"], earlier), 0)
-    yield from (line((each, "yellow")) for each in time_caveats(explanation.envelope))
+    yield from (line((each, "yellow")) for each in _caveats(explanation))
+
+
+def _caveats(explanation: Explanation) -> Iterator[str]:
+    counts = explanation.caveats
+    yield from blind_spots(gate_errors=0, unreadable=counts.unreadable, unsupported=counts.unsupported)
+    yield from unjudged(counts)
+    yield from skipped_files(explanation.envelope)
+    yield from time_caveats(explanation.envelope)
 
 
 def _inputs(gate: str | None, inputs: Sequence[GateInput]) -> Iterator[RenderableType]:
