@@ -1,7 +1,7 @@
 """The file of divergences and edits that someone has looked at and accepted."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -68,6 +68,9 @@ class AcceptedFile:
         self._notes = {_key(entry): entry.get("note") for entry in self._entries}
         self.in_use: dict[Key, str | None] = {}
         """The entries that a row has matched, with their notes."""
+        self._pathless = set(map(_without_folders, self._notes))
+        self._lookalikes: dict[Key, str] = {}
+        """The ref of a row that differs from an entry only in its folders."""
         self._edits = [EditKey(each["edit"], each["digest"]) for each in document.data.get("accepted_edit", ())]
         self._edits_in_use: set[EditKey] = set()
 
@@ -94,19 +97,29 @@ class AcceptedFile:
 
     def accepts(self, row: Divergence) -> bool:
         key = key_of(row)
-        if key is None or key not in self._notes:
+        if key is None:
+            return False
+        if key not in self._notes:
+            if (pathless := _without_folders(key)) in self._pathless:
+                self._lookalikes.setdefault(pathless, key.ref)
             return False
         self.in_use[key] = self._notes[key]
         return True
 
-    def stale(self) -> list[dict[str, Any]]:
-        """The entries that no row has matched, each with its `source`."""
-        document = self._document
-        return [
-            _key(entry)._asdict() | {"source": f"{document.name}:{document.line(('accepted', position))}"}
-            for position, entry in enumerate(self._entries)
-            if _key(entry) not in self.in_use
-        ]
+    def stale(self, sessions: Collection[str]) -> list[dict[str, Any]]:
+        """The entries that no row has matched, each with its `source`, and what `sessions`, the capture's, say of why."""
+        document, stale = self._document, []
+        for position, key in enumerate(map(_key, self._entries)):
+            if key not in self.in_use:
+                is_absent = parse_ref(key.ref)[0] not in sessions
+                moved_to = self._lookalikes.get(_without_folders(key)) if is_absent else None
+                source = f"{document.name}:{document.line(('accepted', position))}"
+                stale.append(key._asdict() | {"source": source, "session_absent": is_absent, "moved_to": moved_to})
+        return stale
+
+
+def _without_folders(key: Key) -> Key:
+    return key._replace(ref=key.ref.rpartition("/")[2])
 
 
 def refuse_other_file(path: str) -> None:

@@ -198,7 +198,7 @@ class Reviewing(Replay):
             review.compared = self.comparer.compare(self._again(), show_values=self._show_values, source=self._events)
             found[COULD_LOOSEN] = len(review.compared.loosens.witnesses) + len(review.compared.loosens.undecided)
         review.rules = apply_rules(self._rules, found, comparison)
-        review.stale = self.accepted.stale() if self.accepted else []
+        review.stale = self.accepted.stale(self._walk.tracks) if self.accepted else []
         review.idle_filters = list(narrowing.idle_filters(selection, tracks, self._walk.finder.seen.tools))
         review.empty = narrowing.why_empty(selection, comparison, self._gates)
 

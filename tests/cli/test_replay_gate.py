@@ -226,3 +226,20 @@ def test_a_plain_json_replay_loads_no_other_renderer():
     ran = subprocess.run([sys.executable, "-c", program, *SUPPORT, "--format", "json"], capture_output=True, check=True)
     unwanted = {"rich", "jinja2", "xml.etree", "gatekeeper._cli.revisions", "gatekeeper._review.accepted"}
     assert unwanted & set(json.loads(ran.stderr)) == set()
+
+
+def test_an_accepted_file_says_when_the_capture_has_another_path(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    use = {"id": "a", "type": "function", "function": {"name": "delete_account", "arguments": "{}"}}
+    for name in ("chat.jsonl", "renamed.jsonl"):
+        write_lines(tmp_path / name, {"messages": [{"role": "assistant", "tool_calls": [use]}]})
+    cli("replay", "chat.jsonl", "--candidate", "@support", "--write-accepted", "ok.toml")
+    options = "--candidate", "@support", "--accept", "ok.toml", "--fail-on", "any"
+    assert cli("replay", "chat.jsonl", *options).code == 0
+    for more in ([], ["--format", "markdown"], ["--format", "junit"], ["--format", "html"], ["--output", "r.json"]):
+        ran = cli("replay", tmp_path / "chat.jsonl", *options, *more)
+        assert (ran.code, "1 would match but for the capture" in " ".join(ran.out.split())) == (1, True)
+    ran = cli("replay", tmp_path / "chat.jsonl", *options, "--format", "json")
+    (stale,), (row,) = ran.json["review"]["stale"], ran.json["divergences"]
+    assert (stale["moved_to"], f"{stale['ref']} is now {row['ref']}" in ran.err) == (row["ref"], True)
+    assert "lacks the session of 1" in cli("replay", "renamed.jsonl", *options, "--output", "r.json").out

@@ -46,7 +46,7 @@ def _answer(review: Review) -> Iterator[str]:
     changes = ("tightened", "loosened", "rewritten", "unknown")
     totals = ", ".join(f"{number:,} {change}" for change in changes if (number := getattr(summary, change)))
     yield f"{totals} ({words.sides(review.comparison, code)})".lstrip()
-    yield bullets([*caveats(review.comparison), *asides(review), *words.scope(review, code)], _ROOM["scope"])
+    yield bullets([*caveats(review.comparison, code), *asides(review), *words.scope(review, code)], _ROOM["scope"])
     if review.rules or review.empty:
         yield f"**{words.outcome(review)}**"
     if review.rules:
@@ -93,7 +93,7 @@ def _untested(review: Review) -> Iterator[str]:
     if review.compare_command and len(review.compare_command.encode()) <= _LONGEST_COMMAND:
         yield f"{words.TO_COMPARE} {code(review.compare_command, 10 * _LONGEST_COMMAND)}"
     if review.stale:
-        yield words.stale_title(review)
+        yield words.stale_title(review, code)
         yield bullets(list(words.stale_entries(review, len(review.stale), code)), _ROOM["lists"])
 
 

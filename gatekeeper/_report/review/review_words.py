@@ -42,8 +42,20 @@ def acceptance(review: Review) -> Iterator[str]:
         yield f"Accepted, and counted against no rule: {count(review.accepted, 'divergence')}."
 
 
-def stale_title(review: Review) -> str:
-    return f"Stale: {count(len(review.stale), 'accepted divergence')} did not occur."
+def stale_title(review: Review, quote: Quote = str) -> str:
+    title = f"Stale: {count(len(review.stale), 'accepted divergence')} did not occur."
+    if moved := [entry for entry in review.stale if entry["moved_to"]]:
+        was, now = (quote(shortened(moved[0][key])) for key in ("ref", "moved_to"))
+        return (
+            f"{title} {len(moved):,} would match but for the capture's path: {was} is now {now}. "
+            "Name the capture as it was named when they were accepted, or change the refs."
+        )
+    if absent := sum(entry["session_absent"] for entry in review.stale):
+        return (
+            f"{title} The capture lacks the session of {absent:,}. "
+            "A session with no id of its own is named after its file, so check that the capture is named as before."
+        )
+    return title
 
 
 def stale_entries(review: Review, most: int, quote: Quote = str) -> Iterator[str]:
@@ -81,7 +93,7 @@ def _left_out(comparison: Comparison) -> Iterator[str]:
     summary = comparison.summary
     for number, noun, why in (
         (summary.unknown + summary.unknown_on_both, "call", "that could not be judged"),
-        (summary.gate_errors, "call", "on which a gate crashed"),
+        (summary.gate_errors, "call", "blocked because a gate could not be evaluated"),
         (summary.stray_results, "result", "of no call"),
         (summary.unjudged_edits, "edit", "made on approval"),
         (summary.unreadable, "record", "that could not be read"),
