@@ -126,7 +126,7 @@ def problem_with(step: ExampleStep, verdict: Verdict | None) -> str | None:
     if verdict is None:
         return f"expected {expected}, but there was nothing to judge"
     if verdict.error:
-        return f"expected {expected}, but a gate crashed"
+        return f"expected {expected}, but {verdict.reason}"
     if verdict.action not in step.expect:
         return f"expected {expected}, got {verdict.action}"
     if step.arguments is not None and not same_value(step.arguments, verdict.arguments):

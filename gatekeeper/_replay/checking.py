@@ -10,7 +10,7 @@ from gatekeeper._model.verdict import Verdict
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.labels import in_order_of_value, label_of, session_entry
 from gatekeeper._replay.rows import Row, place_of
-from gatekeeper._replay.track import Track, gaps_by_session
+from gatekeeper._replay.track import Track, error_causes, gaps_by_session
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._replay.walk import UNJUDGED, AssumeAsk, CaptureWalk
 
@@ -81,6 +81,7 @@ class CheckReport:
     """For each value of the label `by`."""
     _sessions: list[dict[str, Any]] = field(default_factory=list, repr=False)
     _gaps: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    _error_causes: list[str] = field(default_factory=list, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -147,7 +148,9 @@ class Check:
             if verdict is None or (judged.kind == "result" and not verdict.consulted_a_gate):
                 continue
             counts[judged.kind][verdict.action] = counts[judged.kind].get(verdict.action, 0) + 1
-            summary.gate_errors += verdict.crashed
+            if verdict.crashed:
+                summary.gate_errors += 1
+                judged.track.count_errors(verdict)
             summary.observed += verdict.observed is not None
             yield CheckedCall(*place_of(judged), verdict)
         reading, tracks = walk.reading, walk.tracks.values()
@@ -155,6 +158,7 @@ class Check:
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
         summary.unexplained_gaps = walk.unexplained_gaps
         report._gaps = gaps_by_session(tracks) if summary.unexplained_gaps else []
+        report._error_causes = error_causes(tracks) if summary.gate_errors else []
         for name in UNJUDGED:
             setattr(summary, name, sum(track.counts[name] for track in tracks if track.counts))
         summary.sessions_interrupted = sum(track.stopped for track in tracks)

@@ -74,7 +74,7 @@ class ReplaySummary:
     """The same outcome from another gate."""
     unknown: int = 0
     gate_errors: int = 0
-    """Calls and results on which a gate of either policy crashed."""
+    """Calls and results on which a gate of either policy crashed, or had a condition that could not be evaluated."""
     unreadable: int = 0
     unsupported: int = 0
     stray_results: int = 0
@@ -139,6 +139,7 @@ class Comparison:
     """For each value of the label `by`."""
     _sessions: list[dict[str, Any]] = field(default_factory=list, repr=False)
     _gaps: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    _error_causes: list[str] = field(default_factory=list, repr=False)
 
     def to_dict(self, *, show_values: bool = False) -> dict[str, Any]:
         """What `gatekeeper replay --format json` prints, but for the edits, the causes and the rules."""

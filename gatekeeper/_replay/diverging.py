@@ -61,7 +61,7 @@ def _is_selected(judged: JudgedCall, selection: Selection) -> bool:
 def _count(judged: JudgedCall, *, changed: bool) -> None:
     before, after = judged.verdicts
     if (before is not None and before.crashed) or (after is not None and after.crashed):
-        judged.track.count("gate_errors")
+        judged.track.count_errors(after, before)
     if before is not None and after is not None and not changed:
         if after.action == "unknown":
             judged.track.count("unknown_on_both")

@@ -14,7 +14,7 @@ from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.labels import in_order_of_value, label_of, session_entry
 from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._replay.selection import Selection
-from gatekeeper._replay.track import Track, gaps_by_session
+from gatekeeper._replay.track import Track, error_causes, gaps_by_session
 from gatekeeper._replay.walk import UNJUDGED, AssumeAsk
 
 _COUNTED_BY_SESSION = ("reattributed", "unknown_on_both", "gate_errors", "untimed", *UNJUDGED)
@@ -121,6 +121,8 @@ class Replay:
         summary.unreadable, summary.unsupported = reading.unreadable, reading.unsupported
         summary.unexplained_gaps = walk.unexplained_gaps
         comparison._gaps = gaps_by_session(walk.tracks.values()) if summary.unexplained_gaps else []
+        if summary.gate_errors:
+            comparison._error_causes = error_causes(filter(question.selection.has_session, walk.tracks.values()))
         summary.sessions_diverged = len(self._reported)
         comparison.labels = in_order_of_value(self._labels.values())
         comparison.unreadable = reading.first_unreadable

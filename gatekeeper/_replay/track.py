@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.verdict import STOPPING, Verdict
+
+_CAUSE = "error: "
 
 
 class Track:
@@ -42,6 +45,15 @@ class Track:
             self.counts = Counter()
         self.counts[name] += 1
 
+    def count_errors(self, *verdicts: Judgement | None) -> None:
+        """For the verdicts on one call or result: once, if any gate could not be evaluated, and under the first cause."""
+        for verdict in verdicts:
+            if verdict is not None and verdict.crashed:
+                erring = verdict if verdict.error else verdict.with_observers or verdict
+                self.count("gate_errors")
+                self.count(f"{_CAUSE}{erring.gate}: {erring.reason}" if erring.gate else f"{_CAUSE}{erring.reason}")
+                return
+
     def note_stops(self, verdicts: Sequence[Verdict | None]) -> None:
         for side, verdict in enumerate(verdicts):
             if verdict is not None and verdict.action in STOPPING:
@@ -65,6 +77,15 @@ class Track:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.id, self.calls, self.seen, self.labels, self.stopped, self.counts, self.answered = state
         self.sides = self.time = self.caller = None
+
+
+def error_causes(tracks: Iterable[Track]) -> list[str]:
+    """The gate and reason behind `gate_errors`, commonest first."""
+    causes: Counter[str] = Counter()
+    for track in tracks:
+        if track.counts:
+            causes.update({name: number for name, number in track.counts.items() if name.startswith(_CAUSE)})
+    return [name.removeprefix(_CAUSE) for name in sorted(causes, key=lambda name: (-causes[name], name))]
 
 
 def gaps_by_session(tracks: Iterable[Track]) -> list[dict[str, Any]]:

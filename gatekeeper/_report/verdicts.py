@@ -1,6 +1,6 @@
 """The pieces of text that several reports use for verdicts and for what a run could not see."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import RenderableType
@@ -14,6 +14,8 @@ from gatekeeper._replay.rows import Row
 from gatekeeper._replay.unmatched import Unmatched
 from gatekeeper._report.text import count, indented, line, shortened, value
 from gatekeeper._store.address import is_store_url
+
+_MOST_CAUSES = 3
 
 
 def comparison_of(link: Provenance) -> str:
@@ -98,10 +100,20 @@ def why_title(envelope: Mapping[str, Any]) -> str:
     return "To see why, pipe the same input in again:" if piped else "To see why:"
 
 
-def blind_spots(*, gate_errors: int, unreadable: int, unsupported: int) -> Iterator[str]:
-    """What a run could not judge."""
+def blind_spots(
+    *,
+    gate_errors: int,
+    unreadable: int,
+    unsupported: int,
+    causes: Sequence[str] = (),
+    quote: Callable[[str], str] = str,
+) -> Iterator[str]:
+    """What a run could not judge. `causes` are those of the errors, and go through `quote`."""
     if gate_errors:
-        yield f"A gate crashed on {count(gate_errors, 'call')}, which counts as a block."
+        yield f"A gate could not be evaluated for {count(gate_errors, 'call')}, which counts as a block."
+        yield from (f"Cause: {quote(cause)}" for cause in causes[:_MOST_CAUSES])
+        if len(causes) > _MOST_CAUSES:
+            yield f"... and {count(len(causes) - _MOST_CAUSES, 'rarer cause')}."
     if unreadable:
         yield f"{count(unreadable, 'record')} could not be read, so calls may be missing."
     if unsupported:

@@ -119,7 +119,7 @@ class ReplayStage(_GateStage):
             elif row.change in self.fail_on and not (row.baseline.error or row.candidate.error):
                 results.append(CheckResult("fail", reason, rule=row.cause.gate))
         if summary.gate_errors:
-            results.append(CheckResult("evaluator_error", "a gate crashed"))
+            results.append(CheckResult("evaluator_error", "a gate could not be evaluated"))
         if summary.unknown_on_both:
             results.append(CheckResult("not_evaluable", "a call is unknown under both policies"))
         return results, comparison.unmatched

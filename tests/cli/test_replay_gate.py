@@ -243,3 +243,17 @@ def test_an_accepted_file_says_when_the_capture_has_another_path(cli, tmp_path, 
     (stale,), (row,) = ran.json["review"]["stale"], ran.json["divergences"]
     assert (stale["moved_to"], f"{stale['ref']} is now {row['ref']}" in ran.err) == (row["ref"], True)
     assert "lacks the session of 1" in cli("replay", "renamed.jsonl", *options, "--output", "r.json").out
+
+
+@pytest.mark.parametrize("mode", ["enforce", "observe"])
+def test_an_absent_argument_is_named_and_is_no_crash(cli, tmp_path, mode):
+    gate = {"type": "cel", "id": "big", "expression": "args.amount > 5", "mode": mode}
+    (file := tmp_path / "p.toml").write_text(policy_text(gate))
+    capture = write_lines(tmp_path / "c.jsonl", {"tool": "pay", "arguments": {}})
+    # With the same policy on both sides there is no row to give the reason.
+    replay = ["replay", capture, "--baseline", file, "--candidate", file, "--fail-on", "gate_errors=1", "--format"]
+    commands = [[*replay, name] for name in ("text", "markdown", "junit", "html")]
+    for command in (*commands, *([name, capture, "--policy", file] for name in ("check", "explain"))):
+        ran = cli(*command)
+        said = " ".join((ran.out + ran.err).split())
+        assert ("args.amount is absent" in said, "crash" in said) == (True, False), command

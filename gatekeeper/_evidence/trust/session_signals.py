@@ -110,7 +110,7 @@ def _replay(report: _Report, name: str) -> Iterator[TrustSignal]:
         for number, score, label, what in (
             (entry["calls"] - len(changed[session]) - unknown - crashes, 1, "measured", "unchanged"),
             (unknown, None, "skipped", "unknown under both policies"),
-            (crashes, None, "error", "a gate crashed"),
+            (crashes, None, "error", "a gate could not be evaluated"),
         ):
             if number > 0:
                 yield TrustSignal(f"{name} ({what})", score, number, label, session=session)

@@ -49,7 +49,9 @@ def _gates(gates: list[GateCoverage]) -> Iterator[RenderableType]:
     columns = ["applied", "objected", "decided", "only"]
     columns += [name for name in ("unknown", "crashed") if any(getattr(gate, name) for gate in gates)]
     rows = [[_title(gate), *(_cell(name, getattr(gate, name)) for name in columns)] for gate in gates]
-    yield indented(table(["gate", *columns], rows, right=range(1, len(columns) + 1)))
+    # `crashed` also counts conditions that met an absent argument.
+    headers = ["gate", *("errors" if name == "crashed" else name for name in columns)]
+    yield indented(table(headers, rows, right=range(1, len(columns) + 1)))
     yield indented(line(("objected: or would have, if reached. only: no other gate would have.", "dim")))
 
 

@@ -50,7 +50,10 @@ def check_text(
     if summary.observed:
         yield line(f"Gates that only observe would change {count(summary.observed, 'verdict')}.")
     for spot in blind_spots(
-        gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
+        gate_errors=summary.gate_errors,
+        unreadable=summary.unreadable,
+        unsupported=summary.unsupported,
+        causes=report._error_causes,
     ):
         yield line((spot, "yellow"))
     for spot in (*unjudged(summary), *skipped_files(report.envelope), *time_caveats(report.envelope)):

@@ -87,7 +87,7 @@ def headline(summary: ReplaySummary) -> str:
     return f"No call changes, among {calls} in {sessions}."
 
 
-def caveats(comparison: Comparison) -> Iterator[str]:
+def caveats(comparison: Comparison, quote: compare_words.Quote = str) -> Iterator[str]:
     """What qualifies the answer."""
     summary = comparison.summary
     if summary.unknown:
@@ -95,7 +95,11 @@ def caveats(comparison: Comparison) -> Iterator[str]:
     if summary.unknown_on_both:
         yield f"{count(summary.unknown_on_both, 'call')} could not be judged by either policy, for the same reason."
     yield from blind_spots(
-        gate_errors=summary.gate_errors, unreadable=summary.unreadable, unsupported=summary.unsupported
+        gate_errors=summary.gate_errors,
+        unreadable=summary.unreadable,
+        unsupported=summary.unsupported,
+        causes=comparison._error_causes,
+        quote=quote,
     )
     yield from unjudged(summary)
     yield from skipped_files(comparison.envelope)

@@ -8,7 +8,7 @@ function verdictNode(title, position, stepper) {
   const chain = links.map((link) => chainLinkNode(link, stepper, link === deciding));
   return element(
     "section", `side ${verdict.action}`,
-    element("h4", "", title, element("span", "", verdict.error && [pill("gate crashed", "error"), " "], pill(verdict.action))),
+    element("h4", "", title, element("span", "", verdict.error && [pill("not evaluated", "error"), " "], pill(verdict.action))),
     element("p", "", verdict.gate && [element("b", "", verdict.gate), ": "], verdict.reason),
     definitions([["Rewrites", verdict.changed], ...valuesOf(verdict)]),
     chain.length > 0 && element("ul", "chain", chain),
