@@ -46,7 +46,7 @@ class Track:
         self.counts[name] += 1
 
     def count_errors(self, *verdicts: Judgement | None) -> None:
-        """For the verdicts on one call or result: once, if any gate could not be evaluated, and under the first cause."""
+        """Counts a call or result once, under the first of its verdicts in which a gate could not be evaluated."""
         for verdict in verdicts:
             if verdict is not None and verdict.crashed:
                 erring = verdict if verdict.error else verdict.with_observers or verdict

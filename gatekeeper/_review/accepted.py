@@ -107,7 +107,7 @@ class AcceptedFile:
         return True
 
     def stale(self, sessions: Collection[str]) -> list[dict[str, Any]]:
-        """The entries that no row has matched, each with its `source`, and what `sessions`, the capture's, say of why."""
+        """The entries that no row has matched, each with its `source`. `sessions` are the capture's."""
         document, stale = self._document, []
         for position, key in enumerate(map(_key, self._entries)):
             if key not in self.in_use:

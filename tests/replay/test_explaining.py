@@ -171,8 +171,7 @@ PAY = {"type": "call", "session": "s", "tool": "pay", "arguments": {}, "timestam
     ],
 )
 def test_it_warns_as_check_does(cli, tmp_path, before, after, warning):
-    gates = {"type": "budget", "max_calls": 5}, {"type": "secrets"}
-    (tmp_path / "p.toml").write_text(policy_text(*gates))
+    (tmp_path / "p.toml").write_text(policy_text({"type": "budget", "max_calls": 5}, result_gate=[{"type": "secrets"}]))
     (logs := tmp_path / "logs").mkdir()
     write_lines(logs / "a.jsonl", PAY | {"session": "other"}, *before, PAY, *after)
     write_lines(logs / "z.json", {"no": "capture"})

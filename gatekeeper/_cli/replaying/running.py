@@ -19,7 +19,6 @@ from gatekeeper._model.caller import parse_caller
 from gatekeeper._model.errors import GatekeeperError
 from gatekeeper._replay.recorded_verdicts import RECORDED
 from gatekeeper._report.escaping import escape
-from gatekeeper._report.review.review_words import stale_title
 from gatekeeper._review.narrowing import NO_CALLS
 from gatekeeper._review.reviewing import Review, Reviewing
 
@@ -110,5 +109,7 @@ def _exit_code(request: ReplayRequest, review: Review) -> int:
         for sentence in review.idle_filters:
             warn(sentence)
         if any(entry["session_absent"] for entry in review.stale):
+            from gatekeeper._report.review.review_words import stale_title
+
             warn(stale_title(review))
     return exits.DONE if review.passed else exits.FAILED
