@@ -169,3 +169,40 @@ def test_many_open_globs_on_unchanged_gates_leave_an_edit_decided():
     walls, cap = [FORBID | {"tools": [f"*{word}*"]} for word in words], LIMIT | {"tools": ["pay"]}
     assert answers(policy(*walls, cap), policy(*walls, cap | {"max": 4})) == ("no", "yes")
     assert answers(policy(*walls, cap), policy(*walls[1:], cap)) == ("yes", "no")
+
+
+def blamed(found):
+    return [(edit.name, edit.setting or edit.kind) for edit in found.edits]
+
+
+def test_a_witness_names_only_the_edit_behind_it():
+    cap = LIMIT | {"id": "cap", "min": 0}
+    compared = compare(baseline=policy(cap), candidate=policy(cap | {"min": -5, "max": 100, "message": "No."}))
+    (looser,), (stricter,) = compared.loosens.witnesses, compared.tightens.witnesses
+    assert (blamed(looser), blamed(stricter)) == ([("cap", "min")], [("cap", "max")])
+    assert (looser.certain, stricter.certain) == (True, True)
+
+
+def test_a_witness_names_an_edit_to_another_gate_that_it_needs():
+    cap, total = LIMIT | {"id": "cap"}, TOTAL | {"id": "total", "max_total": 300}
+    candidate = policy(cap | {"max": 900}, total | {"max_total": 900}, FORBID)
+    witness = compare(baseline=policy(cap, total), candidate=candidate).loosens.witnesses[0]
+    assert (blamed(witness), witness.certain) == ([("cap", "max"), ("total", "max_total")], True)
+
+
+def test_an_undecided_gate_names_only_the_edits_in_the_way_of_a_proof():
+    gate = cel("args.n * 2 > 10", id="twice", tools=["a"])
+    candidate = policy(gate | {"expression": "args.n + args.n > 10", "tools": ["a", "b"]})
+    (undecided,) = compare(baseline=policy(gate), candidate=candidate).loosens.undecided
+    assert blamed(undecided) == [("twice", "expression")]
+
+
+def test_an_undecided_gate_is_not_given_the_missing_evidence_of_another():
+    gate = cel("args.n * 2 > 10", id="twice")
+    never = cel("caller.level > 1 && caller.level < 1", id="never")
+    compared = compare(baseline=policy(never, gate), candidate=policy(gate | {"expression": "args.n + args.n > 10"}))
+    reasons = {each.gate: each.reason for each in compared.loosens.undecided}
+    assert (reasons["twice"], "blocks live" in reasons["never"]) == (
+        "no gate of the candidate is known to be as strict",
+        True,
+    )

@@ -49,7 +49,7 @@ def witness_title(witness: "Witness", quote: Quote = str) -> str:
 def witness_details(witness: "Witness", quote: Quote = str) -> Iterator[str]:
     stricter = _stricter(witness)
     yield f"{'Was' if stricter is witness.baseline else 'Now'} {quote(stricter.gate or '-')}: {quote(stricter.reason)}"
-    yield from _edits(witness.edits, quote)
+    yield from _edits(witness.edits, quote, together=witness.certain)
     if witness.records is None:
         yield f"Session {quote(witness.session or '')} shows it. Its values are left out without --show-values."
     elif witness.session is not None:
@@ -114,8 +114,8 @@ def _stricter(witness: "Witness") -> Verdict:
     return max(witness.baseline, witness.candidate, key=lambda verdict: STRICTNESS[verdict.action])
 
 
-def _edits(edits: Sequence[Edit], quote: Quote) -> Iterator[str]:
+def _edits(edits: Sequence[Edit], quote: Quote, *, together: bool = False) -> Iterator[str]:
     listed = "; ".join(edit.describe(quote) for edit in edits[:_MOST_EDITS])
     more = f"; and {len(edits) - _MOST_EDITS:,} more" * (len(edits) > _MOST_EDITS)
     if edits:
-        yield f"{'Edit' if len(edits) == 1 else 'One or more of'}: {listed}{more}."
+        yield f"{'Edit' if len(edits) == 1 else 'Edits, together' if together else 'One or more of'}: {listed}{more}."

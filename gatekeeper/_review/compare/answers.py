@@ -20,6 +20,8 @@ class Witness:
     """The recorded session that it was made from, if any."""
     edits: list[Edit]
     """Those that may account for it."""
+    certain: bool = False
+    """Whether `edits` were shown to give these actions, and none of them can be left out."""
 
     def to_dict(self, positions: dict[Edit, int]) -> dict[str, Any]:
         verdicts = {"baseline": self.baseline, "candidate": self.candidate}
@@ -30,6 +32,7 @@ class Witness:
             "records": self.records,
             "session": self.session,
             "edits": [positions[edit] for edit in self.edits],
+            "certain": self.certain,
         }
 
 

@@ -86,12 +86,8 @@ class Comparer:
             recorded = recorded_sessions(events, wanted)
             for question in questions:
                 question.search_recorded(recorded, seeds, show_values=show_values)
-        possibilities = [question.possibility() for question in questions]
-        loosens = possibilities[0]
-        for edits in (*(each.edits for each in loosens.witnesses), *(each.edits for each in loosens.undecided)):
-            edits[:] = [edit for edit in edits if edit not in self._made]
-        return possibilities
+        return [question.possibility() for question in questions]
 
     def _loosening(self, made: Collection[Edit]) -> Question:
         baseline, origin = amended(self._diff, made)
-        return Question(baseline, self._diff.new, self._diff, origin)
+        return Question(baseline, self._diff.new, self._diff, origin, made)

@@ -1,7 +1,7 @@
 """One of a comparison's two questions: can the new policy be less strict than the old one?"""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from itertools import islice
@@ -12,9 +12,10 @@ from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import ToolCall
 from gatekeeper._review.compare.answers import Possibility, Undecided, Witness
+from gatekeeper._review.compare.blame import Blame
 from gatekeeper._review.compare.drafts import Draft, name_matching
 from gatekeeper._review.compare.moves import Moves
-from gatekeeper._review.compare.proof import Doubt, doubts_about
+from gatekeeper._review.compare.proof import Doubt, Obstacle, doubts_about
 from gatekeeper._review.compare.search import SearchResult, WitnessSearch
 from gatekeeper._review.compare.seeds import Seeds, ending_in_calls
 from gatekeeper._review.compare.shrinking import scrubbed, shrunk
@@ -32,7 +33,10 @@ _MOST_TRIES_AT_A_BLOCK = 6
 
 
 class Question:
-    """`origin` has, for a gate of either policy that is not in `diff`, the one there that it was made from."""
+    """`origin` has, for a gate of either policy that is not in `diff`, the one there that it was made from.
+
+    `made` has the edits that `old` already holds.
+    """
 
     def __init__(
         self,
@@ -40,6 +44,7 @@ class Question:
         new: CompiledPolicy,
         diff: PolicyDiff,
         origin: Mapping[CompiledGate, CompiledGate],
+        made: Collection[Edit] = (),
     ) -> None:
         self._old, self._new, self._diff, self._origin = old, new, diff, origin
         self._side: Literal["baseline", "candidate"] = "candidate" if old is diff.new else "baseline"
@@ -48,6 +53,8 @@ class Question:
             self._doubts.setdefault(doubt.gate, []).append(doubt)
         self._doubts = {gate: self._doubts[gate] for gate in old.gates if gate in self._doubts}
         self._trials = Trials(old, new)
+        tightens = self._side == "candidate"
+        self._blame = Blame(diff, new if tightens else old, made, tightens=tightens)
         self._witnesses: dict[CompiledGate, Witness] = {}
         self._live_only: dict[CompiledGate, Trial] = {}
 
@@ -146,24 +153,21 @@ class Question:
         baseline, candidate = (old, new) if self._side == "baseline" else (new, old)
         records = None if safe is None else list(safe.draft)
         tool = (safe or trial).draft[-1]["tool"]
-        self._witnesses[gate] = Witness(tool, baseline, candidate, records, session, self._edits(gate))
+        edits, certain = self._blame.for_trial(safe or trial, self._edits(gate))
+        self._witnesses[gate] = Witness(tool, baseline, candidate, records, session, edits, certain)
 
     def _undecided(self, gate: CompiledGate) -> Undecided:
         doubts, other_side = self._doubts[gate], "candidate" if self._side == "baseline" else "baseline"
-        names = ", ".join(dict.fromkeys(other.id for doubt in doubts for other in doubt.others))
-        reason = {
-            "rule": f"no gate of the {other_side} is known to be as strict",
-            "rewrite": f"a rewrite ({names}) may change what is seen of the call",
-            "results": f"it goes by earlier results, which the result gates ({names}) may show differently",
-        }[doubts[0].obstacle]
+        obstacles = dict.fromkeys(doubt.obstacle for doubt in doubts)
+        reason = "; ".join(_obstacle_in_words(each, doubts, other_side) for each in obstacles)
         if trial := self._live_only.get(gate):
             old, new = next(pair for pair in trial.verdicts if pair.is_looser_live)
-            reason = (
-                f"where {old.reason}, the {self._side} blocks live and the {other_side} gives {new.action}. "
+            reason += (
+                f". Also, where {old.reason}, the {self._side} blocks live and the {other_side} gives {new.action}. "
                 "A replay shows that call as unknown, so it is no witness"
             )
         tools = list(dict.fromkeys(_written(doubt.tool, gate.tools) for doubt in doubts))
-        return Undecided(gate.id, self._side, tools, reason, self._edits(gate))
+        return Undecided(gate.id, self._side, tools, reason, self._blame.for_doubt(gate, self._edits(gate)))
 
     def _twins(self, gate: CompiledGate) -> list[CompiledGate]:
         source = self._origin.get(gate, gate)
@@ -191,6 +195,15 @@ class Question:
     @cached_property
     def _policy_text(self) -> str:
         return json.dumps([replace(policy.spec, file=None, files=[]).to_plain() for policy in (self._old, self._new)])
+
+
+def _obstacle_in_words(obstacle: Obstacle, doubts: list[Doubt], other_side: str) -> str:
+    names = ", ".join(dict.fromkeys(each.id for doubt in doubts if doubt.obstacle == obstacle for each in doubt.others))
+    return {
+        "rule": f"no gate of the {other_side} is known to be as strict",
+        "rewrite": f"a rewrite ({names}) may change what is seen of the call",
+        "results": f"it goes by earlier results, which the result gates ({names}) may show differently",
+    }[obstacle]
 
 
 def _written(tool: ToolKind, patterns: ToolPatterns) -> str:

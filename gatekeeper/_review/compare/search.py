@@ -20,7 +20,7 @@ _COST_OF_BETTERING = 1_500
 class SearchResult(NamedTuple):
     witness: Trial | None = None
     live_only: Trial | None = None
-    """A call that the old policy blocks live for lack of evidence, and the new one does not."""
+    """A call that the old gate blocks live for lack of evidence, and the new policy does not."""
 
 
 class WitnessSearch:
@@ -59,7 +59,8 @@ class WitnessSearch:
                 yield draft
 
     def _keep_if_new(self, trial: Trial) -> None:
-        if self.found.live_only is None and any(pair.is_looser_live for pair in trial.verdicts):
+        own = (pair for pair in trial.verdicts if pair.old.gate == self._gate.id)
+        if self.found.live_only is None and any(pair.is_looser_live for pair in own):
             self.found = self.found._replace(live_only=trial)
         course = tuple(_course(verdict) for pair in trial.verdicts for verdict in pair)
         alike, variant = self._seen.setdefault(course, set()), (trial.draft[-1]["tool"], min(len(trial.draft), 3))
