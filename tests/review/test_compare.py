@@ -198,8 +198,8 @@ def test_an_undecided_gate_names_only_the_edits_in_the_way_of_a_proof():
 
 
 def test_an_undecided_gate_is_not_given_the_missing_evidence_of_another():
-    gate = cel("args.n * 2 > 10", id="twice")
-    never = cel("caller.level > 1 && caller.level < 1", id="never")
+    gate = cel("args.n * 2 > 10", id="twice", action="ask")
+    never = cel("caller.a > 1 && caller.a < 1", id="never", action="ask")
     compared = compare(baseline=policy(never, gate), candidate=policy(gate | {"expression": "args.n + args.n > 10"}))
     reasons = {each.gate: each.reason for each in compared.loosens.undecided}
     assert (reasons["twice"], "blocks live" in reasons["never"]) == (
