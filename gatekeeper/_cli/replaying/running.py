@@ -108,4 +108,8 @@ def _exit_code(request: ReplayRequest, review: Review) -> int:
         # The report is on its way to a program, and a person reads only this.
         for sentence in review.idle_filters:
             warn(sentence)
+        if any(entry["session_absent"] for entry in review.stale):
+            from gatekeeper._report.review.review_words import stale_title
+
+            warn(stale_title(review))
     return exits.DONE if review.passed else exits.FAILED
