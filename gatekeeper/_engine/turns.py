@@ -28,8 +28,9 @@ class Turns:
             return
         if "hidden" not in state and "unanswered" not in state:
             return
-        for count in range(1, state.pop("hidden", 0) + 1):
-            entry, plain = state.pop(f"hidden {count}")
+        hidden = [state.pop(f"hidden {count}") for count in range(1, state.pop("hidden", 0) + 1)]
+        # A call that never ran could have ended after any other of its turn, so no result may settle the doubt.
+        for entry, plain in sorted(hidden, key=lambda each: each[1]["status"] == "unknown"):
             self._feed.tell_outcome(entry, Outcome(**plain))
         running = self._open.ancestors(call)
         for entry in filter(None, map(self._open.get, state.pop("unanswered", ()))):

@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 
-from gatekeeper import Policy, PolicyError, Session, ToolCall, ToolResult
+from gatekeeper import Approval, Policy, PolicyError, Session, ToolCall, ToolResult, check
 from gatekeeper._engine.mode import SessionMode
 from gatekeeper._engine.policy import compiled_of, policy_from_spec
 from gatekeeper._engine.store import MemoryStore
@@ -187,3 +187,12 @@ def test_a_mistake_is_refused_with_its_line(lines, line, words):
     with pytest.raises(PolicyError, match=words) as refused:
         load(f"[[fact]]\n{lines}\n")
     assert refused.value.line == line
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("refusal", [Approval(False, id="2"), ToolResult(id="2", status="denied")])
+def test_a_call_that_never_ran_leaves_a_doubt_whatever_else_its_turn_returned(refusal, order):
+    turn = [ToolCall(tool, {"id": "A"}, id, turn=1) for tool, id in (("get", "1"), ("update", "2"))]
+    outcomes = [refusal, ToolResult(PENDING, id="1")][::order]
+    rows = check([*turn, *outcomes, ToolCall("cancel", {"id": "A"}, "3", turn=2)], guarded()).verdicts
+    assert rows[-1].verdict.action == "unknown"
