@@ -39,17 +39,18 @@ class SharedMemory:
         """The time by which keys expire, where that is not the clock's."""
         self.used: set[tuple[str, str | None]] | None = None
         """If set, it collects the keys that are locked."""
-        self._states: dict[SharedKey, tuple[State, float]] = {}
+        self._states: dict[tuple[str, str | None], tuple[State, float]] = {}
+        """By owner and key alone, so that a tally outlives an edit of its window."""
         self._sweep_at = _FEW_KEYS
 
     def state(self, key: SharedKey, *, lock: bool) -> State:
-        state, expiry = self._states.get(key) or ({}, -inf)
+        state, expiry = self._states.get(key[:2]) or ({}, -inf)
         if lock:
             now = time() if self.now is None else self.now
             if len(self._states) >= self._sweep_at:
                 self._states = {each: kept for each, kept in self._states.items() if not _is_spent(*kept, now)}
                 self._sweep_at = max(_FEW_KEYS, 2 * len(self._states))
-            self._states[key] = state, max(expiry, now + key.seconds if key.seconds < inf else inf)
+            self._states[key[:2]] = state, max(expiry, now + key.seconds if key.seconds < inf else inf)
             if self.used is not None:
                 self.used.add(key[:2])
         return state

@@ -61,7 +61,9 @@ def unmatched_section(unmatched: Sequence[Unmatched]) -> Iterator[RenderableType
     yield line(("Matched nothing, and so went untested:", "yellow"))
     for each in unmatched:
         where = ", ".join(filter(None, ("" if each.side == "policy" else each.side, each.source)))
-        yield indented(line((each.gate, "bold"), (f" ({where})", "dim"), ": ", each.description))
+        yield indented(
+            line("part of " * each.partial, (each.gate, "bold"), (f" ({where})", "dim"), ": ", each.description)
+        )
 
 
 def unjudged(summary: CheckSummary | ReplaySummary | HistoryCaveats) -> Iterator[str]:

@@ -83,6 +83,9 @@ class Repeat(ArgumentGate):
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
 
+    def carries_over(self, earlier: Gate) -> bool:
+        return isinstance(earlier, Repeat) and self.paths.steps == earlier.paths.steps
+
     def at_least_as_strict(self, other: Gate) -> bool:
         return isinstance(other, Repeat) and self.same_but_for(other, "max") and self.max <= other.max
 

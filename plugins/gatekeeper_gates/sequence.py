@@ -125,6 +125,11 @@ class Sequence(Gate):
     def must_succeed(self) -> abc.Sequence[str]:
         return self._requires.written
 
+    def carries_over(self, earlier: Gate) -> bool:
+        if not isinstance(earlier, Sequence):
+            return False
+        return self.same is None or (self.same_as or self.same) == (earlier.same_as or earlier.same)
+
     def at_least_as_strict(self, other: Gate) -> bool:
         if not isinstance(other, Sequence):
             return False

@@ -99,6 +99,9 @@ class Taint(ArgumentGate):
     def on_gap(self, gap: Gap, state: State) -> None:
         note_gap(gap, state)
 
+    def carries_over(self, earlier: Gate) -> bool:
+        return isinstance(earlier, Taint) and self.min_length == earlier.min_length
+
     def at_least_as_strict(self, other: Gate) -> bool:
         return (
             isinstance(other, Taint)

@@ -75,7 +75,7 @@ def share_signals(
         TrustSignal(name, score, measured / total, note=note),
         TrustSignal(f"{name} (not measured)", None, skipped / total, "skipped", note=why or None),
         TrustSignal(f"{name} (skipped files)", None, files / total, "skipped", note=unread),
-        TrustSignal(f"{name} (errors)", None, errors / total, "error", note="crashes or unreadable records"),
+        TrustSignal(f"{name} (errors)", None, errors / total, "error", note="gate errors or unreadable records"),
     ]
     return [signal for signal in signals if signal.weight]
 

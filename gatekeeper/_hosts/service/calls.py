@@ -126,11 +126,14 @@ class ServedCalls:
 
     def _settled(self, id: str, kept: _Kept, asked: Decision, decision: Decision) -> _Kept:
         self._asks.note_answered(str(asked.ask_id))
-        is_edited = kept["is_changed"] or not same_value(asked.call.arguments, decision.call.arguments)
-        return self._keep(id, kept["sent"], decision, is_edited=is_edited)
+        is_same = same_value(asked.call.arguments, decision.call.arguments)
+        # Only an edit is judged again, so otherwise the verdict is that of the policy that asked.
+        policy = json.loads(kept["reply"])["policy"] if is_same else None
+        return self._keep(id, kept["sent"], decision, is_edited=kept["is_changed"] or not is_same, policy=policy)
 
-    def _keep(self, id: str, sent: str, decision: Decision, *, is_edited: bool) -> _Kept:
+    def _keep(self, id: str, sent: str, decision: Decision, *, is_edited: bool, policy: str | None = None) -> _Kept:
         fields, is_changed = self._fields(_unless_failed(decision)), is_edited or bool(decision.verdict.changed)
+        fields["policy"] = policy or self._fingerprint
         if is_changed and decision.action != "block":
             # A client that reads the arguments only for `mutate` must not run the ones that it sent.
             fields |= {"action": "ask" if decision.action == "ask" else "mutate", "arguments": decision.arguments}

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gatekeeper._conditions.facts import Fact
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._engine.policy import Policy, compiled_of, load_policy
+from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.errors import GatekeeperError, PolicyError
 from gatekeeper._model.files import read_text
 
@@ -70,14 +72,25 @@ def _refuse_what_would_refill(old: Policy, new: Policy, file: str) -> None:
     before, after = compiled_of(old).gates, compiled_of(new).gates
     if before and not after:
         raise PolicyError("it has no gates, as when a file is emptied by mistake", file, hint="restart to use it")
+    for lost in _facts_only_in(before, after):
+        for added in _facts_only_in(after, before):
+            if ToolPatterns(lost.tools).may_overlap(ToolPatterns(added.tools)):
+                problem = f"the fact '{lost.name}' would be renamed or read otherwise, and forget what it holds"
+                raise PolicyError(problem, file, hint="restart to start it afresh")
     for gate in (gate for gate in before if gate.gate.history):
         heir = _heir_of(gate, before, after)
         if heir is not None and heir.owner != gate.owner:
-            problem = f"the gate '{gate.id}' would become '{heir.id}', and forget what has been spent"
+            problem = f"the gate '{gate.id}' would become '{heir.id}', and forget what it has seen"
             raise PolicyError(problem, file, hint=f'give it id = "{gate.id}", or restart to start it afresh')
         if heir is not None and not heir.gate.carries_over(gate.gate):
-            problem = f"with its new settings, the gate '{gate.id}' would forget what has been spent"
+            problem = f"with its new settings, the gate '{gate.id}' would forget what it has seen"
             raise PolicyError(problem, file, hint="add them as a second gate beside it, or restart to start it afresh")
+
+
+def _facts_only_in(gates: Sequence[CompiledGate], others: Sequence[CompiledGate]) -> list[Fact]:
+    known = {owner for gate in others for owner in gate.readers}
+    readers = {owner: each for gate in gates for owner, each in gate.readers.items() if owner not in known}
+    return [each for each in readers.values() if isinstance(each, Fact)]
 
 
 def _heir_of(gate: CompiledGate, before: Sequence[CompiledGate], after: Sequence[CompiledGate]) -> CompiledGate | None:
@@ -85,11 +98,15 @@ def _heir_of(gate: CompiledGate, before: Sequence[CompiledGate], after: Sequence
     known = {(each.owner, each.behaviour) for each in before}
     kin = [each for each in after if each.spec.kind is gate.spec.kind]
     changed = [each for each in kin if (each.owner, each.behaviour) not in known]
-    owners = {each.owner for each in before}
+    alike = [each for each in changed if each.tools.may_overlap(gate.tools)]
+    spoken_for = {
+        each.owner for each in alike for old in before if old.owner == each.owner and each.tools.may_overlap(old.tools)
+    }
     likeliest_first = (
         *(each for each in kin if (each.owner, each.behaviour) == (gate.owner, gate.behaviour)),
         *(each for each in changed if each.behaviour == gate.behaviour),
+        *(each for each in alike if each.owner == gate.owner),
+        *(each for each in alike if each.owner not in spoken_for),
         *(each for each in changed if each.owner == gate.owner),
-        *(each for each in changed if each.owner not in owners and each.tools.written == gate.tools.written),
     )
     return next(iter(likeliest_first), None)

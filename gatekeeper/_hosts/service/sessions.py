@@ -181,6 +181,6 @@ class SessionsInMemory:
         oldest = next(iter(self._stores.values()))
         is_needed = compiled_of(enforcer.policy).keeps_history or not self._index.open.keys().isdisjoint(oldest.asks)
         if is_needed and monotonic() - oldest.last_used < _SECONDS_UNTIL_ABANDONED:
-            problem = f"{self._most} sessions are open, which is the limit"
+            problem = f"the limit of open sessions, {self._most}, is reached"
             raise Rejected(429, f"{problem}: end sessions that are over, raise --max-sessions, or use --store")
         self.end(enforcer, oldest.session)

@@ -85,7 +85,10 @@ def _by_label(comparison: Comparison) -> Iterator[str]:
 def _untested(review: Review) -> Iterator[str]:
     if unmatched := review.comparison.unmatched:
         yield "Matched nothing, and so went untested:"
-        items = [f"{code(each.gate)} ({each.side}): {code(each.description)}" for each in unmatched]
+        items = [
+            f"{'part of ' * each.partial}{code(each.gate)} ({each.side}): {code(each.description)}"
+            for each in unmatched
+        ]
         yield bullets(items, _ROOM["lists"])
     if review.untested:
         yield f"**{words.untested_title(review)}**"
