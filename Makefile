@@ -29,10 +29,10 @@ bench: $(VENV)/.has-core
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/release.py $(if $(TRAFFIC),--traffic "$(TRAFFIC)")
-	$(BIN)/python benchmarks/hook.py
 	$(BIN)/python benchmarks/comparing.py
 	$(BIN)/python benchmarks/store.py
 	$(BIN)/python benchmarks/service.py
+	$(BIN)/python benchmarks/hook.py
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Gatekeeper needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -29,11 +29,11 @@ class Cost(NamedTuple):
     output: bytes
 
 
-def cost(*command):
+def cost(*command, given=None):
     reader, writer = os.pipe()
     start = perf_counter()
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, str(writer), *map(str, command)]
-    ran = subprocess.run(launcher, stdout=subprocess.PIPE, pass_fds=[writer], check=True)
+    ran = subprocess.run(launcher, input=given, stdout=subprocess.PIPE, pass_fds=[writer], check=True)
     wall = perf_counter() - start
     cpu, peak = map(float, os.read(reader, 100).split())
     os.close(reader)

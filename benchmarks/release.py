@@ -10,9 +10,10 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 import synthetic
+from hook import CALLS, event
 from measuring import JSON_LOOP, best_of, cost, report
 
 from gatekeeper import convert, read_capture
@@ -30,6 +31,7 @@ for _ in range(500):
     assert all(session.check(call).action == "allow" for call in calls)
 print((time.process_time() - start) / 10_000)
 """
+_HOOK = "from gatekeeper._cli.hook import main; main()"
 _LIVE_GATES = {
     "budget": 'type = "budget"\ntools = ["pay"]\narg = "amount"\nmax_total = 5000',
     "cel": 'type = "cel"\ntools = ["pay"]\nexpression = \'args.amount > 100 && args.order.startsWith("A")\'',
@@ -112,6 +114,21 @@ def live(both):
         report(f"{name}: {new * 1e6:.1f} µs against {old * 1e6:.1f} µs", f"{new / old:.2f}", "at most 0.5; aim 0.25")
 
 
+def hook(both):
+    """One run of the hook under each version's own coding policy, as a share of the release's cost"""
+    for tool in CALLS:
+        runs = []
+        for python, root in zip(both.pythons, (both.scratch / RELEASE, ROOT), strict=True):
+            state = mkdtemp(dir=both.scratch)
+            flags = ["--host", "claude-code", "--policy", root / "policies/coding-agent.toml", "--state", state]
+            sent = event("PreToolUse", "s", tool, 1, str(both.scratch))
+            runs.append(partial(cost, *python, "-c", _HOOK, *flags, given=sent))
+        old, new = best_of(31, *runs, key=lambda used: used.cpu)
+        report(
+            f"{tool}: {new.cpu * 1e3:.0f} ms against {old.cpu * 1e3:.0f} ms", f"{new.cpu / old.cpu:.2f}", "at most 1"
+        )
+
+
 def airline(both):
     """policies/airline.toml against a one-line edit, over tau-bench's runs repeated 20 times"""
     records = list(map(json.loads, convert(read_capture(both.traffic / "corpus/tau-bench/gpt-4o-airline.json"))))
@@ -137,7 +154,7 @@ def coding(both):
     both.replay_edit(list(map(json.loads, lines)), 1, "coding-agent.toml", ("\nask = [", '\nask = ["pip",'), "2; aim 4")
 
 
-SYNTHETIC, REAL = (stateless, live), (airline, workspace, coding)
+SYNTHETIC, REAL = (stateless, live, hook), (airline, workspace, coding)
 
 
 def main():
