@@ -124,3 +124,11 @@ def test_an_unrecorded_amount_or_key_leaves_later_calls_unknown():
 def test_settings_that_make_no_budget_are_refused(settings):
     with pytest.raises(PolicyError):
         budget(**settings)
+
+
+def test_a_call_that_may_not_have_met_when_is_only_possibly_spent():
+    unseen = ToolCall("tool", {"live": "***", "amount": 9}, masked=("live",))
+    # The rewrite keeps the budget from being consulted, so the verdict itself is sure.
+    clamp = {"type": "clamp", "arg": "amount", "max": 5}
+    limited = policy(clamp, {"type": "budget", "max_calls": 1, "when": "args.live == 'yes'"})
+    assert actions(limited, unseen, call(live="yes")) == ["mutate", "unknown"]
