@@ -120,6 +120,8 @@ def _by_role(program: str, words: Sequence[str], arguments: Arguments) -> Iterat
     elif program in _FILTERS:
         files = [path for path in operands if not path.isdigit()]
         yield from ((path, ANY if position else READ) for position, path in enumerate(files))
+    elif program == "ssh-keygen" and flags <= {"-l", "-f", "-v", "-E"} and "-l" in flags:
+        yield from ((path, READ) for path in operands)
     elif program == "sort":
         yield from ((path, READ) for path in operands)
         yield from ((path, WRITE if flag == "-o" else READ) for flag, path in values)
