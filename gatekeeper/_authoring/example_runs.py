@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from gatekeeper._engine.compiled import CompiledPolicy
@@ -35,6 +36,8 @@ class ExampleOutcome:
     problem: str | None
     left_out: list[str] = field(default_factory=list)
     """Other gates that need a time, which this example does not give."""
+    name: str | None = None
+    """The example's own, if it has one."""
 
     def to_dict(self) -> dict[str, Any]:
         verdict = None if self.verdict is None else self.verdict.to_dict(show_values=True)
@@ -71,8 +74,10 @@ def run_examples(policy: Policy) -> ExampleReport:
     for gate in compiled.gates:
         for number, steps in enumerate(parse_examples(gate.gate.examples), 1):
             played, left_out = _play_for(gate, compiled, steps)
+            name = gate.gate.examples[number - 1].get("name")
+            outcome = partial(ExampleOutcome, gate.id, gate.spec.source, number, name=str(name) if name else None)
             expectations += (
-                ExampleOutcome(gate.id, gate.spec.source, number, at, step.expect, it, problem_with(step, it), left_out)
+                outcome(at, step.expect, it, problem_with(step, it), left_out)
                 for at, (step, it) in enumerate(played, 1)
             )
     deciders = {each.verdict.gate for each in expectations if each.verdict is not None}

@@ -21,6 +21,8 @@ MAPPED = "map"
 BROKEN_LINK = "it is a link to a file that does not exist"
 
 # Such a file may quote records as examples.
+# Spreadsheets export tables as .txt too.
+_TABLE_NAMES = (".csv", ".tsv", ".txt")
 _PROSE = (".md", ".mdx", ".markdown", ".rst")
 _BATCH = 20
 # Some logs open with a long run of housekeeping records.
@@ -101,7 +103,8 @@ def damaged_capture(name: str, sample: list[Record], rest: Iterable[Record]) -> 
                 return Unreadable(name, record[0], f"{cause}; the file may be a capture, and none of it was read")
             continue
         if isinstance(value, Damaged):
-            value = _fields_of_line(name, value.text, position) if is_log else None
+            is_heading = position == 0 and name.lower().endswith(_TABLE_NAMES)
+            value = _columns_of(value.text) if is_heading else _json_in(value.text) if is_log else None
         if any(calls_in(value)) or _quotes_call(value):
             return Unreadable(name, record[0], "it looks like a tool call, but the file is in no known format")
         if position == 0 and not (is_log or isinstance(value, (dict, list))):
@@ -109,10 +112,12 @@ def damaged_capture(name: str, sample: list[Record], rest: Iterable[Record]) -> 
     return None
 
 
-def _fields_of_line(name: str, line: str, position: int) -> Any:
-    """The JSON after a log line's prefix, or an object with the columns that a table's first line names."""
-    if position == 0 and name.lower().endswith((".csv", ".tsv")):
-        return {column.strip(' "\r\n\ufeff'): "a value" for column in re.split("[,;\t]", line)}
+def _columns_of(heading: str) -> dict[str, str]:
+    return {column.strip(' "\r\n\ufeff'): "a value" for column in re.split("[,;\t|]", heading)}
+
+
+def _json_in(line: str) -> Any:
+    """After a log line's prefix."""
     return parse_container(line[line.find("{") : line.rfind("}") + 1])
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from gatekeeper._evidence.slice.steps import Cut, FactUse, RunStep
 from gatekeeper._model.verdict import Provenance, Verdict
 from gatekeeper._report.escaping import escape
-from gatekeeper._report.text import value
+from gatekeeper._report.text import count, value
 from gatekeeper._report.verdicts import comparison_of
 
 _MOST_CHARACTERS = 2000
@@ -106,4 +106,4 @@ def _shown(content: Any) -> str:
         return escape(value(content, _MOST_CHARACTERS))
     rest = len(content) - _MOST_CHARACTERS
     lines = content[:_MOST_CHARACTERS].replace("\r\n", "\n").expandtabs(4).split("\n")
-    return "\n".join(map(escape, lines)) + (f"... ({rest:,} more characters)" if rest > 0 else "")
+    return "\n".join(map(escape, lines)) + (f"... ({count(rest, 'more character')})" if rest > 0 else "")

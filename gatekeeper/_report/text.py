@@ -81,7 +81,7 @@ def count(number: int, noun: str) -> str:
 def value(content: Any, most: int = 300) -> str:
     """A captured value as JSON, cut to `most` characters."""
     text = json.dumps(content, ensure_ascii=False, default=repr)
-    return text if len(text) <= most else f"{text[:most]}... ({len(text) - most:,} more characters)"
+    return text if len(text) <= most else f"{text[:most]}... ({count(len(text) - most, 'more character')})"
 
 
 class Unwrapped:

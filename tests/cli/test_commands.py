@@ -158,6 +158,23 @@ def test_a_second_policy_is_refused_and_not_dropped(cli):
     assert (ran.code, ran.out, ran.err.splitlines()[0]) == (2, "", "error: --policy can be given only once")
 
 
+@pytest.mark.parametrize("name", ["export.csv", "export.txt"])
+def test_a_table_of_calls_in_a_folder_is_not_a_pass(cli, tmp_path, forbid, name):
+    write_lines(tmp_path / "a.jsonl", {"tool": "read"})
+    write_lines(tmp_path / "notes.txt", "The tool, its arguments and the rest")
+    assert cli("check", tmp_path, "--policy", forbid).code == 0
+    write_lines(tmp_path / name, "session,tool,arguments", "s,drop,{}")
+    assert cli("check", tmp_path, "--policy", forbid).code == 1
+
+
+def test_a_failing_example_is_called_by_its_name(cli, tmp_path):
+    examples = [{"name": "ticket-4#2", "tool": "rm", "expect": "allow"}]
+    (file := tmp_path / "p.toml").write_text(
+        policy_text({"type": "forbidden_tool", "tools": "rm", "examples": examples})
+    )
+    assert "example 1 (ticket-4#2)" in " ".join(cli("test", file).out.split())
+
+
 def test_calls_of_an_unknown_format_in_a_folder_are_not_a_pass(cli, tmp_path, forbid):
     write_lines(tmp_path / "a.jsonl", {"tool": "read"})
     assert cli("check", tmp_path, "--policy", forbid).code == 0

@@ -19,7 +19,8 @@ def examples_text(report: ExampleReport) -> Iterator[RenderableType]:
         outcome = (f"{count(total, 'expectation')} passed", "green")
     yield line((report.policy, "bold"), ": ", outcome)
     for each in report.failures:
-        where = f" ({each.source}) example {each.example}, expectation {each.step}: "
+        name = f" ({each.name})" if each.name else ""
+        where = f" ({each.source}) example {each.example}{name}, expectation {each.step}: "
         yield indented(line((each.gate, "bold"), where, (each.problem or "", "red")))
         if each.verdict is not None:
             yield indented(reason_of(each.verdict), 6)
