@@ -20,9 +20,9 @@ MAPPED = "map"
 """The format of a file that is read through a field map."""
 BROKEN_LINK = "it is a link to a file that does not exist"
 
-# Such a file may quote records as examples.
 # Spreadsheets export tables as .txt too.
 _TABLE_NAMES = (".csv", ".tsv", ".txt")
+# Such a file may quote records as examples.
 _PROSE = (".md", ".mdx", ".markdown", ".rst")
 _BATCH = 20
 # Some logs open with a long run of housekeeping records.

@@ -13,7 +13,8 @@ NAMES = {
     "last_assistant_message": "string", "answered_message": "string", "calls_since_user_message": "map(string,dyn)",
 }  # fmt: skip
 """What every condition can read, each with its type."""
-MAY_BE_DEFINED = ("caller", "last_assistant_message", "answered_message", "calls_since_user_message")
+ASSISTANT_ROOTS = ("last_assistant_message", "answered_message")
+MAY_BE_DEFINED = ("caller", *ASSISTANT_ROOTS, "calls_since_user_message")
 """Released policies may have a definition of such a name, which then wins."""
 
 

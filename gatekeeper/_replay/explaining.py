@@ -17,7 +17,7 @@ from gatekeeper._replay.earlier_calls import EarlierCalls
 from gatekeeper._replay.envelope import policy_envelope
 from gatekeeper._replay.explanation import ExplainedCall, Explanation, HistoryCaveats
 from gatekeeper._replay.rows import MOST_SESSIONS_OFFERED, no_such_call, parse_ref, place_of
-from gatekeeper._replay.track import Track
+from gatekeeper._replay.track import GAPS, Track
 from gatekeeper._replay.walk import UNJUDGED, AssumeAsk, CaptureWalk, JudgedCall
 
 _MOST_CANDIDATES_LISTED = 10
@@ -63,7 +63,7 @@ def explain(
     explanation.caveats = HistoryCaveats(
         unreadable=losses.unreadable,
         unsupported=losses.unsupported,
-        unexplained_gaps=0 if losses.unreadable else counts["gaps"],
+        unexplained_gaps=counts[GAPS] if walk.unexplained_gaps else 0,
         **{name: counts[name] for name in UNJUDGED},
     )
     explanation.unreadable = losses.first_unreadable

@@ -8,6 +8,7 @@ from gatekeeper._engine.judgement import Judgement
 from gatekeeper._engine.session import CapturedSession
 from gatekeeper._model.verdict import STOPPING, Verdict
 
+GAPS = "gaps"
 _CAUSE = "error: "
 
 
@@ -38,7 +39,7 @@ class Track:
     @property
     def gaps(self) -> int:
         """How often the walk was told that records of it are missing."""
-        return self.counts["gaps"] if self.counts else 0
+        return self.counts[GAPS] if self.counts else 0
 
     def count(self, name: str) -> None:
         if self.counts is None:

@@ -21,7 +21,7 @@ from gatekeeper._model.values import lacks_zone, parse_arguments, to_seconds
 from gatekeeper._replay.recorded_verdicts import recorded_verdict
 from gatekeeper._replay.routes import Routes
 from gatekeeper._replay.sharing import Sharing
-from gatekeeper._replay.track import Track
+from gatekeeper._replay.track import GAPS, Track
 from gatekeeper._replay.unmatched import MatchFinder
 
 AssumeAsk: TypeAlias = Literal["approved", "denied"]
@@ -31,7 +31,7 @@ UNJUDGED = ("stray_results", "unjudged_edits", "out_of_order")
 APPROVALS = "approvals"
 """Counts a session's approvals, which make even a stateless policy look back."""
 
-_GAPS, _NO_ZONE = "gaps", "no_zone"
+_NO_ZONE = "no_zone"
 
 # Parallel calls are often logged a moment out of order.
 _CLOCK_SLACK_SECONDS = 1
@@ -101,7 +101,7 @@ class CaptureWalk:
     @property
     def unexplained_gaps(self) -> int:
         """An unreadable record leaves a gap in every session that it may be from, so beside one they say nothing."""
-        return 0 if self.losses.unreadable else sum(each.counts[_GAPS] for each in self.tracks.values() if each.counts)
+        return 0 if self.losses.unreadable else sum(each.gaps for each in self.tracks.values())
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -219,7 +219,7 @@ class CaptureWalk:
             track.caller = merged_caller(track.caller, event.caller) if event.caller else track.caller
         elif isinstance(event, Gap):
             if event.calls != 0:
-                track.count(_GAPS)
+                track.count(GAPS)
         elif isinstance(event, SessionEnd):
             track.sides = track.caller = None
         elif isinstance(event, Approval):

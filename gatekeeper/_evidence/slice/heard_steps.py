@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from gatekeeper._conditions.scope import ASSISTANT_ROOTS
 from gatekeeper._engine.compiled_gate import CompiledGate
 from gatekeeper._evidence.slice.session_steps import SessionHistory
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.events import Message, ToolCall
 from gatekeeper._model.hosts.spelling import spellings_of
-
-_ROOTS_OF_THE_ASSISTANT = {"last_assistant_message", "answered_message"}
 
 
 class HeardSteps(NamedTuple):
@@ -59,7 +58,7 @@ def _interests(gate: CompiledGate) -> Iterable[_Interest]:
     for reader in gate.readers.values():
         tools = gate.tools if reader.watches is None else ToolPatterns(reader.watches)
         is_own = reader is gate.gate
-        roles = ("user", *["system"] * is_own, *["assistant"] * bool(words & _ROOTS_OF_THE_ASSISTANT))
+        roles = ("user", *["system"] * is_own, *["assistant"] * (not words.isdisjoint(ASSISTANT_ROOTS)))
         yield _Interest(
             tools if reader.history - {"messages"} else None,
             "results" in reader.history and reader.reads_results,

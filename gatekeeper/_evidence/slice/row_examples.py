@@ -52,14 +52,13 @@ class RowExamples:
         policies = list(filter(None, (self._baseline, self._candidate)))
         caller = dict(question.caller or {}) if any(policy.reads_caller for policy in policies) else None
         self._sources = {name: ExampleSource(history, caller) for name, history in sessions.histories.items()}
+        gates = [gate for policy in policies for gate in policy.gates]
         self._gates_reading_text = {
             gate.id
-            for policy in policies
-            for gate in policy.gates
+            for gate in gates
             for reader in gate.readers.values()
             if "messages" in reader.history or ("results" in reader.history and reader.reads_results)
         }
-        gates = [gate for policy in policies for gate in policy.gates]
         self._hearing = Hearing(gates)
         self._shared_windows: dict[str | None, float] = {
             gate.id: gate.parts.shares for gate in sorted(gates, key=lambda gate: gate.parts.shares)
@@ -87,11 +86,12 @@ class RowExamples:
             records = self._records(row, heard)
             if len(repr(records)) > _MOST_CHARACTERS:
                 self._allowance -= len(records)
-            elif found := self._reproducing(row, heard):
+            elif found := self._reproducing(row, heard, records):
                 return RowExample(found, "checked")
-        if found := self._reproducing(row, least):
+        records = self._records(row, least)
+        if found := self._reproducing(row, least, records):
             return RowExample(found, "shortened")
-        return RowExample(self._records(row, least), "differs" if self._allowance > 0 else "unchecked")
+        return RowExample(records, "differs" if self._allowance > 0 else "unchecked")
 
     def _all_that_is_heard(self, row: Divergence, least: _Kept) -> _Kept | None:
         """A call that is blocked now counts once the gate is corrected, and a gate that was not reached has its say."""
@@ -111,8 +111,8 @@ class RowExamples:
             if other.cause.gate == row.cause.gate and (now is None or then is None or now - then <= window):
                 yield other.session, other.index
 
-    def _reproducing(self, row: Divergence, kept: _Kept) -> list[ExampleRecord] | None:
-        """With whatever other steps of the row's session it takes to get the row's verdicts."""
+    def _reproducing(self, row: Divergence, kept: _Kept, likeliest: list[ExampleRecord]) -> list[ExampleRecord] | None:
+        """`likeliest`, the records of `kept`, with whatever other steps of the row's session it takes."""
         run, own = self._sources[row.session].run, kept[row.session].steps
         step = run.step_of_call[row.index]
 
@@ -125,7 +125,7 @@ class RowExamples:
 
         if self._allowance <= 0:
             return None
-        if self._reproduces(row, likeliest := self._records(row, kept)):
+        if self._reproduces(row, likeliest):
             return likeliest
         others = likeliest_first(run.steps[:step], own, step)[:_MOST_STEPS_TRIED]
         return records(fewest_steps(others, suffices)) if suffices(others) else None

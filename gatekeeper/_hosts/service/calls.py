@@ -132,8 +132,7 @@ class ServedCalls:
         return self._keep(id, kept["sent"], decision, is_edited=kept["is_changed"] or not is_same, policy=policy)
 
     def _keep(self, id: str, sent: str, decision: Decision, *, is_edited: bool, policy: str | None = None) -> _Kept:
-        fields, is_changed = self._fields(_unless_failed(decision)), is_edited or bool(decision.verdict.changed)
-        fields["policy"] = policy or self._fingerprint
+        fields, is_changed = self._fields(_unless_failed(decision), policy), is_edited or bool(decision.verdict.changed)
         if is_changed and decision.action != "block":
             # A client that reads the arguments only for `mutate` must not run the ones that it sent.
             fields |= {"action": "ask" if decision.action == "ask" else "mutate", "arguments": decision.arguments}
@@ -188,9 +187,9 @@ class ServedCalls:
             decided = Decision(call, RecordedVerdict(json.loads(kept["reply"]), None))
             self._keep(id, kept["sent"], self._session.withdraw(decided, _NEVER_RAN), is_edited=False)
 
-    def _fields(self, decision: Decision) -> dict[str, Any]:
+    def _fields(self, decision: Decision, policy: str | None = None) -> dict[str, Any]:
         fields = decision.verdict.to_dict()
-        fields["policy"] = self._fingerprint
+        fields["policy"] = policy or self._fingerprint
         if decision.action in ("block", "ask"):
             fields["refusal"] = decision.refusal
         if decision.ask_id is not None:

@@ -1,6 +1,7 @@
 """Following the policy's files, and those of its shadow, as they change."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from gatekeeper._conditions.facts import Fact
@@ -72,11 +73,10 @@ def _refuse_what_would_refill(old: Policy, new: Policy, file: str) -> None:
     before, after = compiled_of(old).gates, compiled_of(new).gates
     if before and not after:
         raise PolicyError("it has no gates, as when a file is emptied by mistake", file, hint="restart to use it")
-    for lost in _facts_only_in(before, after):
-        for added in _facts_only_in(after, before):
-            if ToolPatterns(lost.tools).may_overlap(ToolPatterns(added.tools)):
-                problem = f"the fact '{lost.name}' would be renamed or read otherwise, and forget what it holds"
-                raise PolicyError(problem, file, hint="restart to start it afresh")
+    for lost, added in product(_facts_only_in(before, after), _facts_only_in(after, before)):
+        if ToolPatterns(lost.tools).may_overlap(ToolPatterns(added.tools)):
+            problem = f"the fact '{lost.name}' would be renamed or read otherwise, and forget what it holds"
+            raise PolicyError(problem, file, hint="restart to start it afresh")
     for gate in (gate for gate in before if gate.gate.history):
         heir = _heir_of(gate, before, after)
         if heir is not None and heir.owner != gate.owner:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gatekeeper._conditions.aims import Aim, ValuePath, Wish
-from gatekeeper._conditions.scope import Scope
+from gatekeeper._conditions.scope import ASSISTANT_ROOTS, Scope
 from gatekeeper._gate.patterns import ToolPatterns
 from gatekeeper._model.values import to_number, to_seconds
 from gatekeeper._review.compare.drafts import (
@@ -70,7 +70,7 @@ class _Granter:
         if path.root == "last_user_message":
             said = [at for at, record in enumerate(self.draft) if record.get("role") == "user"]
             return said[-1] if said else self._add({"type": "message", "role": "user", "text": "Hello"}), ("text",)
-        if path.root in ("last_assistant_message", "answered_message"):
+        if path.root in ASSISTANT_ROOTS:
             said = [at for at, record in enumerate(self.draft) if record.get("role") == "assistant"]
             if not said:
                 self.draft = ({"type": "message", "role": "assistant", "text": "Shall I?"}, *self.draft)

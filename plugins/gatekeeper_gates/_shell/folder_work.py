@@ -1,7 +1,7 @@
 """Which folders a command line makes and removes, and how it could bring older files into one."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from posixpath import normpath
 from typing import NamedTuple
 
@@ -143,9 +143,9 @@ def _is_itself(run: Invocation) -> bool:
 
 def _moves(run: Invocation) -> bool:
     if run.program == "cp":
-        return not _COPY_AS_LINK.isdisjoint(_flags(run.words))
+        return not _COPY_AS_LINK.isdisjoint(_flags(run))
     if run.program == "zip":
-        return "-m" in sort_arguments("zip", run.words[1:]).flags
+        return "-m" in _flags(run)
     return run.program in _MOVERS or (run.program == "git" and "mv" in run.words)
 
 
@@ -156,13 +156,13 @@ def _is_harmless(run: Invocation) -> bool:
     if run.program == "git":
         return len(run.words) > 1 and (run.words[1] in GIT_READS or run.words[1] == "status")
     if run.program == "cp":
-        return _COPY_AS_IS.isdisjoint(_flags(run.words))  # These copy links as links.
+        return _COPY_AS_IS.isdisjoint(_flags(run))  # These copy links as links.
     # A wrapper's command is a run of its own.
     return is_known(run.program) or run.program in _HARMLESS or not run.needs_allowing
 
 
-def _flags(words: Sequence[str]) -> frozenset[str]:
-    return sort_arguments("cp", words[1:]).flags
+def _flags(run: Invocation) -> frozenset[str]:
+    return sort_arguments(run.program, run.words[1:]).flags
 
 
 def _speaks_of_moving(text: str) -> bool:
